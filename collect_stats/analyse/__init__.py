@@ -1,0 +1,1 @@
+"""Model to model. Analyses never open files."""

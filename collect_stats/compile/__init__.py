@@ -1,0 +1,1 @@
+"""Running the compiler: processes, the cache, a cluster, and CMake projects."""

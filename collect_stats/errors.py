@@ -1,0 +1,46 @@
+"""The one family of errors, and the way that warnings travel."""
+
+import warnings
+from collections.abc import Callable
+
+EXIT_VERDICT = 1
+EXIT_USAGE = 2
+EXIT_INPUT = 3
+
+Warn = Callable[[str], None]
+
+
+class CollectStatsError(RuntimeError):
+    """Something that the user can mend. The message is complete without a traceback."""
+
+    exit_code = EXIT_INPUT
+
+
+class UsageError(CollectStatsError):
+    """The arguments ask for something that cannot be done."""
+
+    exit_code = EXIT_USAGE
+
+
+class FormatError(CollectStatsError):
+    """Bytes that are not what they should be, found by code that does not know the file's name."""
+
+
+class FileError(CollectStatsError):
+    """A named file that cannot be read or written."""
+
+    def __init__(self, path: object, cause: str) -> None:
+        super().__init__(str(path), cause)
+        self.path = str(path)
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.cause}"
+
+
+class CollectStatsWarning(UserWarning):
+    """The category under which the Python API issues its warnings."""
+
+
+def python_warning(message: str) -> None:
+    warnings.warn(message, CollectStatsWarning, stacklevel=3)

@@ -1,0 +1,1 @@
+"""Reports over time, in one SQLite file."""

@@ -1,0 +1,1 @@
+"""The frozen records at which reading, analysis and rendering meet."""

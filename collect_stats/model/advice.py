@@ -1,0 +1,31 @@
+"""What a module could lose."""
+
+import msgspec
+
+
+class Strippable(msgspec.Struct, frozen=True):
+    """Bytes that a compiler flag would remove, as the readers found them."""
+
+    debug_symbol_bytes: int = 0
+    source_map_bytes: int = 0
+    zip_wrapper_bytes: int = 0
+
+
+class Twins(msgspec.Struct, frozen=True):
+    """Kernels of one target whose code is the same but for their names, and is stored each time."""
+
+    target: str
+    names: tuple[str, ...]
+    spare_bytes: int
+
+
+class Advice(msgspec.Struct, frozen=True):
+    """One finding. `saving_bytes` and `flag` are null where no flag takes the bytes away."""
+
+    module: str
+    kind: str
+    finding: str
+    saving_bytes: int | None
+    lower_bound: bool
+    flag: str | None
+    trade_off: str

@@ -1,0 +1,80 @@
+"""Amounts as people type them and read them."""
+
+import re
+
+from collect_stats.errors import FormatError
+from collect_stats.model.metrics import Unit
+
+SCALES: dict[Unit, dict[str, int]] = {
+    "bytes": {
+        "B": 1,
+        "KiB": 1 << 10,
+        "MiB": 1 << 20,
+        "GiB": 1 << 30,
+        "kB": 10**3,
+        "MB": 10**6,
+        "GB": 10**9,
+    },
+    "ms": {"ms": 1, "s": 1000, "min": 60_000},
+    "count": {},
+}
+_AMOUNT = r"\s*([0-9]{1,19})(?:\.([0-9]{1,12}))?\s*([A-Za-z]*)\s*"
+
+
+def split_amount(text: str, unit: Unit) -> tuple[int, str, int]:
+    """The amount in bytes, ms or a count (rounded down), its suffix, and the suffix's scale."""
+    scales = {"": 1} | {suffix.lower(): scale for suffix, scale in SCALES[unit].items()}
+    match = re.fullmatch(_AMOUNT, text)
+    if not match or match[3].lower() not in scales:
+        suffixes = f", with or without one of {', '.join(SCALES[unit])}" if SCALES[unit] else ""
+        raise FormatError(f"{text!r} is not a plain number of 0 or more{suffixes}")
+    decimals, scale = match[2] or "", scales[match[3].lower()]
+    if scale == 1 and unit != "ms" and decimals.strip("0"):
+        raise FormatError(f"{text!r} is not a whole number; is a unit missing?")
+    return int(match[1] + decimals) * scale // 10 ** len(decimals), match[3], scale
+
+
+def parse_amount(text: str, unit: Unit) -> int:
+    return split_amount(text, unit)[0]
+
+
+def parse_percent(text: str) -> float:
+    match = re.fullmatch(r"\s*([0-9]{1,9}(?:\.[0-9]+)?)\s*%\s*", text)
+    if not match:
+        raise FormatError(f"{text!r} is not a percentage such as 5%")
+    return float(match[1])
+
+
+def show(value: int | None, unit: Unit = "bytes") -> str:
+    if value is None:
+        return "-"
+    if unit == "ms":
+        return f"{value / 1000:,.3f} s" if 0 < abs(value) < 10 else f"{value / 1000:,.2f} s"
+    if unit == "count":
+        return f"{value:,}"
+    for suffix in ("GiB", "MiB", "KiB"):
+        if abs(value) >= SCALES["bytes"][suffix]:
+            return f"{value / SCALES['bytes'][suffix]:.1f} {suffix}"
+    return f"{value} B"
+
+
+def show_change(value: int | None, unit: Unit = "bytes") -> str:
+    return ("+" if value and value > 0 else "") + show(value, unit)
+
+
+def show_percent(percent: float | None) -> str:
+    if percent is None:
+        return "-"
+    if not percent:
+        return "0%"
+    return f"{percent:+.1f}%" if abs(percent) >= 0.1 else f"{percent:+.4f}".rstrip("0") + "%"
+
+
+def show_share(part: int, whole: int) -> str:
+    if not whole:
+        return "-"
+    return "<0.1%" if 0 < part * 1000 < whole else f"{part / whole:.1%}"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

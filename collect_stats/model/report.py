@@ -1,0 +1,120 @@
+"""The report that `module-sizes`, `collect` and `run` write."""
+
+from typing import Annotated
+
+import msgspec
+
+from collect_stats.model.parts import Count, Kernel, Part
+
+SCHEMA_VERSION = 1
+
+
+class CompilationInfo(msgspec.Struct, frozen=True, gc=False):
+    """Which module this is. All but `name` are null or empty without a benchmark config."""
+
+    name: str = ""
+    model_name: str | None = None
+    model_tags: tuple[str, ...] = ()
+    model_source: str | None = None
+    target_arch: str | None = None
+    compile_tags: tuple[str, ...] = ()
+    gen_config_id: str | None = None
+
+    def descriptive_name(self) -> str:
+        """The name for a module from before configs stored one."""
+        tags = f" [{','.join(self.model_tags)}]" if self.model_tags else ""
+        return (
+            f"{self.model_name}{tags} ({self.model_source}) {self.target_arch} "
+            f"{','.join(self.compile_tags)}"
+        ).rstrip()
+
+
+class ModuleComponentSizes(msgspec.Struct, frozen=True, gc=False):
+    """Exactly the retired collector's keys: its readers reject any other."""
+
+    file_bytes: Count
+    vm_component_bytes: Count
+    const_component_bytes: Count
+    total_dispatch_component_bytes: Count
+
+
+class IrStats(msgspec.Struct, frozen=True, gc=False):
+    """Exactly the retired collector's keys: its readers reject any other."""
+
+    stream_dispatch_count: Annotated[int, msgspec.Meta(ge=-1, le=2**63 - 1)] | None = None
+
+
+class ModuleFacts(msgspec.Struct, frozen=True, gc=False):
+    """What the file itself tells. `kernels` and `tree` are null where unknown or left out."""
+
+    path: str | None = None
+    container: str | None = None
+    overhead_bytes: Count | None = None
+    dispatch_bytes_by_target: dict[str, Count] = {}
+    kernels: tuple[Kernel, ...] | None = None
+    tree: Part | None = None
+    warnings: tuple[str, ...] = ()
+
+
+class PassTime(msgspec.Struct, frozen=True, gc=False):
+    """A compiler pass's own time, summed over all its runs and threads."""
+
+    name: str
+    self_ms: Count
+
+
+class Measurement(msgspec.Struct, frozen=True, gc=False):
+    """What `run` measured, with one sample for each repeat."""
+
+    cached: bool = False
+    compiler_version: str | None = None
+    flags: tuple[str, ...] = ()
+    cpu_ms: tuple[Count, ...] = ()
+    wall_ms: tuple[Count, ...] = ()
+    peak_rss_bytes: tuple[Count, ...] = ()
+    host: str | None = None
+    passes: tuple[PassTime, ...] | None = None
+
+
+class Entry(msgspec.Struct, frozen=True, gc=False):
+    """One module."""
+
+    compilation_info: CompilationInfo
+    module_component_sizes: ModuleComponentSizes
+    compilation_time_ms: Count | None = None
+    ir_stats: IrStats | None = IrStats()
+    stream_stats: dict[str, Count] | None = None
+    module: ModuleFacts | None = None
+    measurement: Measurement | None = None
+
+    @property
+    def name(self) -> str:
+        return self.compilation_info.name
+
+    @property
+    def kernels(self) -> tuple[Kernel, ...] | None:
+        return self.module.kernels if self.module else None
+
+    @property
+    def tree(self) -> Part | None:
+        return self.module.tree if self.module else None
+
+
+class Problem(msgspec.Struct, frozen=True, omit_defaults=True):
+    """An input that could not be read, or a compile that failed. `name` is the module's."""
+
+    path: str
+    message: str
+    name: str | None = None
+    command: str | None = None
+    log: str | None = None
+
+
+class Report(msgspec.Struct, frozen=True, kw_only=True):
+    """Compile times and sizes of a set of modules. What is unknown is null, never 0."""
+
+    schema_version: int = SCHEMA_VERSION
+    commit: str | None = None
+    commit_time: str | None = None
+    compilation_statistics: tuple[Entry, ...]
+    problems: tuple[Problem, ...] = ()

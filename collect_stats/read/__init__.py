@@ -1,0 +1,1 @@
+"""Bytes to model. Readers never print."""

@@ -1,0 +1,82 @@
+"""Bounds-checked access to bytes, in memory or still in a file."""
+
+import struct
+from typing import Any, BinaryIO
+
+from collect_stats import limits
+from collect_stats.errors import FormatError
+
+U16 = struct.Struct("<H")
+U32 = struct.Struct("<I")
+U64 = struct.Struct("<Q")
+
+
+def past_end(what: str, start: int) -> FormatError:
+    return FormatError(f"{what} at byte {start:,} runs past the end")
+
+
+class Window:
+    """A range of a file. Slicing it reads that slice and no more."""
+
+    __slots__ = ("_file", "_size", "_start")
+
+    def __init__(self, file: BinaryIO, start: int, size: int) -> None:
+        self._file, self._start, self._size = file, start, size
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __getitem__(self, span: slice) -> bytes:
+        start, stop, _ = span.indices(self._size)
+        size = max(stop - start, 0)
+        limits.check(size, limits.PIECE_BYTES, "bytes in one piece")
+        self._file.seek(self._start + start)
+        data = self._file.read(size)
+        while len(data) < size:
+            more = self._file.read(size - len(data))
+            if not more:
+                raise FormatError("is shorter than its stated size; is it still being written?")
+            data += more
+        return data
+
+    def within(self, start: int, size: int) -> "Window":
+        return Window(self._file, self._start + start, size)
+
+
+Source = bytes | Window
+
+
+def take(data: Source, start: int, size: int, what: str) -> bytes:
+    if not 0 <= start <= start + size <= len(data):
+        raise past_end(what, start)
+    return data[start : start + size]
+
+
+def narrow(data: Source, start: int, size: int) -> Source:
+    """A checked range of `data`, still unread if `data` is."""
+    return data[start : start + size] if isinstance(data, bytes) else data.within(start, size)
+
+
+def unpack(layout: struct.Struct, data: Source, start: int, what: str) -> tuple[Any, ...]:
+    return layout.unpack(take(data, start, layout.size, what))
+
+
+def integer(layout: struct.Struct, data: Source, start: int, what: str) -> int:
+    value: int = layout.unpack(take(data, start, layout.size, what))[0]
+    return value
+
+
+def decode_name(raw: bytes) -> str:
+    limits.check(len(raw), limits.NAME_BYTES, "bytes in a name")
+    return raw.decode("utf-8", "backslashreplace")
+
+
+def c_string(data: bytes, start: int) -> str:
+    end = data.find(b"\0", start, start + limits.NAME_BYTES)
+    if end < 0:
+        raise FormatError(f"the name at byte {start:,} has no end")
+    return data[start:end].decode("utf-8", "backslashreplace")
+
+
+def align_up(offset: int, alignment: int) -> int:
+    return -(-offset // alignment) * alignment

@@ -1,0 +1,146 @@
+"""CPU executables in ELF form, embedded or system. Their export table lists the kernels."""
+
+import bisect
+import re
+from typing import NamedTuple
+
+from collect_stats import limits
+from collect_stats.errors import FormatError
+from collect_stats.model.advice import Strippable
+from collect_stats.model.parts import unnamed_kernel
+from collect_stats.read.binary import Source, c_string
+from collect_stats.read.executables import elf
+from collect_stats.read.executables.frames import function_sizes
+from collect_stats.read.executables.layout import QUERY_FUNCTION, Code, Format, Layout
+
+_TARGETS = {elf.X86_64: "x86_64", elf.X86_32: "x86_32", elf.AARCH64: "aarch64", elf.ARM32: "arm32"}
+# IREE's linkers put the dynamic symbols' names this close to the front.
+_FRONT_BYTES = 4096
+# What alignment, in the file and of the file in its module, can swallow of a saving.
+_PADDING_BYTES = 128
+
+
+class _Slots(NamedTuple):
+    """Where the library struct keeps its tables, in pointers from its start."""
+
+    names: int
+    # The tables that exist only with debug symbols, and the pointers in each export's row.
+    debug_tables: dict[int, int]
+
+
+_COUNT_SLOT, _FUNCTIONS_SLOT = 3, 4
+_SLOTS_BY_VERSION = {
+    3: _Slots(6, {6: 1, 7: 1, 8: 2}),
+    4: _Slots(6, {6: 1, 7: 1, 8: 2, 9: 3}),
+    5: _Slots(6, {6: 1, 7: 1, 8: 2, 9: 3}),
+    6: _Slots(8, {9: 1, 11: 2, 12: 3}),
+}
+
+
+class _Library(NamedTuple):
+    exports: list[int]
+    names: dict[int, str]  # By export ordinal.
+    debug_table_bytes: int
+
+
+def target(data: Source) -> str | None:
+    machine = elf.machine_of(data)
+    # The front is searched first, so that an ELF file held as a constant is not read further.
+    if machine == elf.AMDGPU or f"\0{QUERY_FUNCTION}\0".encode() not in data[:_FRONT_BYTES]:
+        return None
+    if machine == elf.RISCV:
+        return "riscv64" if data[4:5] == b"\x02" else "riscv32"
+    return _TARGETS.get(machine, f"elf_machine_{machine}")
+
+
+def take_apart(data: bytes) -> Layout:
+    image = elf.Elf(data)
+    # Bit 0 of an Arm function's address selects Thumb mode.
+    mask = ~1 if image.machine == elf.ARM32 else ~0
+    symbols = {
+        symbol.address & mask: symbol
+        for symbol in image.symbols(elf.SYMTAB) or image.symbols(elf.DYNSYM)
+        if symbol.is_function
+    }
+    library = _find_library(image, data) or _library_from_symbols(symbols)
+    addresses = [address & mask for address in library.exports]
+    sizes = {address & mask: size for address, size in function_sizes(image).items()}
+    sizes.update({address: symbol.size for address, symbol in symbols.items() if symbol.size})
+    starts = sorted({*addresses, *sizes})
+
+    kernels = []
+    for ordinal, address in enumerate(addresses):
+        size = sizes.get(address) or _upper_bound(image, starts, address)
+        name = library.names.get(ordinal)
+        if not name:
+            name = symbols[address].name if address in symbols else unnamed_kernel(ordinal)
+        kernels.append(Code(name, image.code_offset(address, size), size, bool(sizes.get(address))))
+    strippable = Strippable(debug_symbol_bytes=_debug_symbol_bytes(image, library))
+    return Layout(kernels, image.section_bytes(kernels), strippable)
+
+
+def _upper_bound(image: elf.Elf, starts: list[int], address: int) -> int:
+    section = image.code_section(address)
+    if section is None:
+        raise FormatError(f"the export at {address:#x} lies outside the code")
+    following = bisect.bisect_right(starts, address)
+    return min([section.address + section.size, *starts[following : following + 1]]) - address
+
+
+def _find_library(image: elf.Elf, data: bytes) -> _Library | None:
+    """Reads the one struct that points to a header and, four pointers on, to a list of code."""
+    pointers, step = image.pointers(), image.pointer_bytes
+    for address, header in pointers.items():
+        functions = pointers.get(address + _FUNCTIONS_SLOT * step)
+        if functions not in pointers or header + step not in pointers or header in pointers:
+            continue
+        if not image.code_section(pointers[functions] & ~1):
+            continue
+        version = image.u32_at(header)
+        if version not in _SLOTS_BY_VERSION:
+            raise FormatError(f"its library has version {version}, and only 3 to 6 are known")
+        slots, count = _SLOTS_BY_VERSION[version], image.u32_at(address + _COUNT_SLOT * step)
+        limits.check(count, limits.KERNELS, "kernels")
+        if not count or any(functions + i * step not in pointers for i in range(count)):
+            raise FormatError(f"its export table does not hold the {count:,} kernels it counts")
+        names = {}
+        if (table := pointers.get(address + slots.names * step)) is not None:
+            for ordinal in range(count):
+                if (name := pointers.get(table + ordinal * step)) is not None:
+                    names[ordinal] = c_string(data, image.offset(name))
+        debug_bytes = 0
+        for slot, row in slots.debug_tables.items():
+            if (table := pointers.get(address + slot * step)) is not None:
+                cells = range(table, table + count * row * step, step)
+                relocations = 1 + sum(cell in pointers for cell in cells)
+                debug_bytes += len(cells) * step + relocations * image.relocation_bytes
+        if slots.names in slots.debug_tables:
+            debug_bytes += sum(len(name) + 1 for name in names.values())
+        return _Library([pointers[functions + i * step] for i in range(count)], names, debug_bytes)
+    return None
+
+
+def _library_from_symbols(symbols: dict[int, elf.Symbol]) -> _Library:
+    """For a system library whose linker packed its relocations, as Android's does."""
+    kernel_name = re.compile(r"_dispatch_\d+(_|$)|^_encoding_\d+")
+    exports = sorted(at for at, symbol in symbols.items() if kernel_name.search(symbol.name))
+    if not exports:
+        raise FormatError("its export table was not found")
+    return _Library(exports, {}, 0)
+
+
+def _debug_symbol_bytes(image: elf.Elf, library: _Library) -> int:
+    dropped = [section for section in image.sections if section.name.startswith(".debug")]
+    if not dropped:
+        return 0
+    tables = 0
+    # A system linker aligns loaded sections to pages, so bytes saved there may not leave the file.
+    if not any(section.name == ".gnu.hash" for section in image.sections):
+        tables = library.debug_table_bytes
+        if image.machine != elf.AARCH64:  # Some releases keep the frames there.
+            dropped += [section for section in image.sections if section.name == ".eh_frame"]
+    sections = sum(s.size + image.section_header_bytes + len(s.name) + 1 for s in dropped)
+    return max(tables + sections - _PADDING_BYTES, 0)
+
+
+FORMAT = Format(((0, elf.MAGIC),), target, take_apart)

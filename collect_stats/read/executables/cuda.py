@@ -1,0 +1,57 @@
+"""CUDA executables: PTX text with an entry block for each kernel."""
+
+import re
+
+from collect_stats.errors import FormatError
+from collect_stats.model.parts import DEBUG_INFORMATION, SHARED_CODE
+from collect_stats.read.binary import decode_name
+from collect_stats.read.executables import gpu
+from collect_stats.read.executables.layout import Code, Format, Layout, kernel_bytes, pick
+
+_ENTRY = re.compile(rb"\.visible \.entry ([\w$%]+)\(")
+
+
+def entry_blocks(data: bytes, start: int, size: int) -> dict[str, Code]:
+    """Each block from `.visible .entry NAME(` through its matching brace."""
+    blocks, position, end = {}, start, start + size
+    while entry := _ENTRY.search(data, position, end):
+        name, position, depth = decode_name(entry[1]), entry.end(), 0
+        while True:
+            close = data.find(b"}", position, end)
+            if close < 0:
+                raise FormatError(f"the PTX of {name} has no closing brace")
+            depth += data.count(b"{", position, close) - 1
+            position = close + 1
+            if depth <= 0:
+                break
+        blocks[name] = Code(name, entry.start(), position - entry.start())
+    return blocks
+
+
+def take_apart(data: bytes) -> Layout:
+    identifier, root, _ = gpu.unwrap(data)
+    if identifier == b"CUDA":
+        images, debug = [root.vector(3)], 0
+        wanted = [(name, 0) for name in root.strings(0)]
+    else:
+        exports = root.tables(0)
+        images = [module.vector(0) for module in root.tables(1)]
+        debug = gpu.debug_bytes(exports, 6, root.tables(2))
+        wanted = [(export.string(1), export.u32(0)) for export in exports]
+    blocks = {image: entry_blocks(data, *image) for image in gpu.distinct_spans(data, images)}
+    kernels = []
+    for name, ordinal in wanted:
+        block = blocks[pick(images, ordinal, "module")].get(name)
+        if block is None:
+            raise FormatError(f"it has no PTX entry for {name}")
+        kernels.append(block)
+    shared = sum(size for _, size in blocks) - kernel_bytes(kernels)
+    return Layout(kernels, {SHARED_CODE: shared, DEBUG_INFORMATION: debug})
+
+
+def anonymise(name: str, code: bytes) -> bytes:
+    # Labels and stack frames are numbered by the function's position in the module.
+    return re.sub(rb"(\$L__BB|__local_depot)\d+", rb"\1", code.replace(name.encode(), b""))
+
+
+FORMAT = Format(gpu.marks(b"CUDA", b"CDA1"), gpu.recogniser("cuda"), take_apart, anonymise)

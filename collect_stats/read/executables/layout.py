@@ -1,0 +1,54 @@
+"""What every executable format provides."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
+
+from collect_stats.errors import FormatError
+from collect_stats.model.advice import Strippable
+from collect_stats.read.binary import Source
+
+HEAD_BYTES = 16
+QUERY_FUNCTION = "iree_hal_executable_library_query"
+
+_Item = TypeVar("_Item")
+
+
+class Code(NamedTuple):
+    """A kernel's range in its executable. Two kernels may have the very same range."""
+
+    name: str
+    start: int
+    size: int
+    exact: bool = True
+
+
+class Layout(NamedTuple):
+    """`sections` holds bytes by their name in the tree, and leaves the kernels' own bytes out."""
+
+    kernels: list[Code]
+    sections: dict[str, int]
+    strippable: Strippable = Strippable()
+
+
+def _as_it_is(name: str, code: bytes) -> bytes:
+    return code
+
+
+class Format(NamedTuple):
+    # Magic numbers by offset. One of them must be there before `target` is asked.
+    marks: tuple[tuple[int, bytes], ...]
+    # The target, or None if this is no such executable after all.
+    target: Callable[[Source], str | None]
+    take_apart: Callable[[bytes], Layout] | None = None
+    # A kernel's code without what differs only because of its name or position.
+    anonymise: Callable[[str, bytes], bytes] = _as_it_is
+
+
+def kernel_bytes(kernels: Sequence[Code]) -> int:
+    return sum({kernel.start: kernel.size for kernel in kernels}.values())
+
+
+def pick(items: Sequence[_Item], ordinal: int, what: str) -> _Item:
+    if ordinal >= len(items):
+        raise FormatError(f"it refers to {what} {ordinal} of {len(items)}")
+    return items[ordinal]

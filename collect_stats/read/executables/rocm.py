@@ -1,0 +1,54 @@
+"""ROCm executables: HSACO files (AMDGPU ELF), bare or in a FlatBuffer."""
+
+from collections import Counter
+
+from collect_stats.errors import FormatError
+from collect_stats.model.parts import DEBUG_INFORMATION
+from collect_stats.read.binary import Source
+from collect_stats.read.executables import elf, gpu
+from collect_stats.read.executables.layout import Code, Format, Layout
+
+_recognise_wrapped = gpu.recogniser("rocm")
+
+
+def target(data: Source) -> str | None:
+    if data[:4] != elf.MAGIC:
+        return _recognise_wrapped(data)
+    return "rocm" if elf.machine_of(data) == elf.AMDGPU and elf.Elf(data).sections else None
+
+
+def _images(data: bytes) -> tuple[list[tuple[int, int]], int]:
+    """Where the HSACO files lie, and the bytes of debug information around them."""
+    if data.startswith(elf.MAGIC):
+        return [(0, len(data))], 0
+    identifier, root, has_header = gpu.unwrap(data)
+    if identifier == b"ROCM":
+        return [root.vector(3)], 0
+    # AMD1 gained a first field, the ISA's name, together with the header.
+    first = 1 if identifier == b"AMD1" and has_header else 0
+    debug_slot = 4 if identifier == b"AMD1" else 6
+    debug = gpu.debug_bytes(root.tables(first), debug_slot, root.tables(first + 2))
+    return [module.vector(0) for module in root.tables(first + 1)], debug
+
+
+def take_apart(data: bytes) -> Layout:
+    images, debug = _images(data)
+    kernels: list[Code] = []
+    sections = Counter({DEBUG_INFORMATION: debug})
+    for start, size in gpu.distinct_spans(data, images):
+        image = elf.Elf(data[start : start + size])
+        symbols = image.symbols(elf.DYNSYM)
+        names = {symbol.name for symbol in symbols}
+        found = [
+            Code(symbol.name, start + image.code_offset(symbol.address, symbol.size), symbol.size)
+            for symbol in symbols
+            if symbol.is_function and f"{symbol.name}.kd" in names
+        ]
+        kernels += sorted(found, key=lambda kernel: kernel.start)
+        sections.update(image.section_bytes(found))
+    if not kernels:
+        raise FormatError("it has no kernel symbols")
+    return Layout(kernels, dict(sections))
+
+
+FORMAT = Format(((0, elf.MAGIC), *gpu.marks(b"ROCM", b"HIP1", b"AMD1")), target, take_apart)
