@@ -1,0 +1,52 @@
+"""The iree-compile flags that select a target. They suit IREE 20241104 and 3.x."""
+
+from benchmark_defs.enums import DeviceArchitecture, TargetABI, TargetBackend
+
+ROCM_TARGET_FLAG = "--iree-rocm-target"
+# The flag's name up to IREE 3.10. Which one a compiler takes is asked of the compiler.
+OLD_ROCM_TARGET_FLAG = "--iree-hip-target"
+
+_CPUS = {
+    "x86_64": ("x86_64", ()),
+    "armv7-a": ("armv7a", ()),
+    "armv8-a": ("aarch64", ()),
+    "armv8.2-a": ("aarch64", ("target-cpu-features=+v8.2a",)),
+    "armv9-a": ("aarch64", ("target-cpu-features=+v9a",)),
+    "riscv_64": ("riscv64", ("target-abi=lp64d", "target-cpu-features=+m,+a,+f,+d,+c")),
+    "riscv_32": ("riscv32", ("target-abi=ilp32", "target-cpu-features=+m,+f")),
+    "wasm_32": ("wasm32", ("link-embedded=false",)),
+}
+_GENERIC_CPU_NAMES = {"riscv_64": "generic-rv64", "riscv_32": "generic-rv32"}
+_VULKAN_GPUS = ("valhall", "adreno", "ampere", "pascal")
+
+
+def target_flags(backend: TargetBackend, device: DeviceArchitecture, abi: TargetABI) -> list[str]:
+    flags = [f"--iree-hal-target-backends={backend.value}"]
+    if backend is TargetBackend.LLVM_CPU and device.architecture in _CPUS:
+        machine, extras = _CPUS[device.architecture]
+        cpu = _GENERIC_CPU_NAMES.get(device.architecture, device.microarchitecture)
+        options = (f"target-triple={machine}-unknown-{abi.value}", f"target-cpu={cpu}", *extras)
+        flags += [f"--iree-llvmcpu-{option}" for option in options]
+    elif backend is TargetBackend.VULKAN_SPIRV:
+        names = (device.architecture, device.microarchitecture)
+        flags += [f"--iree-vulkan-target={gpu}" for gpu in _VULKAN_GPUS if gpu in names]
+    elif backend is TargetBackend.CUDA:
+        flags.append(f"--iree-cuda-target={device.microarchitecture or device.architecture}")
+    elif backend is TargetBackend.ROCM:
+        flags.append(f"{ROCM_TARGET_FLAG}={device.microarchitecture}")
+    elif backend is TargetBackend.METAL_SPIRV:
+        flags.append("--iree-metal-compile-to-metallib=false")
+    return flags
+
+
+def flag_name(flag: str) -> str:
+    name = "--" + flag.partition("=")[0].lstrip("-")
+    return ROCM_TARGET_FLAG if name == OLD_ROCM_TARGET_FLAG else name
+
+
+def with_overrides(defaults: list[str], chosen: list[str]) -> list[str]:
+    """`chosen` after the `defaults` that it does not set itself."""
+    names = {flag_name(flag) for flag in chosen}
+    if "--iree-hal-target-device" in names:
+        names.add("--iree-hal-target-backends")
+    return [*(flag for flag in defaults if flag_name(flag) not in names), *chosen]
