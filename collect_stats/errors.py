@@ -1,4 +1,4 @@
-"""The one family of errors, and the way that warnings travel."""
+"""The one family of errors, and the way that warnings and progress travel."""
 
 import warnings
 from collections.abc import Callable
@@ -8,6 +8,8 @@ EXIT_USAGE = 2
 EXIT_INPUT = 3
 
 Warn = Callable[[str], None]
+# Told how much is done, and of how much.
+Progress = Callable[[int, int], None]
 
 
 class CollectStatsError(RuntimeError):
@@ -40,6 +42,10 @@ class FileError(CollectStatsError):
 
 class CollectStatsWarning(UserWarning):
     """The category under which the Python API issues its warnings."""
+
+
+def no_progress(done: int, total: int) -> None:
+    """For callers that show none."""
 
 
 def python_warning(message: str) -> None:

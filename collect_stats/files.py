@@ -1,11 +1,11 @@
 """Opening and writing files, with errors that name them."""
 
 import contextlib
+import io
 import os
 import stat
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
 
 from collect_stats.errors import FileError, FormatError
 
@@ -40,7 +40,7 @@ def require_regular(path: StrPath) -> None:
         raise FormatError(f"is {kind}, not a file")
 
 
-def open_regular(path: StrPath) -> BinaryIO:
+def open_regular(path: StrPath) -> io.FileIO:
     require_regular(path)
     return open(path, "rb", buffering=0)
 

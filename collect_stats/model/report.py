@@ -57,10 +57,10 @@ class ModuleFacts(msgspec.Struct, frozen=True, gc=False):
 
 
 class PassTime(msgspec.Struct, frozen=True, gc=False):
-    """A compiler pass's own time, summed over all its runs and threads."""
+    """A compiler pass's time over all its runs and threads, any passes that it runs included."""
 
     name: str
-    self_ms: Count
+    time_ms: Count
 
 
 class Measurement(msgspec.Struct, frozen=True, gc=False):

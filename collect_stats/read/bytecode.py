@@ -71,13 +71,15 @@ class Bytecode:
         }
         database = root.table(schema.debug_database) if len(exports) < count else None
         source_maps = database.tables(2) if database else []
+        if len(source_maps) != count:  # IREE 3.14 files every function's map under ordinal 0.
+            source_maps = []
         functions = []
         for ordinal in range(count):
             start, size = _RANGE.unpack_from(self.data, first + ordinal * schema.descriptor_bytes)
             if start + size > code_size:
                 raise FormatError(f"function {ordinal} lies outside the bytecode")
             name = exports.get(ordinal)
-            if not name and ordinal < len(source_maps):
+            if not name and source_maps:
                 name = source_maps[ordinal].string(0)
             name = name or f"[function {ordinal}]"
             functions.append(Function(name, ordinal in exports, code_start + start, size))

@@ -3,12 +3,18 @@
 import dataclasses
 import os
 import threading
-from typing import Any
+from typing import Any, BinaryIO
 
 from collect_stats.files import StrPath, as_text, naming, open_regular
 from collect_stats.model.advice import Strippable, Twins
 from collect_stats.model.parts import Kernel, Part
-from collect_stats.model.report import ModuleComponentSizes, ModuleFacts
+from collect_stats.model.report import (
+    CompilationInfo,
+    Entry,
+    IrStats,
+    ModuleComponentSizes,
+    ModuleFacts,
+)
 from collect_stats.read.anatomy import Anatomy, dissect, find_strippable, find_twins
 from collect_stats.read.binary import Window
 from collect_stats.read.segments import Contents, read_contents
@@ -31,7 +37,7 @@ class Module(_Memo):
     """Holds the FlatBuffer and the executables, never the constants. The file may go away."""
 
     name: str
-    path: str | None
+    path: str
     _contents: Contents = dataclasses.field(repr=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -93,8 +99,16 @@ def open_module(path: StrPath, name: str | None = None) -> Module:
     return Module(name or as_text(path), as_text(path), contents)
 
 
-def facts_of(module: Module, *, detail: bool) -> ModuleFacts:
-    return ModuleFacts(
+def sizes_in(file: BinaryIO, file_bytes: int) -> tuple[ModuleComponentSizes, tuple[str, ...]]:
+    """The sizes of a module that is already open, and the warnings that bear on them."""
+    contents = read_contents(Window(file, 0, file_bytes))
+    return Module("", "", contents).sizes, contents.warnings
+
+
+def entry_of(
+    module: Module, info: CompilationInfo, stats: dict[str, int] | None, *, detail: bool
+) -> Entry:
+    facts = ModuleFacts(
         module.path,
         module.container,
         module.overhead_bytes,
@@ -103,6 +117,8 @@ def facts_of(module: Module, *, detail: bool) -> ModuleFacts:
         module.tree if detail else None,
         module.warnings if detail else module._contents.warnings,
     )
+    ir_stats = IrStats(stats.get("dispatch_count") if stats else None)
+    return Entry(info, module.sizes, None, ir_stats, stats, facts)
 
 
 def waste_of(module: Module) -> tuple[Strippable, list[Twins]]:

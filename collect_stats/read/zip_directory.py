@@ -41,7 +41,10 @@ def read_members(data: Source) -> list[Member]:
     if position != size:
         raise FormatError("its zip directory is damaged; rebuild the module")
     end = 0
-    for member in [*sorted(members, key=lambda member: member.start), Member("directory", start, 0)]:
+    for member in [
+        *sorted(members, key=lambda member: member.start),
+        Member("directory", start, 0),
+    ]:
         if member.start < end:
             raise FormatError(f"its zip members overlap at {member.name}; rebuild the module")
         end = member.start + member.size

@@ -37,9 +37,10 @@ def take_apart(data: bytes) -> Layout:
         if function.exported and function.name not in _NOT_KERNELS
     ]
     debug = bytecode.debug_database_bytes()
+    embedded = sum(size for _, size in container.embedded)
     sections = {
         parts.SHARED_CODE: bytecode.bytecode_bytes() - kernel_bytes(kernels),
-        parts.READ_ONLY_DATA: sum(size for *_, size in (*container.embedded, *container.external)),
+        parts.READ_ONLY_DATA: embedded + sum(member.size for member in container.external),
         parts.DEBUG_INFORMATION: debug,
     }
     if bytecode.has_old_layout:  # Those compilers did not apply their flags to nested modules.

@@ -1,0 +1,21 @@
+"""A report's bytes, grouped one way."""
+
+import msgspec
+
+
+class Row(msgspec.Struct, frozen=True, gc=False):
+    """In a tree, rows come depth first, and those with `leaf` set add up to the total."""
+
+    name: str
+    bytes: int
+    module: str | None = None
+    target: str | None = None
+    exact: bool = True
+    depth: int = 0
+    leaf: bool = True
+
+
+class Breakdown(msgspec.Struct, frozen=True):
+    by: str
+    total_bytes: int
+    rows: tuple[Row, ...]

@@ -1,0 +1,39 @@
+"""Ceilings on metrics, and how a report stands against them."""
+
+import fnmatch
+from typing import Literal
+
+import msgspec
+
+from collect_stats.model.breakdown import Row
+
+
+def glob_matches(pattern: str, name: str) -> bool:
+    """Only `*` and `?` are special: module names are full of brackets."""
+    return fnmatch.fnmatchcase(name, pattern.replace("[", "[[]"))
+
+
+class Budget(msgspec.Struct, frozen=True):
+    match: str
+    limits: dict[str, int]
+
+
+class BudgetResult(msgspec.Struct, frozen=True):
+    name: str
+    match: str
+    metric: str
+    used: int | None
+    limit: int
+    headroom: int | None
+    status: Literal["ok", "exceeded", "unknown"]
+    largest_parts: tuple[Row, ...] = ()
+
+
+class Check(msgspec.Struct, frozen=True, kw_only=True):
+    """`failures` holds the causes that are not one module's value."""
+
+    schema_version: int = 1
+    passed: bool
+    failures: tuple[str, ...]
+    results: tuple[BudgetResult, ...]
+    unbudgeted: tuple[str, ...]

@@ -1,0 +1,82 @@
+"""What changed between two reports."""
+
+from typing import Literal
+
+import msgspec
+
+Verdict = Literal["regressed", "improved", "unchanged", "inconclusive"]
+Match = Literal["exact", "renamed", "ambiguous", "added", "removed"]
+Status = Literal["changed", "unchanged", "added", "removed", "failed"]
+
+# The level of every confidence interval.
+CONFIDENCE = 0.99
+
+
+class Threshold(msgspec.Struct, frozen=True):
+    """A change counts when it is greater than both. With neither, no change is judged."""
+
+    percent: float | None = None
+    amount: int | None = None
+
+
+class MetricChange(msgspec.Struct, frozen=True, gc=False):
+    base: int | None
+    new: int | None
+    change: int | None
+    percent: float | None
+    verdict: Verdict
+    interval_percent: tuple[float, float] | None = None
+
+
+class KernelPair(msgspec.Struct, frozen=True, gc=False):
+    """`exact` is false where a size is only an upper bound."""
+
+    base: str | None
+    new: str | None
+    target: str
+    base_bytes: int | None
+    new_bytes: int | None
+    match: Match
+    exact: bool
+
+
+class Delta(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
+    """A row of a size change's explanation. Its children, if it has any, add up to it."""
+
+    name: str
+    base_bytes: int | None
+    new_bytes: int | None
+    change_bytes: int
+    children: "tuple[Delta, ...]" = ()
+    kernel: int | None = None  # The position of this row's pair in the module's `kernels`.
+
+
+class ModuleDiff(msgspec.Struct, frozen=True):
+    name: str
+    status: Status
+    regressed: bool
+    base_name: str | None = None
+    metrics: dict[str, MetricChange] = {}
+    kernels: tuple[KernelPair, ...] | None = None
+    explanation: tuple[Delta, ...] = ()
+    problem: str | None = None
+
+
+class Side(msgspec.Struct, frozen=True):
+    source: str
+    commit: str | None
+    commit_time: str | None
+    compilers: tuple[str, ...]
+
+
+class Diff(msgspec.Struct, frozen=True, kw_only=True):
+    schema_version: int = 1
+    regressed: bool
+    base: Side
+    new: Side
+    notes: tuple[str, ...]
+    modules: tuple[ModuleDiff, ...]
+
+    @property
+    def compared(self) -> list[ModuleDiff]:
+        return [module for module in self.modules if module.status in ("changed", "unchanged")]

@@ -1,0 +1,75 @@
+"""Metrics over commits."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from collect_stats.model.diff import KernelPair
+from collect_stats.model.metrics import Samples
+
+POINT_COLUMNS = ("commit", "commit_time", "branch", "name", "metric", "value", "samples")
+
+
+class Commit(msgspec.Struct, frozen=True):
+    id: str
+    time: str | None
+
+
+class Series(msgspec.Struct, frozen=True):
+    """One metric of one module. `positions` are those of its commits in the history."""
+
+    name: str
+    metric: str
+    positions: list[int]
+    values: list[int]
+    repeats: dict[int, Samples]  # By position, where there is more than one sample.
+
+    def points(self) -> Iterator[tuple[int, int, Samples]]:
+        for position, value in zip(self.positions, self.values, strict=True):
+            yield position, value, self.repeats.get(position, (value,))
+
+
+class History(msgspec.Struct, frozen=True):
+    branch: str
+    commits: tuple[Commit, ...]
+    series: tuple[Series, ...]
+
+    def rows(self) -> Iterator[tuple[str | int | None, ...]]:
+        """A row of `POINT_COLUMNS` for each point."""
+        for series in self.series:
+            for position, value, samples in series.points():
+                commit, name = self.commits[position], series.name
+                yield commit.id, commit.time, self.branch, name, series.metric, value, len(samples)
+
+
+class Change(msgspec.Struct, frozen=True, gc=False):
+    """A step at `commit`. For a noisy metric, `before` and `after` are the levels around it."""
+
+    name: str
+    metric: str
+    commit: str
+    before: int
+    after: int
+    percent: float | None
+    previous_commit: str
+    kernels: tuple[KernelPair, ...] | None = None
+
+
+class Creep(msgspec.Struct, frozen=True):
+    """The total change of a series over the range."""
+
+    name: str
+    metric: str
+    first_commit: str
+    last_commit: str
+    before: int
+    after: int
+    percent: float | None
+    steps: int
+
+
+class Changes(msgspec.Struct, frozen=True, kw_only=True):
+    schema_version: int = 1
+    branch: str
+    changes: tuple[Change, ...]
+    creep: tuple[Creep, ...]

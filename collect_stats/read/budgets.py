@@ -1,0 +1,45 @@
+"""Budget files."""
+
+from typing import Any
+
+from collect_stats.errors import FormatError
+from collect_stats.files import StrPath, naming
+from collect_stats.model.budget import Budget
+from collect_stats.model.metrics import UNITS, unknown_name
+from collect_stats.model.quantities import parse_amount
+from collect_stats.read.text import read_toml
+
+
+def read_budgets(path: StrPath) -> list[Budget]:
+    """Refuses whatever could make a gate pass without having checked what was meant."""
+    document = read_toml(path)[1]
+    with naming(path):
+        for key in document.keys() - {"budget"}:
+            raise FormatError(unknown_name("key", key, ["budget"]) + " (write [[budget]])")
+        tables = document.get("budget")
+        if not tables or not isinstance(tables, list) or not all(type(t) is dict for t in tables):
+            raise FormatError("it has no [[budget]] tables; `check --update` writes a new file")
+        budgets = []
+        for number, table in enumerate(tables, 1):
+            try:
+                budgets.append(_budget(table))
+            except FormatError as error:
+                raise FormatError(f"budget {number}: {error}") from error
+        return budgets
+
+
+def _budget(table: dict[str, Any]) -> Budget:
+    match = table.pop("match", "*")
+    if not isinstance(match, str):
+        raise FormatError('match should be one glob, such as "*riscv*"')
+    limits = {}
+    for metric, limit in table.items():
+        if metric not in UNITS:
+            raise FormatError(unknown_name("key", metric, [*UNITS, "match"]))
+        try:
+            limits[metric] = parse_amount(str(limit), UNITS[metric])
+        except FormatError as error:
+            raise FormatError(f"{metric}: {error}") from error
+    if not limits:
+        raise FormatError("it sets no limit")
+    return Budget(match, limits)

@@ -1,0 +1,134 @@
+"""IREE's compilation benchmark configs, of every period."""
+
+import os
+from collections import Counter
+from pathlib import Path, PurePath
+from typing import Any, NamedTuple
+
+import msgspec
+
+from benchmark_defs import CompileTarget, ModuleGenerationConfig, unpack_and_deserialize
+from benchmark_defs.definitions import DefinitionError
+from benchmark_defs.enums import member_name
+from benchmark_defs.paths import (
+    CONFIG_FILENAME,
+    MODULE_FILENAME,
+    SCHEDULING_STATS_FILENAME,
+    module_dir_names,
+)
+from collect_stats import limits
+from collect_stats.errors import FormatError, Warn
+from collect_stats.files import StrPath, as_text, naming
+from collect_stats.model.report import CompilationInfo
+from collect_stats.read.text import decode_json, read_text
+
+_WHAT = "a compilation benchmark config"
+
+
+class ModuleInfo(msgspec.Struct, frozen=True):
+    module_path: Path
+    stream_stats_path: Path
+
+
+class Listed(NamedTuple):
+    info: CompilationInfo
+    files: ModuleInfo
+    expects_stats: bool
+
+
+def find_config(*folders: StrPath) -> str | None:
+    names = (CONFIG_FILENAME, CONFIG_FILENAME.replace("_", "-"))
+    paths = (os.path.join(f, name + end) for f in folders for name in names for end in ("", ".gz"))
+    return next(filter(os.path.isfile, paths), None)
+
+
+def read_config(path: StrPath, artifacts_dir: StrPath, warn: Warn) -> list[Listed]:
+    with naming(path):
+        content = read_text(path, limits.CONFIG_BYTES)
+        return parse_config(
+            content, PurePath(artifacts_dir), lambda text: warn(f"{as_text(path)}: {text}")
+        )
+
+
+def parse_config(content: bytes | bytearray, artifacts_dir: PurePath, warn: Warn) -> list[Listed]:
+    document = decode_json(content, dict[str, Any], _WHAT)
+    packed = document if "keyed_obj_map" in document else document.get("generation_configs")
+    if packed is None:
+        raise FormatError(_what_else(document))
+    try:
+        configs: list[ModuleGenerationConfig] = unpack_and_deserialize(packed)
+    except DefinitionError as error:
+        raise FormatError(f"is not {_WHAT}: {error}") from error
+    if unknown := _unknown_members(configs):
+        warn(f"unknown enum members are shown by their names: {', '.join(unknown)}")
+    paths = document.get("module_dir_paths")
+    folders = {str(path) for path in paths} if isinstance(paths, list) else set()
+
+    modules: dict[Path, Listed] = {}
+    taken: Counter[str] = Counter()
+    for config in configs:
+        folder = _module_dir(config, Path(artifacts_dir), folders)
+        info = compilation_info(config)
+        if folder in modules:
+            if modules[folder].info.gen_config_id != info.gen_config_id:
+                warn(f"{info.name} is left out: another module has its folder, {folder.name}")
+            continue
+        taken[info.name] += 1
+        if taken[info.name] > 1:
+            info = msgspec.structs.replace(info, name=f"{info.name} #{taken[info.name]}")
+        files = ModuleInfo(folder / MODULE_FILENAME, folder / SCHEDULING_STATS_FILENAME)
+        expects_stats = any(SCHEDULING_STATS_FILENAME in flag for flag in config.compile_flags)
+        modules[folder] = Listed(info, files, expects_stats)
+    return list(modules.values())
+
+
+def _what_else(document: dict[str, Any]) -> str:
+    devices = [value for value in document.values() if isinstance(value, dict)]
+    if any({"host_environment", "run_configs", "shards"} & device.keys() for device in devices):
+        return (
+            "is an execution benchmark config, which lists runs by device; give the compilation "
+            "one, from `export_benchmark_config.py compilation` or `collect-stats generate`"
+        )
+    if "compilation_statistics" in document:
+        return f"is a report, not {_WHAT}"
+    return f"is not {_WHAT}: it has no generation_configs"
+
+
+def _module_dir(config: ModuleGenerationConfig, artifacts_dir: Path, listed: set[str]) -> Path:
+    names = module_dir_names(config)
+    name = next((name for name in names if name in listed), None)
+    if name is None or not os.path.isdir(artifacts_dir / name):
+        on_disk = (name for name in names if os.path.isdir(artifacts_dir / name))
+        name = next(on_disk, name or names[0])
+    return artifacts_dir / name
+
+
+def _unknown_members(configs: list[ModuleGenerationConfig]) -> list[str]:
+    members: set[object] = set()
+    for config in configs:
+        members.add(config.imported_model.model.source_type)
+        for target in config.compile_config.compile_targets:
+            members.update(msgspec.structs.astuple(target))
+    return sorted(member for member in members if isinstance(member, str))
+
+
+def _describe(target: CompileTarget) -> str:
+    device = target.target_architecture
+    abi = member_name(target.target_abi).lower().removeprefix("vulkan_").replace("_", "-")
+    if isinstance(device, str):
+        return f"{device.lower()}-{abi}"
+    return f"{device.kind}-{device.architecture}-{device.microarchitecture}-{abi}"
+
+
+def compilation_info(config: ModuleGenerationConfig) -> CompilationInfo:
+    model = config.imported_model.model
+    info = CompilationInfo(
+        config.name,
+        model.name,
+        tuple(model.tags),
+        member_name(model.source_type).lower(),
+        f"[{','.join(map(_describe, config.compile_config.compile_targets))}]",
+        tuple(config.compile_config.tags),
+        config.composite_id or None,
+    )
+    return info if info.name else msgspec.structs.replace(info, name=info.descriptive_name())

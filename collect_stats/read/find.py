@@ -1,0 +1,45 @@
+"""Finds the modules in a folder."""
+
+import os
+from collections.abc import Callable
+
+from collect_stats.errors import FileError
+from collect_stats.files import StrPath, as_text
+from collect_stats.model.log import MODULE_SUFFIX
+
+
+def find_modules(root: StrPath, on_error: Callable[[FileError], None]) -> list[str]:
+    """Paths relative to `root`, sorted. Linked folders are followed, and each is entered once."""
+    found: list[str] = []
+    seen: set[tuple[int, int]] = set()
+    top = os.path.realpath(root)
+    # Links wait until the real folders are done, so that a module goes by its real path.
+    folders: list[str] = [""]
+    links: list[str] = []
+    while folders or links:
+        folder = folders.pop() if folders else links.pop(0)
+        path = os.path.join(root, folder)
+        try:
+            status = os.stat(path)
+            if (status.st_dev, status.st_ino) in seen:
+                continue
+            seen.add((status.st_dev, status.st_ino))
+            with os.scandir(path) as listing:
+                entries = sorted(listing, key=lambda entry: entry.name)
+        except OSError as error:
+            on_error(FileError(as_text(path), f"cannot be searched: {error.strerror}"))
+            continue
+        for entry in entries:
+            relative = os.path.join(folder, entry.name)
+            if entry.is_dir(follow_symlinks=False):
+                folders.append(relative)
+            elif entry.is_symlink() and os.path.isdir(entry):
+                if not _encloses(os.path.realpath(entry), top):
+                    links.append(relative)
+            elif entry.name.endswith(MODULE_SUFFIX):
+                found.append(relative)
+    return sorted(found, key=as_text)
+
+
+def _encloses(folder: str, inner: str) -> bool:
+    return os.path.join(inner, "").startswith(os.path.join(folder, ""))

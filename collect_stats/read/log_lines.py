@@ -1,0 +1,116 @@
+"""The lines of a `.ninja_log`."""
+
+import re
+from collections.abc import Iterator
+
+from collect_stats import limits
+from collect_stats.errors import FormatError
+from collect_stats.model.log import MODULE_SUFFIX
+from collect_stats.model.quantities import plural
+
+OLDEST_VERSION, NEWEST_VERSION = 4, 7
+# Start, end, mtime, output path, and the command or its hash.
+Line = tuple[int, int, bytes, bytes, bytes]
+
+_HEADER = re.compile(rb"\s*# ninja log v(\d{1,9})[ \t]*\n")
+_MODULE_MARK = MODULE_SUFFIX.encode() + b"\t"
+_ALL_BUT_SEPARATORS = bytes(byte for byte in range(256) if byte not in b"\t\n")
+_MOST_DIGITS = 15
+
+
+class LogLines:
+    """Reads a log once, in blocks of whole lines, and counts the lines that cannot be used."""
+
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._blocks = self._whole_lines(chunks)
+        self._skipped = self._first_skipped = 0
+        self._previous: Line | None = None
+        self._unterminated = self.has_second_header = False
+        first = next(self._blocks, b"")
+        header = _HEADER.match(first)
+        if not header:
+            found = f"starts with {first[:24]!r}" if first.strip() else "is empty"
+            raise FormatError(f"is not a ninja log: it {found}, with no '# ninja log vN' line")
+        self.version = int(header[1])
+        if self.version < OLDEST_VERSION:
+            raise FormatError(
+                f"is a v{self.version} log; only v{OLDEST_VERSION} and later are read"
+            )
+        self._first_block = first[header.end() :]
+        self._lines_before = header[0].count(b"\n")
+
+    def _whole_lines(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        rest = b""
+        for chunk in chunks:
+            end = chunk.rfind(b"\n") + 1
+            if end:
+                yield b"".join((rest, memoryview(chunk)[:end]))
+                rest = b""
+            rest += chunk[end:]
+            limits.check(len(rest), limits.LOG_LINE_BYTES, "bytes in one line")
+        if rest:
+            self._unterminated = True
+            yield rest + b"\n"
+
+    def _all_blocks(self) -> Iterator[bytes]:
+        yield self._first_block
+        yield from self._blocks
+
+    def every_line(self) -> Iterator[Line]:
+        for block in self._all_blocks():
+            yield from self._parse_block(block)
+
+    def module_lines(self) -> Iterator[Line]:
+        """Only the lines for modules. Of the others, just the number of fields is checked."""
+        for block in self._all_blocks():
+            separators = block.translate(None, _ALL_BUT_SEPARATORS)
+            count = len(separators) // 5
+            if separators != b"\t\t\t\t\n" * count:
+                suffix = _MODULE_MARK.rstrip()
+                yield from (line for line in self._parse_block(block) if line[3].endswith(suffix))
+                continue
+            position, number = 0, self._lines_before + 1
+            while (found := block.find(_MODULE_MARK, position)) >= 0:
+                start = block.rfind(b"\n", 0, found) + 1
+                number += block.count(b"\n", position, start)
+                position = block.find(b"\n", found)
+                if line := self._parse(block[start:position], number):
+                    yield line
+            self._lines_before += count
+
+    def _parse_block(self, block: bytes) -> Iterator[Line]:
+        for text in block.split(b"\n")[:-1]:
+            self._lines_before += 1
+            if line := self._parse(text, self._lines_before):
+                yield line
+
+    def _parse(self, text: bytes, number: int) -> Line | None:
+        fields = text.rstrip().split(b"\t", 4)
+        if len(fields) == 5:
+            start, end, mtime, path, command = fields
+            # More fields mean an entry glued to a cut one, except in v4 and perhaps in the future.
+            whole = b"\t" not in command or not OLDEST_VERSION < self.version <= NEWEST_VERSION
+            timed = start.isdigit() and end.isdigit() and len(start) <= len(end) <= _MOST_DIGITS
+            if whole and timed and path and (start_ms := int(start)) <= (end_ms := int(end)):
+                before = self._previous
+                # A last line that was cut inside its hash still belongs to its twin's command.
+                if self._unterminated and before and before[:2] == (start_ms, end_ms):
+                    command = before[4] if before[4].startswith(command) else command
+                self._previous = (start_ms, end_ms, mtime, path, command)
+                return self._previous
+        if _HEADER.match(text + b"\n"):
+            self.has_second_header = True
+        elif text.strip():
+            self._skipped += 1
+            self._first_skipped = self._first_skipped or number
+        return None
+
+    def warnings(self) -> list[str]:
+        """Complete once the lines have been read."""
+        found = []
+        if self.version > NEWEST_VERSION:
+            found.append(f"log v{self.version} is newer than v{NEWEST_VERSION}; read as that")
+        if self._skipped:
+            skipped = plural(self._skipped, "unusable line")
+            found.append(f"skipped {skipped}, the first at line {self._first_skipped}")
+        return found

@@ -1,0 +1,60 @@
+"""Saved reports: ours, and the retired collector's of every period."""
+
+import itertools
+
+import msgspec
+from msgspec.structs import replace
+
+from collect_stats import limits
+from collect_stats.errors import FormatError
+from collect_stats.files import StrPath, naming
+from collect_stats.model.report import SCHEMA_VERSION, Entry, IrStats, Report
+from collect_stats.read.container import looks_like_module
+from collect_stats.read.text import decode_json, read_text
+
+_WHAT = "a collect-stats report"
+
+
+class _Version(msgspec.Struct):
+    schema_version: int = SCHEMA_VERSION
+
+
+def read_report(path: StrPath) -> Report:
+    with naming(path):
+        return parse_report(read_text(path, limits.REPORT_BYTES))
+
+
+def parse_report(content: bytes | bytearray) -> Report:
+    if looks_like_module(bytes(content[:12])):
+        raise FormatError("is a module or a zip, not a report; `module-sizes` reads modules")
+    try:
+        report = decode_json(content, Report, _WHAT)
+    except FormatError:
+        _require_known(decode_json(content, _Version, _WHAT).schema_version)
+        raise
+    _require_known(report.schema_version)
+    entries = [_modernised(entry) for entry in report.compilation_statistics]
+    for tree in filter(None, (entry.tree for entry in entries)):
+        if next(itertools.islice(tree.levels(), limits.TREE_DEPTH, None), None):
+            raise FormatError(f"a module's tree is past the limit of {limits.TREE_DEPTH} levels")
+    return replace(report, compilation_statistics=tuple(entries))
+
+
+def _require_known(version: int) -> None:
+    if version > SCHEMA_VERSION:
+        raise FormatError(
+            f"has schema_version {version}, and this release reads up to {SCHEMA_VERSION}; "
+            "upgrade collect-stats"
+        )
+
+
+def _modernised(entry: Entry) -> Entry:
+    info = entry.compilation_info
+    if not info.name:
+        if not info.model_name:
+            raise FormatError(f"is not {_WHAT}: an entry has neither name nor model_name")
+        entry = replace(entry, compilation_info=replace(info, name=info.descriptive_name()))
+    # The retired collector wrote -1 for a count that it did not know.
+    if entry.ir_stats is None or entry.ir_stats.stream_dispatch_count == -1:
+        entry = replace(entry, ir_stats=IrStats())
+    return entry

@@ -1,0 +1,141 @@
+"""Text files as people have them: gzipped, UTF-16, with a BOM or CRLF. Out comes UTF-8 with LF."""
+
+import codecs
+import contextlib
+import functools
+import io
+import itertools
+import os
+import sys
+import zlib
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+import msgspec
+
+from collect_stats import limits
+from collect_stats.errors import FormatError, Progress, no_progress
+from collect_stats.files import StrPath, naming
+
+STDIN = "-"
+_CHUNK_BYTES = 1 << 18
+_GZIP_MAGIC = b"\x1f\x8b"
+_MARKED_ENCODINGS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_Decoded = TypeVar("_Decoded")
+
+
+@contextlib.contextmanager
+def open_text(
+    path: StrPath, limit: int, progress: Progress = no_progress
+) -> Iterator[Iterator[bytes]]:
+    """The file in chunks. Any error inside the block is reported as the file's."""
+    with naming("standard input" if path == STDIN else path), contextlib.ExitStack() as stack:
+        file: Any = sys.stdin.buffer if path == STDIN else stack.enter_context(open(path, "rb"))
+        yield unix_lines(_as_utf8(_unpacked(file, limit, progress)))
+
+
+def _unpacked(file: io.BufferedReader, limit: int, progress: Progress) -> Iterator[bytes]:
+    source: io.BufferedIOBase = file
+    size = os.fstat(file.fileno()).st_size if file.seekable() else 0
+    if file.peek(2).startswith(_GZIP_MAGIC):
+        import gzip
+
+        source = gzip.GzipFile(fileobj=file)
+    total = 0
+    try:
+        for chunk in iter(functools.partial(source.read, _CHUNK_BYTES), b""):
+            total += len(chunk)
+            if total > limit:
+                raise FormatError(f"is past the limit of {limit // limits.MIB:,} MiB for its kind")
+            if size:
+                progress(file.tell(), size)
+            yield chunk
+    except (EOFError, zlib.error) as error:
+        raise FormatError(f"its gzip data is cut short or damaged ({error})") from error
+
+
+def _wide_encoding(head: bytes) -> str | None:
+    for mark, encoding in _MARKED_ENCODINGS:
+        if head.startswith(mark):
+            return encoding
+    # Every kind of file that is read starts with ASCII, so UTF-16 shows even without a mark.
+    pattern = bytes(min(byte, 1) for byte in head[:4])
+    return {b"\1\0\1\0": "utf-16-le", b"\0\1\0\1": "utf-16-be"}.get(pattern)
+
+
+def _as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    first = next(chunks, b"")
+    encoding = _wide_encoding(first)
+    if encoding is None:
+        yield first.removeprefix(codecs.BOM_UTF8)
+        yield from chunks
+        return
+    try:
+        for text in codecs.iterdecode(itertools.chain([first], chunks), encoding):
+            yield text.encode()
+    except UnicodeError as error:
+        raise FormatError(f"starts as {encoding.upper()} but is not: {error}") from error
+
+
+def unix_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    after_return = False
+    for chunk in chunks:
+        if after_return:
+            chunk = chunk.removeprefix(b"\n")
+        after_return = chunk.endswith(b"\r")
+        yield chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in chunk else chunk
+
+
+def read_text(path: StrPath, limit: int) -> bytearray:
+    content = bytearray()
+    with open_text(path, limit) as chunks:
+        for chunk in chunks:
+            content += chunk
+    return content
+
+
+def _not_utf8(content: bytes | bytearray) -> FormatError | None:
+    try:
+        content.decode()
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        return FormatError(f"line {line} is not UTF-8; save the file as UTF-8")
+    return None
+
+
+def decode_json(content: bytes | bytearray, kind: type[_Decoded], what: str) -> _Decoded:
+    try:
+        return msgspec.json.decode(content, type=kind)
+    except msgspec.ValidationError as error:
+        raise FormatError(f"is not {what}: {error}") from error
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        if not content or content.isspace():
+            raise FormatError(f"is empty, not {what}") from error
+        if content.startswith(b"version https://git-lfs"):
+            raise FormatError(f"is a Git LFS pointer, not {what}; run `git lfs pull`") from error
+        raise _not_utf8(content) or FormatError(f"is not {what}: {error}") from error
+    except RecursionError:
+        raise FormatError(f"is not {what}: its JSON is nested past the limit") from None
+
+
+def read_toml(path: StrPath) -> tuple[str, dict[str, Any]]:
+    """The text and the data of a TOML file."""
+    import tomllib
+
+    content = read_text(path, limits.TOML_BYTES)
+    with naming(path):
+        if error := _not_utf8(content):
+            raise error
+        text = content.decode()
+        try:
+            return text, tomllib.loads(text)
+        except ValueError as error:
+            hint = "; write a Windows path in 'single quotes'" if "\\" in text else ""
+            raise FormatError(f"is not valid TOML: {error}{hint}") from error
+        except RecursionError:
+            raise FormatError("its TOML is nested past the limit") from None
