@@ -1,0 +1,112 @@
+"""What a module could lose, and how."""
+
+from collections.abc import Iterator, Sequence
+
+from collect_stats.model.advice import Advice, Strippable, Twins
+from collect_stats.model.parts import Kernel
+from collect_stats.model.quantities import plural, show, show_share
+from collect_stats.model.report import ModuleComponentSizes
+
+LARGE_CONSTANT_BYTES = 1 << 20
+
+
+def advise(
+    name: str,
+    sizes: ModuleComponentSizes,
+    kernels: Sequence[Kernel],
+    strippable: Strippable,
+    twins: Sequence[Twins],
+) -> list[Advice]:
+    """Flags first, by what they save; then findings that no flag settles."""
+    return [
+        *sorted(_flags(name, strippable), key=lambda advice: -(advice.saving_bytes or 0)),
+        *_large_constants(name, sizes),
+        *_dominant_kernels(name, kernels),
+        *_identical_kernels(name, twins),
+    ]
+
+
+def _flags(name: str, strippable: Strippable) -> Iterator[Advice]:
+    if saving := strippable.debug_symbol_bytes:
+        yield Advice(
+            name,
+            "debug_symbols",
+            "debug symbols in CPU executables",
+            saving,
+            True,
+            "--iree-llvmcpu-debug-symbols=false",
+            "Profilers and debuggers lose source lines and unwind tables. Kernel sizes here "
+            "become upper bounds, and up to IREE 3.10 kernels lose their names.",
+        )
+    if saving := strippable.source_map_bytes:
+        yield Advice(
+            name,
+            "source_map",
+            "the VM source map",
+            saving,
+            False,
+            "--iree-vm-bytecode-module-strip-source-map=true",
+            "Runtime errors no longer give source locations or the names of internal functions.",
+        )
+    if saving := strippable.zip_wrapper_bytes:
+        yield Advice(
+            name,
+            "zip_wrapper",
+            "the zip wrapper",
+            saving,
+            False,
+            "--iree-vm-emit-polyglot-zip=false",
+            "unzip no longer opens the module, and its segments lose their names. "
+            "collect-stats still reads it.",
+        )
+
+
+def _large_constants(name: str, sizes: ModuleComponentSizes) -> Iterator[Advice]:
+    size = sizes.const_component_bytes
+    if size >= LARGE_CONSTANT_BYTES:
+        yield Advice(
+            name,
+            "large_constants",
+            f"{show(size)} of constants ({show_share(size, sizes.file_bytes)} of the file) "
+            "would be better off in a parameter file",
+            None,
+            False,
+            "--iree-opt-export-parameters=model=weights.irpa",
+            "The program must load that file too. The flag (--iree-parameter-export in newer "
+            "releases) moves only weights that are globals, which a module does not show; for an "
+            "ONNX model, use iree-import-onnx --externalize-params.",
+        )
+
+
+def _dominant_kernels(name: str, kernels: Sequence[Kernel]) -> Iterator[Advice]:
+    for target in dict.fromkeys(kernel.target for kernel in kernels):
+        own = [kernel for kernel in kernels if kernel.target == target]
+        total = sum(kernel.owned_bytes for kernel in own)
+        top = max(own, key=lambda kernel: kernel.owned_bytes)
+        # Of two kernels, one is nearly always more than half.
+        if len(own) > 1 and top.bytes > total * (0.5 if len(own) > 2 else 0.75):
+            yield Advice(
+                name,
+                "dominant_kernel",
+                f"one kernel is most of the {target} code: {top.name} has "
+                f"{'' if top.exact else 'up to '}{show(top.bytes)}, {show_share(top.bytes, total)}",
+                None,
+                False,
+                None,
+                "Look at its unrolling and tile sizes first. Smaller code may run more slowly.",
+            )
+
+
+def _identical_kernels(name: str, twins: Sequence[Twins]) -> Iterator[Advice]:
+    for group in sorted(twins, key=lambda group: -group.spare_bytes):
+        names = ", ".join(group.names[:4]) + (", ..." if group.names[4:] else "")
+        yield Advice(
+            name,
+            "identical_kernels",
+            f"{plural(len(group.names), f'{group.target} kernel')} have identical code, and the "
+            f"spare copies take {show(group.spare_bytes)}: {names}",
+            None,
+            False,
+            None,
+            "No flag merges them. IREE keeps one copy only of dispatches whose IR is the same.",
+        )

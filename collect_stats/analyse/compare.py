@@ -1,0 +1,178 @@
+"""Compares two reports."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from collect_stats.analyse.explain import explain
+from collect_stats.analyse.kernel_matching import as_record, match_kernels
+from collect_stats.analyse.verdicts import judge
+from collect_stats.model.diff import Diff, ModuleDiff, Side, Status, Threshold
+from collect_stats.model.metrics import FILE_BYTES, NOISY, UNITS, samples_of
+from collect_stats.model.report import Entry, Problem, Report
+
+_Pair = tuple[Entry | None, Entry | None]
+_STATUS_ORDER = ("failed", "changed", "added", "removed", "unchanged")
+
+
+def compare(
+    base: Report,
+    new: Report,
+    thresholds: Mapping[str, Threshold],
+    *,
+    sources: tuple[str, str] = ("base", "new"),
+    interleaved: bool = False,
+) -> Diff:
+    """Modules come with regressions first, then by how much their size changed."""
+    pairs = _pair_up(base, new)
+    base_failures, new_failures = _failures(base), _failures(new)
+    modules = []
+    for before, after in pairs:
+        if before and after:
+            modules.append(_compare_entries(before, after, thresholds, interleaved))
+        elif before:
+            failure = new_failures.pop(before.name, None)
+            modules.append(_one_sided(before, None, failure, "new"))
+        elif after:
+            modules.append(_one_sided(None, after, base_failures.pop(after.name, None), "base"))
+    for name, failure in {**base_failures, **new_failures}.items():
+        where = [s for s, f in (("base", base_failures), ("new", new_failures)) if name in f]
+        problem = f"failed in {' and '.join(where)}: {failure.message}"
+        modules.append(ModuleDiff(name, "failed", where == ["new"], problem=problem))
+    modules.sort(key=_importance)
+    return Diff(
+        regressed=any(module.regressed for module in modules),
+        base=_side(sources[0], base),
+        new=_side(sources[1], new),
+        notes=tuple(_notes(base, new, [(a, b) for a, b in pairs if a and b])),
+        modules=tuple(modules),
+    )
+
+
+def _failures(report: Report) -> dict[str, Problem]:
+    return {problem.name: problem for problem in report.problems if problem.name}
+
+
+def _pair_up(base: Report, new: Report) -> list[_Pair]:
+    before, after = list(base.compilation_statistics), list(new.compilation_statistics)
+    if len(before) == len(after) == 1 and not _failures(base) and not _failures(new):
+        return [(before[0], after[0])]
+    pairs: list[_Pair] = []
+    keys: tuple[Callable[[Entry], str | None], ...] = (
+        lambda entry: entry.name,
+        lambda entry: entry.compilation_info.gen_config_id,
+        # Reports from before 2023-02 have neither a stored name nor an id.
+        lambda entry: (
+            entry.compilation_info.model_name and entry.compilation_info.descriptive_name()
+        ),
+    )
+    for tier, key_of in enumerate(keys):
+        waiting: dict[str | None, list[Entry]] = {}
+        for entry in before:
+            waiting.setdefault(key_of(entry), []).append(entry)
+        unpaired = []
+        for entry in after:
+            candidates = waiting.get(key) if (key := key_of(entry)) else None
+            if candidates and (tier < 2 or _one_lacks_id(candidates[0], entry)):
+                pairs.append((candidates.pop(0), entry))
+            else:
+                unpaired.append(entry)
+        before, after = [entry for group in waiting.values() for entry in group], unpaired
+    return [*pairs, *((entry, None) for entry in before), *((None, entry) for entry in after)]
+
+
+def _one_lacks_id(*entries: Entry) -> bool:
+    return not all(entry.compilation_info.gen_config_id for entry in entries)
+
+
+def _compare_entries(
+    base: Entry, new: Entry, thresholds: Mapping[str, Threshold], interleaved: bool
+) -> ModuleDiff:
+    before, after = samples_of(base), samples_of(new)
+    changes = {
+        name: judge(name, before.get(name), after.get(name), thresholds, interleaved=interleaved)
+        for name in UNITS
+        if name in before or name in after
+    }
+    kernels = None
+    if base.kernels is not None and new.kernels is not None:
+        kernels = match_kernels(base.kernels, new.kernels)
+    explanation = explain(base, new, kernels or ())
+    changed = (
+        bool(explanation)
+        or any(match != "exact" for _, _, match in kernels or ())
+        or any(
+            change.verdict in ("regressed", "improved") if name in NOISY else change.change
+            for name, change in changes.items()
+        )
+    )
+    return ModuleDiff(
+        new.name,
+        "changed" if changed else "unchanged",
+        any(change.verdict == "regressed" for change in changes.values()),
+        base.name,
+        changes,
+        None if kernels is None else tuple(map(as_record, kernels)),
+        explanation,
+    )
+
+
+def _one_sided(
+    base: Entry | None, new: Entry | None, failure: Problem | None, absent_side: str
+) -> ModuleDiff:
+    entry = base or new
+    assert entry
+    changes = {
+        name: judge(name, samples if base else None, samples if new else None, {})
+        for name, samples in samples_of(entry).items()
+    }
+    kernels = None
+    if entry.kernels is not None and not failure:
+        sides = (entry.kernels, ()) if base else ((), entry.kernels)
+        kernels = tuple(map(as_record, match_kernels(*sides)))
+    status: Status = "failed" if failure else "removed" if base else "added"
+    return ModuleDiff(
+        entry.name,
+        status,
+        bool(failure and base),
+        base.name if base else None,
+        changes,
+        kernels,
+        problem=f"failed in {absent_side}: {failure.message}" if failure else None,
+    )
+
+
+def _importance(module: ModuleDiff) -> tuple[bool, int, int]:
+    size = module.metrics.get(FILE_BYTES)
+    change = abs(size.change or 0) if size else 0
+    return not module.regressed, _STATUS_ORDER.index(module.status), -change
+
+
+def _side(source: str, report: Report) -> Side:
+    measurements = [entry.measurement for entry in report.compilation_statistics]
+    compilers = {m.compiler_version for m in measurements if m and m.compiler_version}
+    return Side(source, report.commit, report.commit_time, tuple(sorted(compilers)))
+
+
+def _notes(base: Report, new: Report, pairs: Sequence[tuple[Entry, Entry]]) -> Iterator[str]:
+    """What could make this comparison mislead."""
+    if not pairs:
+        yield "No module is on both sides, so nothing was compared."
+    if base.commit_time and new.commit_time and base.commit_time > new.commit_time:
+        yield "The base commit is newer than the new one. Are the sides swapped?"
+    if any((a.module is None) != (b.module is None) for a, b in pairs):
+        yield (
+            "One side is from IREE's retired collector, which missed some executables and "
+            "constant pools. Components may differ where the file did not."
+        )
+    elif any(a.module and (a.kernels is None or b.kernels is None) for a, b in pairs):
+        yield "Some modules lack kernel detail on one side or both, so no kernels are named there."
+    measured = [(a.measurement, b.measurement) for a, b in pairs if a.measurement and b.measurement]
+    if any(a.host != b.host for a, b in measured):
+        yield "Times were measured on different hosts."
+    for side, ours in (("base", 0), ("new", 1)):
+        only = {f: None for m in measured for f in m[ours].flags if f not in m[1 - ours].flags}
+        if only:
+            yield f"Flags only in {side}: {' '.join(only)}"
+    for side, report in (("base", base), ("new", new)):
+        for problem in report.problems:
+            if not problem.name:
+                yield f"In {side}, {problem.path}: {problem.message}"

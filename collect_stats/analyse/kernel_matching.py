@@ -1,0 +1,165 @@
+"""Pairs the kernels of two builds of a module, whose names need not have survived."""
+
+import bisect
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+
+from collect_stats.analyse.kernel_names import TIERS, KernelName, parse_kernel_name
+from collect_stats.model.diff import KernelPair, Match
+from collect_stats.model.parts import Kernel, is_unnamed
+
+Paired = tuple[Kernel | None, Kernel | None, Match]
+_Named = list[tuple[KernelName, Kernel]]
+_Tie = tuple[list[int], list[int]]
+
+
+def match_kernels(base: Sequence[Kernel], new: Sequence[Kernel]) -> list[Paired]:
+    """Every kernel of either side appears exactly once."""
+    if tuple(base) == tuple(new):
+        return [(kernel, kernel, "exact") for kernel in base]
+    nameless = sorted({kernel.target for kernel in (*base, *new) if is_unnamed(kernel.name)})
+    base_groups, new_groups = (
+        _grouped([kernel for kernel in side if kernel.target not in nameless])
+        for side in (base, new)
+    )
+    paired: list[Paired] = []
+    for key in {**new_groups, **base_groups}:
+        paired += _Matcher(base_groups.get(key, []), new_groups.get(key, [])).pairs()
+    for target in nameless:
+        paired += _by_export_order(
+            *([k for k in side if k.target == target] for side in (base, new))
+        )
+    return paired
+
+
+def as_record(paired: Paired) -> KernelPair:
+    base, new, match = paired
+    if base and new:
+        exact = base.exact and new.exact
+        return KernelPair(base.name, new.name, new.target, base.bytes, new.bytes, match, exact)
+    if base:
+        return KernelPair(base.name, None, base.target, base.bytes, None, match, base.exact)
+    assert new
+    return KernelPair(None, new.name, new.target, None, new.bytes, match, new.exact)
+
+
+def _grouped(kernels: Sequence[Kernel]) -> dict[tuple[str, str, int], _Named]:
+    """By target, function and variant, in dispatch order. Variants repeat each other's names."""
+    groups: dict[tuple[str, str, int], _Named] = {}
+    variants: dict[tuple[str, str], int] = {}
+    for kernel in kernels:
+        name = parse_kernel_name(kernel.name)
+        key = (kernel.target, kernel.name)
+        variant = variants[key] = variants.get(key, 0) + 1
+        groups.setdefault((kernel.target, name.function, variant), []).append((name, kernel))
+    for group in groups.values():
+        group.sort(key=lambda named: named[0].ordinal)
+    return groups
+
+
+def _ties(
+    base: Iterable[int], new: Iterable[int], key_of: Callable[[int, int], object]
+) -> list[_Tie]:
+    """The positions on each side that share a key, where both sides have any."""
+    ties: dict[object, _Tie] = {}
+    for position in base:
+        if (key := key_of(0, position)) is not None:
+            ties.setdefault(key, ([], []))[0].append(position)
+    for position in new:
+        if tie := ties.get(key_of(1, position)):
+            tie[1].append(position)
+    return [tie for tie in ties.values() if tie[1]]
+
+
+class _Matcher:
+    """The kernels of one function and target. Side 0 is the base, and side 1 is new."""
+
+    def __init__(self, base: _Named, new: _Named) -> None:
+        self._sides = (base, new)
+        self._found: dict[int, tuple[int, bool]] = {}  # New position: base position, and if sure.
+        self._taken: set[int] = set()
+
+    def pairs(self) -> list[Paired]:
+        base, new = self._sides
+        # A tie that one tier cannot settle may be even in a looser one, so guessing comes last.
+        free = (list(range(len(base))), list(range(len(new))))
+        for settle, tier in itertools.product((self._settle_evenly, self._guess), range(TIERS)):
+            free = self._free(free)
+            for tie in self._in_tier(tier, *free):
+                settle(tie)
+        paired: list[Paired] = []
+        for position, (_, kernel) in enumerate(new):
+            if found := self._found.get(position):
+                before = base[found[0]][1]
+                sure: Match = "exact" if before.name == kernel.name else "renamed"
+                paired.append((before, kernel, sure if found[1] else "ambiguous"))
+            else:
+                paired.append((None, kernel, "added"))
+        removed = (kernel for i, (_, kernel) in enumerate(base) if i not in self._taken)
+        return [*paired, *((kernel, None, "removed") for kernel in removed)]
+
+    def _in_tier(self, tier: int, base: Iterable[int], new: Iterable[int]) -> list[_Tie]:
+        return _ties(base, new, lambda side, position: self._sides[side][position][0].keys[tier])
+
+    def _free(self, tie: _Tie) -> _Tie:
+        return (
+            [position for position in tie[0] if position not in self._taken],
+            [position for position in tie[1] if position not in self._found],
+        )
+
+    def _pair(self, tie: _Tie, *, sure: bool) -> None:
+        for before, after in zip(*tie, strict=False):
+            self._found[after] = (before, sure)
+            self._taken.add(before)
+
+    def _between_anchors(self, tie: _Tie) -> list[_Tie]:
+        return _ties(*tie, lambda side, position: bisect.bisect(self._anchors[side], position))
+
+    def _settle_evenly(self, tie: _Tie) -> None:
+        """Equal numbers pair in order: of the whole tie, or else between the same neighbours."""
+        for group in [tie] if len(tie[0]) == len(tie[1]) else self._between_anchors(tie):
+            if len(group[0]) == len(group[1]):
+                self._pair(group, sure=True)
+
+    def _guess(self, tie: _Tie) -> None:
+        """An unchanged size may still tell which is which. The rest is ambiguous."""
+        for group in self._between_anchors(tie):
+            for same in _ties(*group, lambda side, position: self._sides[side][position][1].bytes):
+                self._pair(same, sure=len(same[0]) == len(same[1]))
+            self._pair(self._free(group), sure=False)
+        self._pair(self._free(tie), sure=False)
+
+    @functools.cached_property
+    def _anchors(self) -> _Tie:
+        """The longest run of one-to-one pairs that keep their order: fixed points on both sides."""
+        everything = [range(len(side)) for side in self._sides]
+        unique: dict[int, int] = {}
+        for tier in range(TIERS):
+            for base, new in self._in_tier(tier, *everything):
+                if len(base) == len(new) == 1:
+                    unique.setdefault(base[0], new[0])
+        ends: list[int] = []
+        last_of_length: list[int] = []
+        predecessor: dict[int, int | None] = {}
+        for position in sorted(unique):
+            length = bisect.bisect_left(ends, unique[position])
+            predecessor[position] = last_of_length[length - 1] if length else None
+            ends[length : length + 1] = [unique[position]]
+            last_of_length[length : length + 1] = [position]
+        run: list[int] = []
+        link = last_of_length[-1] if last_of_length else None
+        while link is not None:
+            run.append(link)
+            link = predecessor[link]
+        return run[::-1], [unique[position] for position in reversed(run)]
+
+
+def _by_export_order(before: list[Kernel], after: list[Kernel]) -> list[Paired]:
+    """Where a side has lost its names, order is all there is to go by."""
+    match: Match = "exact" if before == after else "ambiguous"
+    return [
+        *((a, b, match) for a, b in zip(before, after, strict=False)),
+        *((None, kernel, "added") for kernel in after[len(before) :]),
+        *((kernel, None, "removed") for kernel in before[len(after) :]),
+    ]

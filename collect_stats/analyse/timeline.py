@@ -1,0 +1,83 @@
+"""Wall time, parallelism and weighted time of a build, as far as its log can tell."""
+
+import heapq
+from collections import Counter
+from collections.abc import Sequence
+
+from collect_stats.model.log import BuildLog, Command, Share, Slice, Timeline
+
+
+def timeline(log: BuildLog) -> Timeline:
+    commands = log.commands
+    spans = [
+        (c.start_ms, c.end_ms) for c in commands if c.start_ms is not None and c.end_ms is not None
+    ]
+    reason = log.doubt
+    if not spans:
+        reason = "the log holds no timing" if commands else "the log holds no commands"
+    elif len(spans) < len(commands):
+        reason = "some commands have no timing"
+    is_module = [bool(command.modules) for command in commands]
+    weights: Sequence[float | None] = [None] * len(commands) if reason else _weights(spans)
+    lanes: Sequence[int | None] = [None] * len(commands) if reason else _lanes(spans)
+    slices = [
+        Slice(
+            command.label,
+            module,
+            command.duration_ms,
+            None if weight is None else round(weight),
+            None if reason else command.start_ms,
+            lane,
+        )
+        for command, module, weight, lane in zip(commands, is_module, weights, lanes, strict=True)
+    ]
+    slices.sort(key=lambda each: (-(each.weighted_ms or 0), -(each.duration_ms or 0)))
+
+    def share(modules: bool) -> Share:
+        own = [index for index, module in enumerate(is_module) if module == modules]
+        weighted = None if reason else round(sum(weights[index] or 0 for index in own))
+        return Share(len(own), _summed([commands[i] for i in own]) if spans else None, weighted)
+
+    summed = _summed(commands) if spans else None
+    wall = None if reason else max(end for _, end in spans) - min(start for start, _ in spans)
+    return Timeline(
+        sound=not reason,
+        reason=reason,
+        wall_ms=wall,
+        summed_ms=summed,
+        parallelism=round(summed / wall, 2) if wall and summed else None,
+        modules=share(True),
+        other=share(False),
+        slices=tuple(slices),
+    )
+
+
+def _summed(commands: Sequence[Command]) -> int | None:
+    durations = [command.duration_ms for command in commands]
+    return None if None in durations else sum(filter(None, durations))
+
+
+def _weights(spans: Sequence[tuple[int, int]]) -> list[float]:
+    """Each moment is shared equally among the commands that run in it."""
+    steps = Counter(start for start, _ in spans)
+    steps.subtract(end for _, end in spans)
+    earned: dict[int, float] = {}  # What a command running since the beginning would have.
+    total, running, previous = 0.0, 0, 0
+    for moment in sorted(steps):
+        total += (moment - previous) / running if running else 0
+        earned[moment] = total
+        running, previous = running + steps[moment], moment
+    return [earned[end] - earned[start] for start, end in spans]
+
+
+def _lanes(spans: Sequence[tuple[int, int]]) -> list[int]:
+    lanes = [0] * len(spans)
+    busy: list[tuple[int, int]] = []
+    free: list[int] = []
+    for index in sorted(range(len(spans)), key=spans.__getitem__):
+        start, end = spans[index]
+        while busy and busy[0][0] <= start:
+            heapq.heappush(free, heapq.heappop(busy)[1])
+        lanes[index] = heapq.heappop(free) if free else len(busy)
+        heapq.heappush(busy, (end, lanes[index]))
+    return lanes

@@ -1,0 +1,93 @@
+"""The commits at which a series really changed, and its total change."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+
+from collect_stats.analyse.kernel_matching import as_record, match_kernels
+from collect_stats.errors import Progress, no_progress
+from collect_stats.model import metrics
+from collect_stats.model.diff import KernelPair
+from collect_stats.model.history import Change, Changes, Creep, History, Series
+from collect_stats.model.metrics import median, percent_change
+from collect_stats.model.parts import Kernel
+
+# A module's kernels at a commit, by the module's name and the commit's position.
+KernelsAt = Callable[[str, int], tuple[Kernel, ...] | None]
+_EXPLAINED_BY_KERNELS = (metrics.FILE_BYTES, metrics.DISPATCH_BYTES, metrics.DISPATCH_COUNT)
+# How many commits at each end of a noisy series give its level there.
+_END_WINDOW = 20
+
+
+def find_changes(
+    history: History, kernels_at: KernelsAt, progress: Progress = no_progress
+) -> Changes:
+    """Both lists come largest first, by relative change."""
+    changes, creep = [], []
+    explained: dict[tuple[str, int, int], tuple[KernelPair, ...] | None] = {}
+    for done, series in enumerate(history.series):
+        progress(done, len(history.series))
+        ids = [history.commits[position].id for position in series.positions]
+        steps = list(_steps(series))
+        for index, before, after in steps:
+            key = (series.name, series.positions[index - 1], series.positions[index])
+            kernels = None
+            if series.metric in _EXPLAINED_BY_KERNELS:
+                if key not in explained:
+                    explained[key] = _changed_kernels(kernels_at, *key)
+                kernels = explained[key]
+            step = (before, after, percent_change(before, after))
+            changes.append(
+                Change(series.name, series.metric, ids[index], *step, ids[index - 1], kernels)
+            )
+        first, last = _ends(series, [index for index, _, _ in steps])
+        if first != last:
+            total = (first, last, percent_change(first, last))
+            creep.append(Creep(series.name, series.metric, ids[0], ids[-1], *total, len(steps)))
+    return Changes(
+        branch=history.branch,
+        changes=tuple(sorted(changes, key=_size)),
+        creep=tuple(sorted(creep, key=_size)),
+    )
+
+
+def _size(change: Change | Creep) -> float:
+    return -abs(change.after - change.before) / change.before if change.before else -math.inf
+
+
+def _steps(series: Series) -> Iterator[tuple[int, int, int]]:
+    values = series.values
+    if series.metric not in metrics.NOISY:
+        for index, (before, after) in enumerate(itertools.pairwise(values), 1):
+            if before != after:
+                yield index, before, after
+        return
+    from collect_stats.analyse.change_points import find_steps
+
+    edges = [0, *find_steps(values), len(values)]
+    levels = [median(tuple(values[start:end])) for start, end in itertools.pairwise(edges)]
+    yield from zip(edges[1:-1], levels, levels[1:], strict=False)
+
+
+def _ends(series: Series, steps: list[int]) -> tuple[int, int]:
+    """The level at each end. Noise alone is no creep, so a noisy series must have had a step."""
+    values = tuple(series.values)
+    if series.metric not in metrics.NOISY:
+        return values[0], values[-1]
+    if not steps:
+        return values[0], values[0]
+    return median(values[: steps[0]][:_END_WINDOW]), median(values[steps[-1] :][-_END_WINDOW:])
+
+
+def _changed_kernels(
+    kernels_at: KernelsAt, name: str, earlier: int, later: int
+) -> tuple[KernelPair, ...] | None:
+    base, new = kernels_at(name, earlier), kernels_at(name, later)
+    if base is None or new is None:
+        return None
+    pairs = [
+        as_record(p)
+        for p in match_kernels(base, new)
+        if not (p[0] and p[1]) or p[0].bytes != p[1].bytes
+    ]
+    return tuple(sorted(pairs, key=lambda p: -abs((p.new_bytes or 0) - (p.base_bytes or 0))))

@@ -1,0 +1,82 @@
+"""Whether a metric's change counts."""
+
+import math
+from collections.abc import Mapping
+
+from collect_stats.model import metrics
+from collect_stats.model.diff import CONFIDENCE, MetricChange, Threshold, Verdict
+from collect_stats.model.metrics import Samples, median, percent_change
+
+_SIZE = Threshold(percent=5)
+_WALL_CLOCK = Threshold(percent=100, amount=999)
+_DEFAULTS = {
+    **{metric: _SIZE for metric, unit in metrics.UNITS.items() if unit == "bytes"},
+    # Overhead is a few hundred bytes, and its padding alone swings by more than 5%.
+    metrics.OVERHEAD_BYTES: Threshold(percent=5, amount=1024),
+    metrics.DISPATCH_COUNT: Threshold(percent=0),
+    metrics.COMPILATION_TIME: _WALL_CLOCK,
+    metrics.WALL_TIME: _WALL_CLOCK,
+    metrics.CPU_TIME: Threshold(percent=25, amount=100),
+    metrics.PEAK_MEMORY: Threshold(percent=10),
+}
+# With repeats the interval guards against noise, so these say only what is too small to matter.
+_DEFAULTS_WITH_REPEATS = {
+    metrics.CPU_TIME: Threshold(percent=5),
+    metrics.WALL_TIME: Threshold(percent=10),
+    metrics.PEAK_MEMORY: Threshold(percent=5),
+}
+
+
+def judge(
+    metric: str,
+    base: Samples | None,
+    new: Samples | None,
+    thresholds: Mapping[str, Threshold],
+    *,
+    interleaved: bool = False,
+) -> MetricChange:
+    """`interleaved` says that the samples were taken in pairs, under the same load."""
+    before, after = median(base) if base else None, median(new) if new else None
+    if not base or not new or before is None or after is None:
+        return MetricChange(before, after, None, None, "inconclusive")
+    if base == new:
+        return MetricChange(before, after, 0, 0.0, "unchanged")
+    repeated = len(base) > 1 and len(new) > 1
+    default = (_DEFAULTS_WITH_REPEATS if repeated else _DEFAULTS).get(metric, Threshold())
+    threshold = thresholds.get(metric, default)
+    interval = _interval(base, new, interleaved and len(base) == len(new)) if repeated else None
+
+    verdict: Verdict = "inconclusive"
+    if threshold != Threshold():
+        tolerance = max(before * (threshold.percent or 0) / 100, threshold.amount or 0)
+        low = high = float(after - before)
+        if interval:
+            low, high = (before * percent / 100 for percent in interval)
+        if low > 0 and after - before > tolerance:
+            verdict = "regressed"
+        elif high < 0 and before - after > tolerance:
+            verdict = "improved"
+        elif -tolerance <= low <= high <= tolerance:
+            verdict = "unchanged"
+    return MetricChange(
+        before, after, after - before, percent_change(before, after), verdict, interval
+    )
+
+
+def _interval(base: Samples, new: Samples, paired: bool) -> tuple[float, float]:
+    """Student's interval for the ratio, in percent. Noise scales with time, so on logarithms."""
+    from statistics import fmean, variance
+
+    from scipy.special import stdtrit
+
+    before, after = ([math.log(max(value, 1)) for value in side] for side in (base, new))
+    groups = [[b - a for a, b in zip(before, after, strict=True)]] if paired else [before, after]
+    errors = [variance(group) / len(group) for group in groups]
+    margin = 0.0
+    if sum(errors) > 1e-18:
+        spread = sum(e**2 / (len(group) - 1) for e, group in zip(errors, groups, strict=True))
+        freedom = sum(errors) ** 2 / spread  # Welch's estimate; n - 1 for a single group.
+        margin = float(stdtrit(freedom, (1 + CONFIDENCE) / 2)) * math.sqrt(sum(errors))
+    centre = fmean(after) - fmean(before)
+    low, high = (round(100 * math.expm1(min(centre + m, 20)), 2) for m in (-margin, margin))
+    return low, high
