@@ -1,0 +1,135 @@
+"""Finds iree-compile, and tells one build of it from another."""
+
+import contextlib
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+import msgspec
+
+from benchmark_defs.target_flags import OLD_ROCM_TARGET_FLAG, ROCM_TARGET_FLAG
+from collect_stats.compile.digests import digest_of, file_digest, stamp
+from collect_stats.compile.process import run_process
+from collect_stats.errors import CollectStatsError, FileError
+from collect_stats.files import StrPath, as_text
+
+COMPILER = "iree-compile"
+_PROBE_SECONDS = 30
+_FIND_PACKAGE = (
+    "import importlib.util as u; print(u.find_spec('iree.compiler').submodule_search_locations[0])"
+)
+_SYSTEM_FOLDERS = ("/lib", "/usr/lib", "/System/")
+
+
+class Compiler(msgspec.Struct, frozen=True):
+    """`path` is what the user named; `executable` is what runs."""
+
+    path: str
+    executable: str
+    version: str | None
+    fingerprint: str
+    stamps: dict[str, str]  # Of the files behind the fingerprint, to notice a rebuild.
+
+
+def find_tool(name: str, *folders: str) -> str | None:
+    """In `folders`, else beside the running Python, else on PATH."""
+    places = [*folders, os.path.dirname(sys.executable)]
+    found = shutil.which(name, path=os.pathsep.join(places)) or shutil.which(name)
+    return os.path.abspath(found) if found else None
+
+
+def find_compiler(chosen: StrPath | None) -> str:
+    if chosen is None:
+        if found := find_tool(COMPILER):
+            return found
+        raise CollectStatsError(
+            f"{COMPILER} was not found; install the extra collect-stats[compile] "
+            "(or just `pip install iree-base-compiler`), or give --compiler PATH"
+        )
+    if found := shutil.which(os.fspath(chosen)):
+        return os.path.abspath(found)
+    cause = "is not an executable file" if os.path.exists(chosen) else "no such compiler"
+    raise FileError(as_text(chosen), cause)
+
+
+def identify(path: str, memo_dir: Path | None = None) -> Compiler:
+    executable = unwrapped(path)
+    with tempfile.TemporaryDirectory(prefix="collect-stats-") as folder:
+        # The dynamic loader lists all that `--version` loads, behind any number of wrappers.
+        tracing = {"LD_DEBUG": "libs", "LD_DEBUG_OUTPUT": os.path.join(folder, "trace")}
+        text = _output_of([executable, "--version"], os.environ | tracing)
+        loaded = [p for t in Path(folder).iterdir() for p in _loaded(t.read_text(errors="replace"))]
+    version = re.search(r"IREE compiler version (.+)", text)
+    files = {os.path.realpath(p) for p in (executable, *loaded) if os.path.isfile(p)}
+    files.update(os.path.realpath(p) for program in list(files) for p in _companions(Path(program)))
+    stamps = {file: stamp(file) for file in files}
+    fingerprint = digest_of(sorted(file_digest(file, memo_dir) for file in files))
+    return Compiler(path, executable, version[1].strip() if version else None, fingerprint, stamps)
+
+
+def unwrapped(path: str) -> str:
+    """The program behind pip's wrapper, which spends up to half a second on Python imports."""
+    with open(path, "rb") as file:
+        head = file.read(4096)
+    is_wrapper = head.startswith(b"#!") and b"from iree.compiler.tools.scripts." in head
+    python = re.match(rb"#!/bin/sh\n'''exec' [\"']?(/.+?)[\"']? \"\$0\"|#!(/.+)", head)
+    if is_wrapper and python and "IREE_TOOL_PATH" not in os.environ:
+        with contextlib.suppress(OSError, subprocess.SubprocessError):
+            argv = [os.fsdecode(python[1] or python[2]), "-c", _FIND_PACKAGE]
+            found = subprocess.run(argv, capture_output=True, timeout=_PROBE_SECONDS, cwd="/")
+            program = os.path.join(os.fsdecode(found.stdout.strip()), "_mlir_libs", COMPILER)
+            if found.returncode == 0 and os.access(program, os.X_OK):
+                return program
+    return path
+
+
+def _output_of(argv: list[str], env: Mapping[str, str] | None = None) -> str:
+    with tempfile.NamedTemporaryFile(prefix="collect-stats-") as log:
+        run_process(argv, Path(log.name), threading.Event(), timeout=_PROBE_SECONDS, env=env)
+        return log.read().decode(errors="replace")
+
+
+def _loaded(trace: str) -> Iterator[str]:
+    """The compiler's own files in one process's trace: not the system's, and not Python's."""
+    programs = re.findall(r"initialize program: (.+)", trace)
+    in_python = any("python" in os.path.basename(program) for program in programs)
+    for path in (*programs, *re.findall(r"calling init: (.+)", trace)):
+        name = os.path.basename(path)
+        is_private = not in_python and path not in programs and not path.startswith(_SYSTEM_FOLDERS)
+        if is_private or re.match(r"(?i)(lib)?(iree|mlir|llvm)", name):
+            yield path
+
+
+def _companions(program: Path) -> Iterator[Path]:
+    """What no trace shows: the linker, device bitcode, and the library where loaders keep quiet."""
+    for pattern in (
+        "libIREECompiler*",
+        "../lib*/libIREECompiler*",
+        "iree-lld",
+        "iree_platform_libs/*/*",
+    ):
+        yield from filter(Path.is_file, program.parent.glob(pattern))
+
+
+class FlagSpeller:
+    """Spells a preset's flags as one compiler knows them. It is asked once, and only if need be."""
+
+    def __init__(self, executable: str) -> None:
+        self._executable = executable
+        self._help: str | None = None
+
+    def __call__(self, flags: Iterable[str]) -> list[str]:
+        spelt = []
+        for flag in flags:
+            if flag.startswith(f"{ROCM_TARGET_FLAG}="):
+                self._help = self._help or _output_of([self._executable, "--help-hidden"])
+                if f"{ROCM_TARGET_FLAG}=" not in self._help:
+                    flag = flag.replace(ROCM_TARGET_FLAG, OLD_ROCM_TARGET_FLAG)
+            spelt.append(flag)
+        return spelt

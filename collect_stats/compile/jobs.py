@@ -1,0 +1,91 @@
+"""What there is to compile: from a suite, or from models named on the command line."""
+
+import os
+import platform
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmark_defs.paths import STATISTICS_FLAGS, module_dir_names, safe_name
+from benchmark_defs.suite import NO_PRESET, PRESETS, Planned
+from benchmark_defs.target_flags import flag_name, with_overrides
+from collect_stats.compile.flags import Flag, expand_flag_files, resolve
+from collect_stats.errors import UsageError
+from collect_stats.files import StrPath, as_text
+from collect_stats.model.metrics import unknown_name
+from collect_stats.model.report import CompilationInfo
+from collect_stats.read.config import compilation_info
+
+_CHOOSES_A_TARGET = {"--iree-hal-target-backends", "--iree-hal-target-device"}
+
+
+class Job(NamedTuple):
+    """`folder_name` is the module's folder under `--out-dir`."""
+
+    info: CompilationInfo
+    source: Path
+    flags: list[Flag]
+    folder_name: str
+
+    @property
+    def inputs(self) -> dict[str, str]:
+        """The files that the flags name, by their staged paths."""
+        return {name: path for flag in self.flags for name, path in flag.inputs.items()}
+
+    def with_flags(self, flags: Sequence[str]) -> "Job":
+        """With flags from the command line, which win over the job's own of the same name."""
+        own, added = {flag.given: flag for flag in self.flags}, resolve(flags, Path.cwd())
+        merged = with_overrides(list(own), [flag.given for flag in added])
+        kept = [own[given] for given in merged[: len(merged) - len(added)]]
+        ours = {flag_name(flag) for flag in STATISTICS_FLAGS}
+        return self._replace(flags=[f for f in (*kept, *added) if flag_name(f.given) not in ours])
+
+
+def suite_jobs(modules: Sequence[Planned]) -> list[Job]:
+    return [
+        Job(
+            compilation_info(module.config),
+            module.source,
+            resolve(module.config.compile_flags, module.folder),
+            module_dir_names(module.config)[0],
+        )
+        for module in modules
+    ]
+
+
+def model_jobs(
+    models: Sequence[StrPath], targets: Sequence[str], flags: Sequence[str]
+) -> list[Job]:
+    """`flags` are only looked at, to see whether they choose the target themselves."""
+    if not targets:
+        names = {flag_name(flag) for flag in expand_flag_files(flags, Path.cwd())}
+        is_arm = platform.machine().lower() in ("arm64", "aarch64")
+        targets = [NO_PRESET if names & _CHOOSES_A_TARGET else "aarch64" if is_arm else "x86_64"]
+    for target in targets:
+        if target not in PRESETS:
+            raise UsageError(unknown_name("target", target, PRESETS))
+    sources = list(dict.fromkeys(Path(os.path.abspath(model)) for model in models))
+    jobs, folders = [], Counter[str]()
+    for source, label in zip(sources, _labels(sources), strict=True):
+        for target in dict.fromkeys(targets):
+            info = CompilationInfo(
+                f"{label} [{target}]", as_text(source.stem), (), None, None, (target,)
+            )
+            preset = [flag for each in PRESETS[target] for flag in each.flags()]
+            folder = safe_name(f"{os.path.splitext(label)[0]}_{target}")
+            folders[folder.lower()] += 1
+            folder += f"_{folders[folder.lower()]}" * (folders[folder.lower()] > 1)
+            jobs.append(Job(info, source, resolve(preset, source.parent), folder))
+    return jobs
+
+
+def _labels(sources: Sequence[Path]) -> list[str]:
+    """File names, with as many folders as it takes to tell them apart."""
+    labels = []
+    for source in sources:
+        depth = 1
+        while sum(other.parts[-depth:] == source.parts[-depth:] for other in sources) > 1:
+            depth += 1
+        labels.append(as_text(Path(*source.parts[-depth:])))
+    return labels

@@ -1,0 +1,90 @@
+"""Turns what a compile left behind into a report of one entry, or of one problem."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from benchmark_defs.paths import MODULE_FILENAME, SCHEDULING_STATS_FILENAME
+from collect_stats.compile.cache import files_in
+from collect_stats.compile.jobs import Job
+from collect_stats.errors import FileError
+from collect_stats.files import as_text, naming
+from collect_stats.model.metrics import median
+from collect_stats.model.report import Entry, Measurement, Problem, Report
+from collect_stats.read.module import entry_of, open_module
+from collect_stats.read.stream_stats import read_stream_stats
+
+LOG_FILENAME = "compile.log"
+
+
+def read_entry(job: Job, folder: Path, measurement: Measurement) -> Entry:
+    module = open_module(folder / MODULE_FILENAME, job.info.name)
+    stats_path = folder / SCHEDULING_STATS_FILENAME
+    stats = read_stream_stats(stats_path) if stats_path.exists() else None
+    return replace(
+        entry_of(module, job.info, stats, detail=True),
+        compilation_time_ms=median(measurement.wall_ms),
+        measurement=replace(measurement, flags=tuple(as_text(flag.given) for flag in job.flags)),
+    )
+
+
+def success(entry: Entry, kept_in: Path | None) -> Report:
+    assert entry.module
+    path = as_text(kept_in / MODULE_FILENAME) if kept_in else None
+    return Report(compilation_statistics=(replace(entry, module=replace(entry.module, path=path)),))
+
+
+def failure(job: Job, message: str, command: str | None = None, log: str | None = None) -> Report:
+    problem = Problem(
+        as_text(job.source), message, job.info.name, command and as_text(command), log
+    )
+    return Report(compilation_statistics=(), problems=(problem,))
+
+
+def describe(job: Job, error: Exception) -> str:
+    is_about_model = isinstance(error, FileError) and error.path == as_text(job.source)
+    return error.cause if isinstance(error, FileError) and is_about_model else str(error)
+
+
+def deliver(folder: Path, destination: Path) -> None:
+    """Copies a compile's files to `--out-dir`, each whole or not at all."""
+    with naming(destination, "written"):
+        for file in files_in(folder):
+            target = destination / file.relative_to(folder)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            draft = target.with_name(f".{target.name}.{os.urandom(6).hex()}")
+            try:
+                shutil.copyfile(file, draft)
+                draft.replace(target)
+            finally:
+                draft.unlink(missing_ok=True)
+        (destination / LOG_FILENAME).unlink(missing_ok=True)
+
+
+def keep_log(log: Path, out_folder: Path | None, log_dir: Path | None) -> str | None:
+    """Saves a failed compile's log, and removes any older module that it could be taken for."""
+    with contextlib.suppress(OSError):
+        if out_folder:
+            out_folder.mkdir(parents=True, exist_ok=True)
+            for stale in (MODULE_FILENAME, SCHEDULING_STATS_FILENAME):
+                (out_folder / stale).unlink(missing_ok=True)
+            return as_text(shutil.copyfile(log, out_folder / LOG_FILENAME))
+    for folder in dict.fromkeys((log_dir, None)):
+        with contextlib.suppress(OSError):
+            if folder:
+                folder.mkdir(parents=True, exist_ok=True)
+            handle, path = tempfile.mkstemp(".log", "collect-stats-", folder)
+            os.close(handle)
+            return as_text(shutil.copyfile(log, path))
+    return None
+
+
+def joined(reports: list[Report]) -> Report:
+    return Report(
+        compilation_statistics=tuple(e for each in reports for e in each.compilation_statistics),
+        problems=tuple(problem for each in reports for problem in each.problems),
+    )

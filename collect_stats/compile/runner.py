@@ -1,0 +1,53 @@
+"""Compiling from Python."""
+
+from collections.abc import Sequence
+from concurrent.futures import Future
+from typing import Self
+
+from collect_stats.compile.cache import Cache
+from collect_stats.compile.engine import Engine, Settings
+from collect_stats.compile.jobs import model_jobs
+from collect_stats.errors import UsageError, python_warning
+from collect_stats.files import StrPath
+from collect_stats.model.report import Report
+
+
+class Runner:
+    """Compiles in the background. The arguments are those of `collect-stats run`."""
+
+    def __init__(
+        self,
+        *,
+        compiler: StrPath | None = None,
+        jobs: int | None = None,
+        repeat: int = 1,
+        timeout: float | None = None,
+        cache: bool = True,
+        cache_dir: StrPath | None = None,
+        out_dir: StrPath | None = None,
+        scheduler: str | None = None,
+    ) -> None:
+        if repeat < 1:
+            raise UsageError("repeat must be 1 or more")
+        store = Cache(cache_dir) if cache else None
+        settings = Settings([compiler], jobs, repeat, timeout, False, store, out_dir, scheduler)
+        self._engine = Engine(settings, python_warning)
+
+    def submit(
+        self, model: StrPath, target: str | None = None, flags: Sequence[str] = ()
+    ) -> Future[Report]:
+        """Returns at once. The report has one entry or, if the compile failed, one problem."""
+        [job] = model_jobs([model], [target] if target else [], flags)
+        return self._engine.submit([job.with_flags(flags)], lambda reports: reports[0])
+
+    def close(self, *, cancel: bool = False) -> None:
+        """Waits for every compile, or with `cancel`, kills those that have not finished."""
+        if cancel:
+            self._engine.cancel()
+        self._engine.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        self.close(cancel=error_type is not None)
