@@ -1,0 +1,3 @@
+from collect_stats.cli.main import main
+
+main()

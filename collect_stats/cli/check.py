@@ -1,0 +1,68 @@
+"""`check`"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from collect_stats.cli import options
+
+if TYPE_CHECKING:
+    from collect_stats.cli.output import Output
+    from collect_stats.model.report import Report
+
+
+@click.command("check", short_help="Is everything within its budget?")
+@click.argument("source", metavar="INPUT", type=options.PATH)
+@click.option("--budgets", type=options.PATH, metavar="FILE", required=True, help="A TOML file.")
+@click.option("--update", is_flag=True, help="Write the file, or its numbers, from today's values.")
+@click.option("--headroom", metavar="PERCENT", help="With --update, the room to leave, as 5%.")
+@options.output_options("table")
+def command(source: str, budgets: str, update: bool, headroom: str | None, output: Output) -> None:
+    """\b
+    Example:
+      collect-stats check build --budgets budgets.toml --update --headroom 5%
+      collect-stats check build --budgets budgets.toml
+
+    Holds a report, a module or a folder against ceilings on its metrics. Exits
+    with 1 if one is exceeded, matches no module, or has no value to check.
+    """
+    from collect_stats.analyse.budgets import check
+    from collect_stats.cli.shared import load_input
+    from collect_stats.read.budgets import read_budgets
+    from collect_stats.render.check_view import CheckView
+
+    if headroom and not update:
+        raise click.UsageError("--headroom goes with --update")
+    report, problems = load_input(source)
+    if update:
+        _update(budgets, report, headroom or "0%")
+    result = check(report, read_budgets(budgets))
+    output.finish(CheckView(result), problems, verdict_failed=not result.passed)
+
+
+def _update(path: str, report: Report, headroom: str) -> None:
+    import os
+
+    from collect_stats.analyse.budgets import refitted
+    from collect_stats.cli.console import console
+    from collect_stats.cli.output import show_problems
+    from collect_stats.errors import FileError, FormatError
+    from collect_stats.files import as_text, write_whole
+    from collect_stats.model.quantities import parse_percent
+    from collect_stats.read.budgets import read_budgets
+    from collect_stats.read.text import read_toml
+    from collect_stats.render.budget_file import budget_file
+
+    try:
+        percent = parse_percent(headroom)
+    except FormatError as error:
+        raise click.BadParameter(str(error), param_hint="--headroom") from error
+    if report.problems or not report.compilation_statistics:
+        show_problems(report.problems)
+        raise FileError(as_text(path), "is not updated, since the input is incomplete or empty")
+    text, document = read_toml(path) if os.path.exists(path) else ("", {})
+    fitted = refitted(report, read_budgets(path) if document else None, percent)
+    write_whole(path, budget_file(fitted, text).encode())
+    console.say(f"wrote {path}")

@@ -1,0 +1,170 @@
+"""`history`"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from collect_stats.cli import options
+
+if TYPE_CHECKING:
+    from collect_stats.cli.output import Output
+    from collect_stats.model.history import Changes, History
+
+
+_db_option = click.option(
+    "--db",
+    type=options.PATH,
+    default="collect-stats.db",
+    envvar="COLLECT_STATS_DB",
+    show_default=True,
+    metavar="FILE",
+    help="The history's SQLite file.",
+)
+_selection_options = options.stacked(
+    _db_option,
+    click.option("--branch", metavar="NAME", help="[default: the only one, else main]"),
+    click.option("--match", default="*", metavar="GLOB", help="Only modules with such a name."),
+    click.option("--metric", "metrics", multiple=True, metavar="M", help="Repeatable."),
+    click.option("--since", metavar="COMMIT", help="The first commit to look at."),
+    click.option("--until", metavar="COMMIT", help="The last commit to look at."),
+    click.option("--last", type=click.IntRange(1), metavar="N", help="Only the last N commits."),
+)
+
+
+@click.group("history", short_help="How did it develop, and at which commit did it change?")
+def command() -> None:
+    """\b
+    Example:
+      collect-stats history add report.json --db history.db
+      collect-stats history changes --db history.db
+
+    Keeps reports in one SQLite file.
+    """
+
+
+@command.command(short_help="Store reports.")
+@click.argument("reports", metavar="REPORT...", type=options.PATH, nargs=-1, required=True)
+@_db_option
+@click.option("--branch", default="main", show_default=True, metavar="NAME")
+@click.option("--commit", metavar="ID", help="The commit, in place of the report's own.")
+@options.debug_option
+def add(reports: tuple[str, ...], db: str, branch: str, commit: str | None) -> None:
+    """\b
+    Example:
+      collect-stats history add report.json --db history.db --branch main
+
+    Stores reports, in one transaction. The same report again changes nothing, and
+    another one for the same commit adds samples.
+    """
+    import contextlib
+
+    from collect_stats.cli.console import console
+    from collect_stats.errors import EXIT_INPUT, FileError
+    from collect_stats.history.database import transaction
+    from collect_stats.history.packing import pack
+    from collect_stats.history.store import Store
+    from collect_stats.model.quantities import plural
+
+    added, store = [], None
+    with contextlib.ExitStack() as stack:
+        for done, path in enumerate(reports):
+            console.progress(done, len(reports))
+            try:
+                packed = pack(path, commit)
+            except FileError as error:
+                console.error(str(error))
+                continue
+            store = store or Store(stack.enter_context(transaction(db, write=True)))
+            added.append(store.add(packed, branch))
+    console.end_progress()
+    known = f"; {added.count(False):,} already there" * (not all(added))
+    console.say(f"added {plural(sum(added), 'report')} to {db}{known}")
+    if len(added) < len(reports):
+        raise click.exceptions.Exit(EXIT_INPUT)
+
+
+@command.command(short_help="Trends, as sparklines, CSV, JSON or charts.")
+@_selection_options
+@options.output_options("table")
+def show(db: str, output: Output, **selection: Any) -> None:
+    """\b
+    Example:
+      collect-stats history show --db history.db --match '*riscv*' --metric file_bytes
+      collect-stats history show --db history.db -o history.html
+
+    Shows each module's metrics over the commits. Without --metric: file and
+    dispatch bytes, dispatch count, compile time, CPU time and peak memory.
+    """
+    from collect_stats.render.history_view import TrendView
+
+    output.finish(TrendView(*_read(db, selection, with_changes="html" in output.formats)))
+
+
+@command.command(short_help="The commits at which something really changed.")
+@_selection_options
+@options.top_option("Show the N largest changes.  [default: 30 in a table]")
+@options.output_options("table")
+def changes(db: str, top: int | None, output: Output, **selection: Any) -> None:
+    """\b
+    Example:
+      collect-stats history changes --db history.db --last 100
+
+    Lists every step of a size or count, with the kernels behind it, and each
+    lasting shift of a time. Then the total change over the range, for slow creep.
+    """
+    from collect_stats.render.history_view import ChangesView
+
+    history, found = _read(db, selection, with_changes=True)
+    assert found
+    output.finish(ChangesView(history, found, top))
+
+
+@command.command(short_help="Give a stored report back.")
+@click.argument("commit")
+@_db_option
+@click.option("--branch", metavar="NAME", help="[default: any]")
+@click.option("--number", type=click.IntRange(1), metavar="N", help="The commit's Nth report.")
+@options.output_options("json")
+def export(commit: str, db: str, branch: str | None, number: int | None, output: Output) -> None:
+    """\b
+    Example:
+      collect-stats history export 4f2a9c --db history.db -o base.json
+
+    Gives back the report for COMMIT, or a prefix of it, whole. Where a commit has
+    several reports, each module comes from the latest one that has it.
+    """
+    import msgspec
+
+    from collect_stats.history.database import transaction
+    from collect_stats.history.store import Store
+    from collect_stats.read.report import parse_report
+    from collect_stats.render.report_view import ReportView
+
+    with transaction(db) as connection:
+        document = Store(connection).export(commit, branch, number)
+        report = parse_report(msgspec.json.encode(document))
+    output.finish(ReportView(report, verbatim=document))
+
+
+def _read(db: str, chosen: dict[str, Any], *, with_changes: bool) -> tuple[History, Changes | None]:
+    from collect_stats.analyse.trends import find_changes
+    from collect_stats.cli.console import console
+    from collect_stats.errors import UsageError
+    from collect_stats.history.database import transaction
+    from collect_stats.history.store import Selection, Store
+    from collect_stats.model.metrics import HEADLINE, UNITS, unknown_name
+
+    for metric in chosen["metrics"]:
+        if metric not in UNITS:
+            raise UsageError(unknown_name("metric", metric, UNITS))
+    selection = Selection(**chosen)._replace(metrics=set(chosen["metrics"] or HEADLINE))
+    with transaction(db) as connection:
+        store = Store(connection)
+        history = store.history(selection, console.progress)
+        if not history.series:
+            console.warn(f"{db}: no module named {selection.match!r} has such a metric")
+        if not with_changes:
+            return history, None
+        return history, find_changes(history, store.kernels_at, console.progress)

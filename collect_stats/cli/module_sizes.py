@@ -1,0 +1,55 @@
+"""`module-sizes`"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from collect_stats.cli import options
+
+if TYPE_CHECKING:
+    from collect_stats.cli.output import Output
+
+
+@click.command("module-sizes", short_help="Where do the bytes of these modules go?")
+@click.argument("paths", metavar="PATH...", type=options.PATH, nargs=-1, required=True)
+@options.breakdown_options
+@click.option("--advice", is_flag=True, help="Say what could be stripped, and with which flag.")
+@options.detail_option
+@options.output_options("table")
+def command(
+    paths: tuple[str, ...],
+    by: str | None,
+    tree: bool,
+    top: int | None,
+    advice: bool,
+    detail: bool,
+    output: Output,
+) -> None:
+    """\b
+    Example:
+      collect-stats module-sizes model.vmfb
+      collect-stats module-sizes build --by kernel --top 20
+
+    Takes modules apart. A PATH is a file, or a folder to search for *.vmfb.
+    One module shows its tree; many show a row each.
+    """
+    from collect_stats.analyse.advice import advise
+    from collect_stats.cli.console import console
+    from collect_stats.cli.shared import report_view
+    from collect_stats.collect import Collector
+    from collect_stats.model.advice import Advice
+    from collect_stats.read.module import Module, waste_of
+
+    found: list[Advice] = []
+
+    def on_module(module: Module) -> None:
+        if advice:
+            found.extend(advise(module.name, module.sizes, module.kernels or (), *waste_of(module)))
+
+    collector = Collector(
+        console.warn, detail=detail, progress=console.progress, on_module=on_module
+    )
+    report = collector.modules(paths)
+    output.finish(report_view(report, by, tree, top, found if advice else None), report.problems)

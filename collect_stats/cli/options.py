@@ -1,0 +1,139 @@
+"""Options that several commands share."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+FORMATS = ("table", "json", "csv", "markdown", "html")
+DASHBOARD_FORMATS = ("github-benchmark", "bencher")
+# Readers explain what is wrong with a path, under exit code 3, so click must not check it.
+PATH = click.Path(readable=False, allow_dash=True)
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def stacked(*decorators: Decorator) -> Decorator:
+    return lambda function: functools.reduce(lambda f, d: d(f), reversed(decorators), function)
+
+
+def _remember_debug(ctx: click.Context, _: click.Parameter, value: bool) -> None:
+    ctx.meta["debug"] = value or ctx.meta.get("debug", False)
+
+
+debug_option = click.option(
+    "--debug",
+    is_flag=True,
+    expose_value=False,
+    callback=_remember_debug,
+    help="Add the traceback to an error.",
+)
+commit_option = click.option(
+    "--commit", metavar="ID", help="The commit to record.  [default: git's, else the CI's]"
+)
+compiler_option = click.option(
+    "--compiler",
+    type=PATH,
+    metavar="PATH",
+    help="The iree-compile to use.  [default: the one beside Python, else on PATH]",
+)
+detail_option = click.option(
+    "--detail/--no-detail", default=True, help="Keep or leave out the kernels and the tree."
+)
+
+
+def _parse_size(ctx: click.Context, _: click.Parameter, text: str | None) -> int | None:
+    from collect_stats.errors import FormatError
+    from collect_stats.model.quantities import parse_amount
+
+    try:
+        return None if text is None else parse_amount(text, "bytes")
+    except FormatError as error:
+        raise click.BadParameter(str(error)) from error
+
+
+cache_options = stacked(
+    click.option(
+        "--cache-dir",
+        type=PATH,
+        metavar="DIR",
+        help="[default: $COLLECT_STATS_CACHE_DIR, else the user's cache folder]",
+    ),
+    click.option(
+        "--cache-limit",
+        metavar="SIZE",
+        callback=_parse_size,
+        envvar="COLLECT_STATS_CACHE_LIMIT",
+        help="Evict the least recently used past this size.  [default: 5GiB]",
+    ),
+)
+
+
+def top_option(text: str) -> Decorator:
+    return click.option("--top", type=click.IntRange(0), metavar="N", help=f"{text} 0 shows all.")
+
+
+breakdown_options = stacked(
+    click.option(
+        "--by",
+        type=click.Choice(["component", "target", "kernel", "section"]),
+        help="Group the bytes, over all modules.",
+    ),
+    click.option("--tree", is_flag=True, help="Show each module's tree."),
+    top_option("Show the N largest rows, and one for the rest."),
+)
+threshold_options = stacked(
+    click.option(
+        "--threshold",
+        "thresholds",
+        multiple=True,
+        metavar="METRIC=LIMIT",
+        help="The change that counts: 10%, 4KiB, '10% and 4KiB', or off. Repeatable.",
+    ),
+    click.option(
+        "--thresholds",
+        "thresholds_file",
+        type=PATH,
+        metavar="FILE",
+        help="The same, from a TOML file.",
+    ),
+    click.option("--fail-on-regression", is_flag=True, help="Exit with 1 if anything regressed."),
+)
+
+
+def output_options(default: str, *dialects: str) -> Decorator:
+    """Adds the options that say where results go, and passes them on as `output`."""
+
+    def pass_output(function: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(function)
+        def wrapper(**arguments: Any) -> Any:
+            from collect_stats.cli.output import Output
+
+            chosen = [arguments.pop(key) for key in ("format", "files", "github_summary", "strict")]
+            return function(output=Output(default, *chosen), **arguments)
+
+        return wrapper
+
+    return stacked(
+        click.option(
+            "--format",
+            type=click.Choice([*FORMATS, *dialects]),
+            help=f"What goes to standard output.  [default: {default}]",
+        ),
+        click.option(
+            "-o",
+            "--output",
+            "files",
+            type=PATH,
+            multiple=True,
+            metavar="FILE",
+            help="Write a file instead, in the format of its extension. Repeatable.",
+        ),
+        click.option(
+            "--github-summary", is_flag=True, help="Append the Markdown to $GITHUB_STEP_SUMMARY."
+        ),
+        click.option("--strict", is_flag=True, help="Exit with 3 if there was a warning."),
+        debug_option,
+        pass_output,
+    )

@@ -1,0 +1,24 @@
+"""`schema`"""
+
+import click
+
+from collect_stats.cli import options
+
+
+@click.command("schema", short_help="The report's JSON Schema.")
+@options.debug_option
+def command() -> None:
+    """\b
+    Example:
+      collect-stats schema > report.schema.json
+
+    Prints the JSON Schema of the report, generated from the types that write it.
+    """
+    import msgspec
+
+    from collect_stats.cli.output import print_bytes
+    from collect_stats.model.report import Report
+    from collect_stats.render.formats import as_json
+
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    print_bytes(as_json(dialect | msgspec.json.schema(Report)))

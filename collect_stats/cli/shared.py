@@ -1,0 +1,45 @@
+"""Steps that several commands take."""
+
+from collections.abc import Sequence
+
+import click
+
+from collect_stats.cli.console import console
+from collect_stats.collect import Collector
+from collect_stats.model.advice import Advice
+from collect_stats.model.report import Problem, Report
+from collect_stats.render.report_view import ReportView
+
+# How many rows people are shown unless they ask; JSON and CSV hold them all.
+_DEFAULT_TOP = {"tree": 10, "kernel": 30}
+
+
+def report_view(
+    report: Report,
+    by: str | None = None,
+    tree: bool = False,
+    top: int | None = None,
+    advice: Sequence[Advice] | None = None,
+) -> ReportView:
+    if by and tree:
+        raise click.UsageError("--by and --tree show the same bytes in two ways; choose one")
+    entries = report.compilation_statistics
+    is_single = len(entries) == 1 and entries[0].tree is not None
+    if not (by or tree or top is not None or (is_single and advice is None)):
+        return ReportView(report, advice=advice)
+
+    from collect_stats.analyse.breakdown import break_down
+
+    grouping = by or ("tree" if tree or is_single else "module")
+    return ReportView(
+        report,
+        asked=break_down(entries, grouping, top) if by or tree or top is not None else None,
+        shown=break_down(entries, grouping, _DEFAULT_TOP.get(grouping) if top is None else top),
+        advice=advice,
+    )
+
+
+def load_input(path: str) -> tuple[Report, list[Problem]]:
+    """A report, module or folder, and the problems met just now, as opposed to stored ones."""
+    collector = Collector(console.warn, progress=console.progress)
+    return collector.any_input(path), collector.problems
