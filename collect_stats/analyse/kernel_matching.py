@@ -3,14 +3,16 @@
 import bisect
 import functools
 import itertools
+import operator
 from collections.abc import Callable, Iterable, Sequence
 
-from collect_stats.analyse.kernel_names import TIERS, KernelName, parse_kernel_name
+from collect_stats.analyse.kernel_names import TIERS, parse_kernel_name
 from collect_stats.model.diff import KernelPair, Match
 from collect_stats.model.parts import Kernel, is_unnamed
 
 Paired = tuple[Kernel | None, Kernel | None, Match]
-_Named = list[tuple[KernelName, Kernel]]
+# Each kernel with its ordinal and its description.
+_Named = list[tuple[int, str, Kernel]]
 _Tie = tuple[list[int], list[int]]
 
 
@@ -49,12 +51,13 @@ def _grouped(kernels: Sequence[Kernel]) -> dict[tuple[str, str, int], _Named]:
     groups: dict[tuple[str, str, int], _Named] = {}
     variants: dict[tuple[str, str], int] = {}
     for kernel in kernels:
-        name = parse_kernel_name(kernel.name)
+        function, ordinal, description = parse_kernel_name(kernel.name)
         key = (kernel.target, kernel.name)
         variant = variants[key] = variants.get(key, 0) + 1
-        groups.setdefault((kernel.target, name.function, variant), []).append((name, kernel))
+        group = groups.setdefault((kernel.target, function, variant), [])
+        group.append((ordinal, description, kernel))
     for group in groups.values():
-        group.sort(key=lambda named: named[0].ordinal)
+        group.sort(key=operator.itemgetter(0))
     return groups
 
 
@@ -84,23 +87,29 @@ class _Matcher:
         base, new = self._sides
         # A tie that one tier cannot settle may be even in a looser one, so guessing comes last.
         free = (list(range(len(base))), list(range(len(new))))
-        for settle, tier in itertools.product((self._settle_evenly, self._guess), range(TIERS)):
+        for settle, tier in itertools.product((self._settle_evenly, self._guess), TIERS):
             free = self._free(free)
-            for tie in self._in_tier(tier, *free):
-                settle(tie)
+            for base_tie, new_tie in self._in_tier(tier, *free):
+                if len(base_tie) == len(new_tie) == 1:
+                    self._found[new_tie[0]] = (base_tie[0], True)
+                    self._taken.add(base_tie[0])
+                else:
+                    settle((base_tie, new_tie))
         paired: list[Paired] = []
-        for position, (_, kernel) in enumerate(new):
+        for position, (_, _, kernel) in enumerate(new):
             if found := self._found.get(position):
-                before = base[found[0]][1]
+                before = base[found[0]][2]
                 sure: Match = "exact" if before.name == kernel.name else "renamed"
                 paired.append((before, kernel, sure if found[1] else "ambiguous"))
             else:
                 paired.append((None, kernel, "added"))
-        removed = (kernel for i, (_, kernel) in enumerate(base) if i not in self._taken)
+        removed = (kernel for i, (_, _, kernel) in enumerate(base) if i not in self._taken)
         return [*paired, *((kernel, None, "removed") for kernel in removed)]
 
-    def _in_tier(self, tier: int, base: Iterable[int], new: Iterable[int]) -> list[_Tie]:
-        return _ties(base, new, lambda side, position: self._sides[side][position][0].keys[tier])
+    def _in_tier(
+        self, tier: Callable[[str], object], base: Iterable[int], new: Iterable[int]
+    ) -> list[_Tie]:
+        return _ties(base, new, lambda side, position: tier(self._sides[side][position][1]))
 
     def _free(self, tie: _Tie) -> _Tie:
         return (
@@ -125,7 +134,7 @@ class _Matcher:
     def _guess(self, tie: _Tie) -> None:
         """An unchanged size may still tell which is which. The rest is ambiguous."""
         for group in self._between_anchors(tie):
-            for same in _ties(*group, lambda side, position: self._sides[side][position][1].bytes):
+            for same in _ties(*group, lambda side, position: self._sides[side][position][2].bytes):
                 self._pair(same, sure=len(same[0]) == len(same[1]))
             self._pair(self._free(group), sure=False)
         self._pair(self._free(tie), sure=False)
@@ -135,7 +144,7 @@ class _Matcher:
         """The longest run of one-to-one pairs that keep their order: fixed points on both sides."""
         everything = [range(len(side)) for side in self._sides]
         unique: dict[int, int] = {}
-        for tier in range(TIERS):
+        for tier in TIERS:
             for base, new in self._in_tier(tier, *everything):
                 if len(base) == len(new) == 1:
                     unique.setdefault(base[0], new[0])

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from typing import NamedTuple
+from collections.abc import Callable
 
 _NAME = re.compile(r"(.*?)_dispatch_(\d{1,9})(?:_(.*))?|(_encoding)_(\d{1,9})(?:_(.*))?", re.DOTALL)
 # Initializers are numbered as unsteadily as dispatches, and PTX spells `$` as `_`.
@@ -12,22 +12,13 @@ _SHAPE = re.compile(rf"((?:\d+|D)(?:x(?:\d+|D))*)((?:x{_TYPE})*)")
 _TYPES = re.compile(rf"{_TYPE}(?:x{_TYPE})*")
 
 
-class KernelName(NamedTuple):
-    function: str
-    ordinal: int
-    # One key for each tier of matching, from strict to loose. None where a tier does not apply.
-    keys: tuple[object, ...]
-
-
-TIERS = 3
-
-
-def parse_kernel_name(name: str) -> KernelName:
+def parse_kernel_name(name: str) -> tuple[str, int, str]:
+    """The function, the ordinal in it, and the description that follows."""
     match = _NAME.fullmatch(name)
     if not match:
-        return KernelName("", 0, (name, None, None))
+        return "", 0, name
     function, ordinal, rest = match.group(1, 2, 3) if match[2] else match.group(4, 5, 6)
-    return KernelName(_steady_function(function), int(ordinal), _keys(rest or ""))
+    return _steady_function(function), int(ordinal), rest or ""
 
 
 @functools.lru_cache(maxsize=4096)
@@ -36,7 +27,8 @@ def _steady_function(function: str) -> str:
 
 
 @functools.lru_cache(maxsize=1 << 16)
-def _keys(description: str) -> tuple[object, ...]:
+def _shape(description: str) -> tuple[tuple[str, ...], str]:
+    """The dimensions other than 1, and the element type."""
     dimensions: list[str] = []
     element_type = ""
     for word in description.split("_"):
@@ -44,6 +36,17 @@ def _keys(description: str) -> tuple[object, ...]:
             dimensions, element_type = shape[1].split("x"), shape[2].removeprefix("x")
         elif not element_type and _TYPES.fullmatch(word):
             element_type = word
-    telling = tuple(size for size in dimensions if size != "1")
-    static = tuple(size for size in telling if size != "D")
-    return description, (telling, element_type) if telling else None, static or None
+    return tuple(size for size in dimensions if size != "1"), element_type
+
+
+def _typed_dimensions(description: str) -> object:
+    shape = _shape(description)
+    return shape if shape[0] else None
+
+
+def _static_dimensions(description: str) -> object:
+    return tuple(size for size in _shape(description)[0] if size != "D") or None
+
+
+# What two kernels must share in each tier of matching, from strict to loose. None never matches.
+TIERS: tuple[Callable[[str], object], ...] = (str, _typed_dimensions, _static_dimensions)

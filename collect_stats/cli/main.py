@@ -78,4 +78,7 @@ def group() -> None:
 def main() -> None:
     # The records hold no cycles, and collections over millions of them would double the time.
     gc.set_threshold(200_000)
-    group.main(prog_name="collect-stats", max_content_width=100)
+    try:
+        group.main(prog_name="collect-stats", max_content_width=100)
+    finally:
+        gc.freeze()  # Spares the collections that Python would run on its way out.

@@ -54,7 +54,8 @@ def show(value: int | None, unit: Unit = "bytes") -> str:
         return f"{value:,}"
     for suffix in ("GiB", "MiB", "KiB"):
         if abs(value) >= SCALES["bytes"][suffix]:
-            return f"{value / SCALES['bytes'][suffix]:.1f} {suffix}"
+            # Halves round up, as they do in the page's charts.
+            return f"{value / SCALES['bytes'][suffix] * (1 + 1e-12):.1f} {suffix}"
     return f"{value} B"
 
 

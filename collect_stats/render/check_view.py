@@ -36,9 +36,7 @@ class CheckView(View):
         causes += [plural(len(check.failures), "other failure")] * bool(check.failures)
         limits = plural(len(check.results), "limit")
         headline = (
-            f"Passed: {limits} kept"
-            if check.passed
-            else f"Failed: of {limits}, {', '.join(causes)}"
+            f"Passed: {limits} kept" if check.passed else f"Failed ({limits}: {', '.join(causes)})"
         )
         notes = list(check.failures)
         if check.unbudgeted:

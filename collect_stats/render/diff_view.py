@@ -71,8 +71,8 @@ class DiffView(View):
             for change in module.metrics.values()
         )
         return (
-            f"{'Regressed' if self._diff.regressed else verdict}: "
-            f"of {plural(len(modules), 'module')}, {summary or 'none'}"
+            f"{'Regressed' if self._diff.regressed else verdict} "
+            f"({plural(len(modules), 'module')}: {summary or 'none'})"
             + f"; {plural(unsure, 'measurement')} inconclusive"
             * bool(unsure)
         )

@@ -7,7 +7,7 @@ from collect_stats.model.diff import KernelPair
 from collect_stats.model.history import POINT_COLUMNS, Change, Changes, Creep, History
 from collect_stats.model.metrics import NOISY, UNITS, median, percent_change
 from collect_stats.model.quantities import plural, show, show_change, show_percent
-from collect_stats.render.view import Cell, Document, Line, Table, Tone, View
+from collect_stats.render.view import Cell, Document, Line, Table, View
 
 _BARS = "".join(map(chr, range(0x2581, 0x2589)))
 _SPARKLINE_WIDTH = 30
@@ -168,8 +168,7 @@ def _more(count: int) -> str:
 def _line(change: Change | Creep, label: str, details: list[str]) -> Line:
     unit = UNITS[change.metric]
     values = [show(change.before, unit), show(change.after, unit), show_percent(change.percent)]
-    tone: Tone = "bad" if change.after > change.before else "good"
-    return Line([change.name, change.metric, label, *values], 0, tone, details)
+    return Line([change.name, change.metric, label, *values], details=details)
 
 
 def _kernel_notes(kernels: Sequence[KernelPair]) -> list[str]:

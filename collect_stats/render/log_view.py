@@ -9,7 +9,7 @@ from collect_stats.model.quantities import plural, show, show_share
 from collect_stats.render.view import Cell, Document, Line, Table, View
 
 _TRACE_PROCESS = 1
-_MOST_SLICES_DRAWN = 20_000
+_MOST_SLICES_DRAWN = 10_000
 _MOST_ROWS_ON_A_PAGE = 1000
 
 

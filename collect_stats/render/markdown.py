@@ -22,7 +22,8 @@ def _clipped(text: str) -> str:
 
 
 def _escaped(text: str) -> str:
-    return re.sub(r"[^\w .,-]|_", lambda match: f"&#{ord(match[0])};", text)
+    """All punctuation with a meaning as entities. An underscore within a word has none."""
+    return re.sub(r"[^\w .,/-]|(?<![^\W_])_|_(?![^\W_])", lambda match: f"&#{ord(match[0])};", text)
 
 
 def _code(text: str) -> str:
@@ -33,8 +34,12 @@ def _code(text: str) -> str:
 
 
 def _prose(text: str) -> str:
-    words = _clipped(text).split(" ")
-    return " ".join(word if _PLAIN_WORD.fullmatch(word) else _code(word) for word in words)
+    return " ".join(map(_word, _clipped(text).split(" ")))
+
+
+def _word(word: str) -> str:
+    bare = word.rstrip(",;")
+    return word if _PLAIN_WORD.fullmatch(word) else _code(bare) + word[len(bare) :]
 
 
 def _row(line: Line, columns: int) -> str:

@@ -1,5 +1,6 @@
 """A report: a row for each module, or one breakdown of its bytes, and advice."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import msgspec
@@ -112,15 +113,18 @@ class ReportView(View):
         shown = [tables.flat_table(self._entries)] if self._entries else []
         if self._asked:
             shown.append(tables.breakdown_table(self._asked, len(self._entries) > 1))
+        labels = [_short_label(entry) for entry in self._entries]
+        uses = Counter(labels)
         modules = [
             {
                 "name": entry.name,
+                "label": label if uses[label] == 1 else entry.name,
                 "values": values_of(entry),
                 "targets": entry.module.dispatch_bytes_by_target if entry.module else {},
                 "tree": entry.tree,
                 "bounded": [kernel.name for kernel in entry.kernels or () if not kernel.exact],
             }
-            for entry in self._entries
+            for entry, label in zip(self._entries, labels, strict=True)
         ]
         return self._document(shown), {"report": modules} if modules else {}
 
@@ -135,6 +139,12 @@ class ReportView(View):
             for entry in self._entries
             for metric, value in values_of(entry).items()
         ]
+
+
+def _short_label(entry: Entry) -> str:
+    model = entry.compilation_info.model_name
+    targets = entry.module.dispatch_bytes_by_target if entry.module else {}
+    return f"{model} [{', '.join(targets)}]" if model and targets else entry.name
 
 
 def _bencher_value(samples: metrics.Samples) -> dict[str, int]:

@@ -58,7 +58,7 @@ class View(abc.ABC):
         """What the table, Markdown and HTML forms show."""
 
     def page(self) -> tuple[Document, dict[str, object]]:
-        """The HTML form's document, and the data for its charts by their kind in `charts.js`."""
+        """The HTML form's document, and the data for its charts by their kind in `results.js`."""
         return self.document(), {}
 
     def dialect(self, name: str) -> object:
