@@ -1,0 +1,28 @@
+import argparse
+import tempfile
+from pathlib import Path
+
+from scripts.benchmarks import collecting, compiling, reports
+
+USUAL = {
+    "collect": collecting.against_baseline,
+    "help": collecting.help_against_click,
+    "huge": collecting.huge_module,
+    "scaling": collecting.scaling,
+    "diff": reports.large_diff,
+    "history": reports.long_history,
+    "change-points": reports.change_points,
+    "page": reports.large_page,
+    "run": compiling.against_ninja,
+}
+ALL = USUAL | {"power": compiling.power}
+
+parser = argparse.ArgumentParser("scripts/bench", epilog="power runs only when named: it is slow.")
+parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(ALL))
+names = parser.parse_args().names or list(USUAL)
+if unknown := set(names) - set(ALL):
+    parser.error(f"unknown: {', '.join(unknown)}")
+for name in names:
+    print(f"== {name}", flush=True)
+    with tempfile.TemporaryDirectory(prefix="collect-stats-bench-") as folder:
+        ALL[name](Path(folder))

@@ -1,0 +1,101 @@
+"""Reading builds, logs and modules."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+from benchmark_defs import get_module_dir_path, serialize_and_pack
+from benchmark_defs.suite import Suite, SuiteModel, plan
+from scripts.benchmarks.timing import TOOL, median_costs
+from tests import builders
+
+DATA = Path(__file__).parents[2] / "tests" / "data"
+BASELINE = Path(__file__).with_name("baseline.py")
+
+
+def write_build(build, module_count, line_count):
+    """A config, the zip modules of the test data in turn, and a log of mostly C++ objects."""
+    rows = json.loads((DATA / "modules" / "expected.json").read_text())
+    samples = [DATA / "modules" / row["file"] for row in rows if row["container"] == "zip"]
+    stats = next((DATA / "e2e").rglob("scheduling_stats.json"))
+    models = tuple(SuiteModel(f"net{index}.mlir") for index in range(module_count // 4))
+    suite = Suite(models, ("x86_64", "riscv64", "vulkan", "cuda"))
+    configs = [module.config for module in plan(suite, build)]
+    folders = [get_module_dir_path(config, Path("e2e_test_artifacts")) for config in configs]
+    for index, folder in enumerate(folders):
+        (build / folder).mkdir(parents=True)
+        shutil.copyfile(samples[index % len(samples)], build / folder / "module.vmfb")
+        shutil.copyfile(stats, build / folder / stats.name)
+    config = {
+        "module_dir_paths": [folder.name for folder in folders],
+        "generation_configs": serialize_and_pack(configs),
+    }
+    (build / "compilation_benchmark_config.json").write_text(json.dumps(config, indent=2))
+    spacing = line_count // len(folders)
+    with open(build / ".ninja_log", "w") as log:
+        log.write("# ninja log v5\n")
+        for n in range(line_count):
+            output = f"compiler/src/Dialect{n % 97}/CMakeFiles/lib{n % 997}.dir/File{n}.cpp.o"
+            if n % spacing == 0 and n // spacing < len(folders):
+                output = folders[n // spacing] / "module.vmfb"
+            end, digest = 7 * n + 900, n * 0x9E3779B97F4A7C15 % 2**64
+            log.write(
+                f"{7 * n}\t{end}\t{(1_798_000_000_000 + end) * 10**6}\t{output}\t{digest:x}\n"
+            )
+    return build
+
+
+def collect(build):
+    return [TOOL, "collect", build, "-o", build / "report.json"]
+
+
+def against_baseline(folder):
+    for lines, goal, rounds in ((10_000, "0.6, then 1", 21), (1_000_000, "15, then 30", 5)):
+        build = write_build(folder / str(lines), 144, lines)
+        theirs, ours = median_costs(
+            [sys.executable, BASELINE, build], collect(build), rounds=rounds
+        )
+        print(f"{lines:,} lines: baseline {theirs}; collect {ours} (goal: under 80 MiB)")
+        print(f"  {theirs.seconds / ours.seconds:.2f} times as fast (goal: {goal})")
+
+
+def help_against_click(folder):
+    click, ours = median_costs([sys.executable, "-c", "import click"], [TOOL, "--help"], rounds=21)
+    print(
+        f"import click {click}; --help {ours}: {ours.seconds / click.seconds:.2f} times (goal: 2)"
+    )
+
+
+def huge_module(folder):
+    code = builders.embedded_elf(builders.numbered_kernels(100))
+    small = builders.write_flat_module(folder / "small.vmfb", 4096, code)
+    huge = builders.write_flat_module(folder / "huge.vmfb", 40 << 30, code)
+    before, after = median_costs([TOOL, "module-sizes", small], [TOOL, "module-sizes", huge])
+    ratio = after.seconds / before.seconds
+    print(f"40 GiB of constants: {after} (goal: 1 s, 100 MiB); {ratio:.2f} times that of 4 KiB")
+
+
+def scaling(folder):
+    def kernels(count):
+        code = builders.embedded_elf(builders.numbered_kernels(count))
+        module = builders.write_flat_module(folder / f"{count}.vmfb", code)
+        return [TOOL, "module-sizes", module, "--format", "json"]
+
+    def every_command(lines):
+        build = write_build(folder / f"log{lines}", 144, lines)
+        return [TOOL, "ninja-log", build, "--all", "--format", "json"]
+
+    def modules(count):
+        return collect(write_build(folder / f"modules{count}", count, 10_000))
+
+    for title, command, usual in (
+        ("modules", modules, 152),
+        ("kernels in one module", kernels, 3000),
+        ("lines with --all", every_command, 100_000),
+    ):
+        small, large = median_costs(command(usual), command(10 * usual), rounds=3)
+        print(f"{usual:,} {title}: {small}; ten times as many: {large}")
+        print(
+            f"  time x{large.seconds / small.seconds:.1f}, memory x{large.mib / small.mib:.1f} (linear: at most 10)"
+        )

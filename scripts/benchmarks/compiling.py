@@ -1,0 +1,83 @@
+"""`run`: its cost beside ninja's, and how well it tells a change from noise."""
+
+import json
+import shutil
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+from benchmark_defs.suite import DEFAULT_SUITE
+from collect_stats.compile.compiler import find_compiler, unwrapped
+from scripts.benchmarks.timing import TOOL, cost_of, median_costs
+
+MODELS = DEFAULT_SUITE.parent.parent / "models"
+# Compiles for real, then spins until it has used a given share more CPU time.
+SLOWED = """#!{python} -IS
+import os, sys, time
+_, status, usage = os.wait4(os.posix_spawn({real!r}, [{real!r}, *sys.argv[1:]], os.environ), 0)
+goal = time.process_time() * (1 + {share}) + (usage.ru_utime + usage.ru_stime) * {share}
+while time.process_time() < goal:
+    pass
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
+
+
+def against_ninja(folder):
+    # Both get the program behind pip's wrapper, which `run` would skip and ninja would not.
+    compiler, cache = unwrapped(find_compiler(None)), folder / "cache"
+    cost_of(TOOL, "generate", "--out", folder / "project", "--compiler", compiler)
+    run = [TOOL, "run", "--jobs", 2, "--cache-dir", cache]
+
+    def ninja():
+        shutil.rmtree(folder / "build", ignore_errors=True)
+        cost_of("cmake", "-G", "Ninja", "-S", folder / "project", "-B", folder / "build")
+        return cost_of("ninja", "-C", folder / "build", "-j", 2)
+
+    def cold():
+        shutil.rmtree(cache, ignore_errors=True)
+        return cost_of(*run)
+
+    built, first, cached = median_costs(ninja, cold, run, rounds=7)
+    ratio = first.seconds / built.seconds
+    print(
+        f"ninja {built.seconds:.2f} s; cold run {first.seconds:.2f} s: {ratio:.2f} times (goal: 1.1)"
+    )
+    print(f"cached run {cached.seconds:.2f} s (goal: 1 s)")
+
+
+def power(folder):
+    real, done = unwrapped(find_compiler(None)), threading.Event()
+
+    def slowed(share):
+        path = folder / f"slowed-{share}"
+        path.write_text(SLOWED.format(python=sys.executable, real=real, share=share))
+        path.chmod(0o755)
+        return path
+
+    def compete():
+        while not done.is_set():
+            argv = [real, MODELS / "attention.mlir", "--iree-hal-target-backends=cuda"]
+            subprocess.run(argv, stdout=subprocess.DEVNULL, check=True)
+
+    def verdicts(base: Path, new: Path):
+        compilers = ["--baseline-compiler", base, "--compiler", new]
+        argv = ["run", MODELS / "conv.mlir", *compilers, "--repeat", 10, "--no-cache"]
+        cost_of(TOOL, *argv, "-o", folder / "diff.json")
+        metrics = json.loads((folder / "diff.json").read_text())["modules"][0]["metrics"]
+        print("  cpu_ms", metrics["cpu_ms"], flush=True)
+        return {name: change["verdict"] for name, change in metrics.items()}
+
+    same, slower = slowed(0), slowed(0.1)
+    threading.Thread(target=compete).start()
+    try:
+        found = sum(verdicts(same, slower)["cpu_ms"] == "regressed" for _ in range(20))
+        alarms = sum(
+            bool({"regressed", "improved"} & {*verdicts(same, same).values()}) for _ in range(40)
+        )
+    finally:
+        done.set()
+    print(f"10% more CPU time found {found} times in 20 (goal: 16)")
+    print(
+        f"a compiler against itself called changed, in any metric, {alarms} times in 40 (goal: 2)"
+    )

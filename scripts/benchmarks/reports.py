@@ -1,0 +1,101 @@
+"""Diffs, histories and pages of many modules."""
+
+import random
+import statistics
+import time
+
+import msgspec
+
+from collect_stats.analyse.change_points import find_steps
+from collect_stats.history.database import transaction
+from collect_stats.history.packing import pack
+from collect_stats.history.store import Store
+from collect_stats.render.formats import as_json
+from scripts.benchmarks.timing import TOOL, cost_of, median_costs
+from tests import builders
+from tests.browser import chromium, open_page
+
+
+def kernels_of(module, shift=0, growth=0):
+    return [
+        (f"main_dispatch_{i + shift}_matmul_{i + 2}x{module + 2}x32_f32", 300 + 7 * i + growth)
+        for i in range(100)
+    ]
+
+
+def write_report(path, count, shift=0, growth=0):
+    entries = (
+        builders.entry(f"net{i}", kernels_of(i, shift, growth), const=10**5, time=900 + i)
+        for i in range(count)
+    )
+    path.write_bytes(as_json(builders.report(*entries)))
+    return path
+
+
+def large_diff(folder):
+    base = write_report(folder / "base.json", 1500)
+    new = write_report(folder / "new.json", 1500, shift=1, growth=40)
+    for name in ("table", "json"):
+        same, changed = median_costs(
+            *([TOOL, "diff", base, other, "--format", name] for other in (base, new)), rounds=3
+        )
+        print(f"{name}: every kernel renamed and grown {changed} (goal: 5 s); no change {same}")
+
+
+def long_history(folder):
+    """Each commit changes the kernels of 2% of the modules. Every time is noisy."""
+    chance, db, path = random.Random(1), folder / "history.db", folder / "report.json"
+    times = [builders.noisy_series(chance, 2001, 1000 if i < 10 else None) for i in range(150)]
+    entries = [builders.entry(f"net{i}", kernels_of(i), dispatches=100) for i in range(150)]
+
+    def write(commit):
+        for i in chance.sample(range(150), 3):
+            entries[i] = builders.entry(f"net{i}", kernels_of(i, 0, commit), dispatches=100)
+        timed = (
+            msgspec.structs.replace(entry, compilation_time_ms=own[commit])
+            for entry, own in zip(entries, times, strict=True)
+        )
+        path.write_bytes(msgspec.json.encode(builders.report(*timed, commit=f"{commit:040x}")))
+        return path
+
+    with transaction(db, write=True) as connection:
+        store = Store(connection)
+        for commit in range(2000):
+            store.add(pack(write(commit), None), "main")
+    reports = 2000 * path.stat().st_size
+    print(
+        f"2,000 commits: {db.stat().st_size / 2**20:.0f} MiB for {reports / 2**20:,.0f} MiB of reports"
+    )
+    print(f"add: {cost_of(TOOL, 'history', 'add', write(2000), '--db', db)} (goal: 1 s)")
+    print(f"changes: {cost_of(TOOL, 'history', 'changes', '--db', db)} (goal: 30 s)")
+
+
+def change_points(folder):
+    chance, histories, placed, alarms = random.Random(2), 200, 0, []
+    for _ in range(histories):
+        at = chance.randrange(20, 130)
+        steps = find_steps(builders.noisy_series(chance, 150, at))
+        hit = any(abs(step - at) <= 2 for step in steps)
+        quiet = sum(len(find_steps(builders.noisy_series(chance, 150))) for _ in range(19))
+        placed += hit
+        alarms.append(quiet + len(steps) - hit)
+    print(f"of {histories} histories: step placed within two commits in {placed};")
+    print(f"  {sum(alarms)} false alarms in all, more than one in {sum(a > 1 for a in alarms)}")
+
+
+def large_page(folder):
+    for count in (1, 150):
+        cost_of(
+            TOOL, "render", write_report(folder / "r.json", count), "-o", folder / f"{count}.html"
+        )
+    seconds = {1: [], 150: []}
+    with chromium() as browser:
+        for _ in range(5):
+            for count, own in seconds.items():
+                page = browser.new_context(offline=True).new_page()
+                start = time.perf_counter()
+                open_page(page, folder / f"{count}.html")
+                own.append(time.perf_counter() - start)
+                page.context.close()
+    small, large = map(statistics.median, seconds.values())
+    print(f"150 modules of 100 kernels: {large:.2f} s (goal: 3 s); one module: {small:.2f} s")

@@ -1,0 +1,36 @@
+"""Times whole commands, start-up included."""
+
+import statistics
+import sys
+import tempfile
+import threading
+from pathlib import Path
+from typing import NamedTuple
+
+from collect_stats.compile.process import run_process
+
+TOOL = str(Path(sys.executable).with_name("collect-stats"))
+
+
+class Cost(NamedTuple):
+    seconds: float
+    mib: float
+
+    def __str__(self):
+        return f"{self.seconds:.3f} s, {self.mib:.0f} MiB"
+
+
+def cost_of(*argv):
+    with tempfile.NamedTemporaryFile() as log:
+        finished = run_process(list(map(str, argv)), Path(log.name), threading.Event())
+    if finished.failure:
+        raise SystemExit(f"{argv}: {finished.failure}")
+    return Cost(finished.wall_ms / 1000, finished.peak_rss_bytes / 2**20)
+
+
+def median_costs(*commands, rounds=5):
+    """Runs the commands in turn, after one round to warm up. A command may be a function."""
+    runs = [[c() if callable(c) else cost_of(*c) for c in commands] for _ in range(rounds + 1)]
+    return [
+        Cost(*map(statistics.median, zip(*own, strict=True))) for own in zip(*runs[1:], strict=True)
+    ]

@@ -1,0 +1,24 @@
+"""Headless Chromium, for the page's tests and its benchmark."""
+
+import contextlib
+import os
+import shutil
+
+from playwright.sync_api import sync_playwright
+
+NAMES = ("chromium", "chromium-browser", "google-chrome")
+CHROMIUM = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, NAMES)), None)
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+
+
+@contextlib.contextmanager
+def chromium():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=[*QUIET, "--disable-gpu"])
+
+
+def open_page(page, path):
+    """Returns once the charts are drawn and the page answers again."""
+    page.goto(path.resolve().as_uri())
+    page.wait_for_selector("#charts section")
+    page.evaluate("new Promise(requestAnimationFrame)")
