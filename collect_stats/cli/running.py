@@ -14,8 +14,9 @@ from collect_stats.cli.options import DASHBOARD_FORMATS
 from collect_stats.cli.output import Output
 from collect_stats.compile import results
 from collect_stats.compile.cache import Cache
-from collect_stats.compile.engine import Engine, Settings
+from collect_stats.compile.engine import Engine
 from collect_stats.compile.jobs import Job, model_jobs, suite_jobs
+from collect_stats.compile.steps import Settings
 from collect_stats.model.budget import Budget
 from collect_stats.model.metrics import median
 from collect_stats.model.quantities import show
@@ -179,9 +180,8 @@ def _watch(futures: Sequence[Future[list[Report]]]) -> None:
 
 
 def _announce(sides: list[Report]) -> None:
-    both = results.joined(sides)
-    for problem in both.problems[:1]:
-        console.say(f"failed    {problem.name}")
+    for name in {problem.name for problem in results.joined(sides).problems if problem.name}:
+        console.say(f"failed    {name}")
     for entry in sides[-1].compilation_statistics:
         assert entry.measurement
         assert entry.module

@@ -15,7 +15,7 @@ import msgspec
 
 from benchmark_defs.target_flags import OLD_ROCM_TARGET_FLAG, ROCM_TARGET_FLAG
 from collect_stats.compile.digests import digest_of, file_digest, stamp
-from collect_stats.compile.process import run_process
+from collect_stats.compile.process import Command, run_in_turns
 from collect_stats.errors import CollectStatsError, FileError
 from collect_stats.files import StrPath, as_text
 
@@ -91,7 +91,7 @@ def unwrapped(path: str) -> str:
 
 def _output_of(argv: list[str], env: Mapping[str, str] | None = None) -> str:
     with tempfile.NamedTemporaryFile(prefix="collect-stats-") as log:
-        run_process(argv, Path(log.name), threading.Event(), timeout=_PROBE_SECONDS, env=env)
+        run_in_turns([Command(argv, Path(log.name))], threading.Event(), _PROBE_SECONDS, env)
         return log.read().decode(errors="replace")
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from collect_stats.compile.cache import Cache
 from collect_stats.compile.digests import stamp
 from collect_stats.compile.onnx import IMPORTER, Import
-from collect_stats.compile.process import run_process
+from collect_stats.compile.process import Command, run_in_turns
 from collect_stats.errors import CollectStatsError
 from collect_stats.model.report import Measurement
 
@@ -58,7 +58,7 @@ class Imports:
 
     def _run(self, planned: Import, folder: Path, timeout: float | None) -> None:
         argv, log = [*planned.argv, "-o", _IMPORTED], folder.with_suffix(".log")
-        if failure := run_process(argv, log, self._stop, cwd=folder, timeout=timeout).failure:
+        if failure := run_in_turns([Command(argv, log, folder)], self._stop, timeout)[0].failure:
             if b"onnx` Python package" in (text := log.read_bytes()) or b"named 'onnx'" in text:
                 failure = "needs the onnx package; install it with `pip install onnx`"
             raise ImportFailed(f"{IMPORTER} {failure}", shlex.join(argv), log)

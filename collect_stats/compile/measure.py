@@ -3,6 +3,7 @@
 import platform
 import shutil
 import threading
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
@@ -10,7 +11,7 @@ import msgspec
 from benchmark_defs.paths import MODULE_DIR_VARIABLE, MODULE_FILENAME, STATISTICS_FLAGS
 from collect_stats.compile.compiler import Compiler
 from collect_stats.compile.flags import bare_name
-from collect_stats.compile.process import Finished, run_process
+from collect_stats.compile.process import Command, Finished, run_in_turns
 from collect_stats.model.report import Measurement, PassTime
 from collect_stats.read.pass_timing import TIMING_FLAGS, slowest_passes
 
@@ -52,13 +53,13 @@ def side_log(scratch: Path, index: int) -> Path:
 
 def measure(task: Task, scratch: Path, stop: threading.Event) -> list[Outcome]:
     runs: list[list[Finished]] = [[] for _ in task.sides]
-    order = list(enumerate(task.sides))
+    order = list(range(len(task.sides)))
     for _ in range(task.repeat):
-        for index, side in order:
-            if not any(run.failure for run in runs[index]):
-                folder, log = side_folder(scratch, index), side_log(scratch, index)
-                runs[index].append(_compile(side, (), folder, log, task.timeout, stop))
-        order.reverse()  # Neither side always goes first, or always finds the caches warm.
+        alive = [index for index in order if not any(run.failure for run in runs[index])]
+        staged = [(task.sides[i], side_folder(scratch, i), side_log(scratch, i)) for i in alive]
+        for index, finished in zip(alive, _compile(staged, (), task.timeout, stop), strict=True):
+            runs[index].append(finished)
+        order.reverse()  # Neither side always goes first.
 
     outcomes = []
     for side, own in zip(task.sides, runs, strict=True):
@@ -78,35 +79,38 @@ def measure(task: Task, scratch: Path, stop: threading.Event) -> list[Outcome]:
 
 
 def _compile(
-    side: Invocation,
-    more_flags: tuple[str, ...],
-    folder: Path,
-    log: Path,
+    sides: Sequence[tuple[Invocation, Path, Path]],
+    more_flags: Sequence[str],
     timeout: float | None,
     stop: threading.Event,
-) -> Finished:
-    """The input's spelling is stored in the module, so every input goes by a relative name."""
-    shutil.rmtree(folder, ignore_errors=True)
-    for name, source in side.inputs.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).symlink_to(source)
-    flags = [
-        f.replace(MODULE_DIR_VARIABLE, ".") for f in (*side.flags, *STATISTICS_FLAGS, *more_flags)
-    ]
-    argv = [side.compiler.executable, bare_name(side.model), *flags, "-o", MODULE_FILENAME]
-    finished = run_process(argv, log, stop, cwd=folder, timeout=timeout)
-    for name in side.inputs:
-        (folder / name).unlink(missing_ok=True)
-    if not finished.failure and not (folder / MODULE_FILENAME).is_file():
-        return finished._replace(failure="ended without an error, but wrote no module")
-    return finished
+) -> list[Finished]:
+    """Each invocation comes with its folder and its log."""
+    commands = []
+    for side, folder, log in sides:
+        # The input's spelling is stored in the module, so every input goes by a relative name.
+        shutil.rmtree(folder, ignore_errors=True)
+        for name, source in side.inputs.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).symlink_to(source)
+        flags = [*side.flags, *STATISTICS_FLAGS, *more_flags, "-o", MODULE_FILENAME]
+        flags = [flag.replace(MODULE_DIR_VARIABLE, ".") for flag in flags]
+        commands.append(
+            Command([side.compiler.executable, bare_name(side.model), *flags], log, folder)
+        )
+    results = run_in_turns(commands, stop, timeout) if commands else []
+    for index, (side, folder, _) in enumerate(sides):
+        for name in side.inputs:
+            (folder / name).unlink(missing_ok=True)
+        if not results[index].failure and not (folder / MODULE_FILENAME).is_file():
+            results[index] = results[index]._replace(failure="ended well, but wrote no module")
+    return results
 
 
 def _passes(
     side: Invocation, scratch: Path, timeout: float | None, stop: threading.Event
 ) -> tuple[tuple[PassTime, ...] | None, str | None]:
     log = scratch / "timing.log"
-    finished = _compile(side, TIMING_FLAGS, scratch / "timing", log, timeout, stop)
+    [finished] = _compile([(side, scratch / "timing", log)], TIMING_FLAGS, timeout, stop)
     passes = None if finished.failure else slowest_passes(log.read_text(errors="replace"))
     cause = finished.failure or "printed no timing as JSON"
     return passes, None if passes else f"no pass times: with --mlir-timing the compiler {cause}"

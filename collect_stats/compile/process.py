@@ -1,4 +1,4 @@
-"""Runs a command under the supervisor, and says why it failed."""
+"""Runs commands under the supervisor, and says why they failed."""
 
 import os
 import re
@@ -20,6 +20,14 @@ _LOG_BYTES_SEARCHED = 1 << 20
 _LONGEST_DIAGNOSTIC = 400
 
 
+class Command(NamedTuple):
+    """Both output streams go to `log`."""
+
+    argv: Sequence[str]
+    log: Path
+    folder: Path = Path()
+
+
 class Finished(NamedTuple):
     failure: str | None
     cpu_ms: int
@@ -27,44 +35,40 @@ class Finished(NamedTuple):
     peak_rss_bytes: int
 
 
-def run_process(
-    argv: Sequence[str],
-    log: Path,
+def run_in_turns(
+    commands: Sequence[Command],
     stop: threading.Event,
-    *,
-    cwd: Path | None = None,
     timeout: float | None = None,
     env: Mapping[str, str] | None = None,
-) -> Finished:
-    """Both output streams go to `log`. Raises CancelledError once `stop` is set."""
+) -> list[Finished]:
+    """Raises CancelledError once `stop` is set. Each command's times cover only its own turns."""
     if os.name != "posix":
         raise UsageError("running the compiler needs Linux or macOS; on Windows, use WSL")
-    with open(log, "wb") as log_file:
-        supervisor = subprocess.Popen(
-            [sys.executable, "-I", "-S", _SUPERVISOR, str(timeout or 0), *argv],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=log_file,
-            cwd=cwd,
-            env=env,
-            start_new_session=True,
-        )
-    assert supervisor.stdin
-    assert supervisor.stdout
-    with supervisor:
+    argv = [sys.executable, "-I", "-S", _SUPERVISOR, str(timeout or 0)]
+    for command in commands:
+        words = [os.path.abspath(command.folder), os.path.abspath(command.log), *command.argv]
+        argv += [str(len(words)), *words]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        argv, stdin=pipe, stdout=pipe, stderr=pipe, env=env, start_new_session=True
+    ) as supervisor:
+        assert supervisor.stdout
         try:
             while not select.select([supervisor.stdout], [], [], POLL_SECONDS)[0]:
                 if stop.is_set():
                     raise CancelledError
         finally:
-            supervisor.stdin.close()
-            words = supervisor.stdout.read().decode().split()
-    if not words:
-        raise CollectStatsError(f"the process that watched {argv[0]} was killed")
-    code, cpu_ms, wall_ms, peak = map(int, words[1:])
-    if words[0] == "timeout":
-        return Finished(f"timed out after {timeout:g} s", cpu_ms, wall_ms, peak)
-    return Finished(_failure(code, log) if code else None, cpu_ms, wall_ms, peak)
+            output, complaint = supervisor.communicate()  # This closes its standard input.
+    rows = [line.split() for line in output.decode().split("\n")]
+    if any(not row or row[0] == "stopped" for row in rows):
+        cause = complaint.decode(errors="replace").strip().rpartition("\n")[2] or "it was killed"
+        raise CollectStatsError(f"the process that watched {commands[0].argv[0]} failed: {cause}")
+    finished = []
+    for command, (ending, code, *costs) in zip(commands, rows, strict=True):
+        failure = _failure(int(code), command.log) if int(code) else None
+        failure = f"timed out after {timeout:g} s" if ending == "timeout" else failure
+        finished.append(Finished(failure, *map(int, costs)))
+    return finished
 
 
 def _failure(code: int, log: Path) -> str:

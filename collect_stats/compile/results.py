@@ -32,10 +32,18 @@ def read_entry(job: Job, folder: Path, measurement: Measurement) -> Entry:
     )
 
 
-def success(entry: Entry, kept_in: Path | None) -> Report:
+def success(entry: Entry, folder: Path, cached_in: Path | None, out_folder: Path | None) -> Report:
+    """Copies `folder` to `out_folder`. If that fails it is a problem, but the entry stands."""
     assert entry.module
-    path = as_text(kept_in / MODULE_FILENAME) if kept_in else None
-    return Report(compilation_statistics=(replace(entry, module=replace(entry.module, path=path)),))
+    kept_in, problems = cached_in, []
+    if out_folder:
+        try:
+            _deliver(folder, out_folder)
+            kept_in = out_folder
+        except FileError as error:
+            problems.append(Problem(error.path, error.cause))
+    module = replace(entry.module, path=as_text(kept_in / MODULE_FILENAME) if kept_in else None)
+    return Report(compilation_statistics=(replace(entry, module=module),), problems=tuple(problems))
 
 
 def failure(job: Job, message: str, command: str | None = None, log: str | None = None) -> Report:
@@ -50,8 +58,8 @@ def describe(job: Job, error: Exception) -> str:
     return error.cause if isinstance(error, FileError) and is_about_model else str(error)
 
 
-def deliver(folder: Path, destination: Path) -> None:
-    """Copies a compile's files to `--out-dir`, each whole or not at all."""
+def _deliver(folder: Path, destination: Path) -> None:
+    """Each file arrives whole or not at all."""
     with naming(destination, "written"):
         for file in files_in(folder):
             target = destination / file.relative_to(folder)

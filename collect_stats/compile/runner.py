@@ -5,8 +5,9 @@ from concurrent.futures import Future
 from typing import Self
 
 from collect_stats.compile.cache import Cache
-from collect_stats.compile.engine import Engine, Settings
+from collect_stats.compile.engine import Engine
 from collect_stats.compile.jobs import model_jobs
+from collect_stats.compile.steps import Settings
 from collect_stats.errors import UsageError, python_warning
 from collect_stats.files import StrPath
 from collect_stats.model.report import Report

@@ -1,8 +1,11 @@
-"""Runs one command and prints what it cost. Run as a script: `supervisor.py TIMEOUT ARGV...`
+"""Runs commands and prints what each cost: `supervisor.py TIMEOUT (COUNT FOLDER LOG ARGV...)...`
 
 It is a process of its own for two reasons. Linux starts a child's peak memory at its parent's,
 so the parent must be small. And when standard input closes, which happens however the caller
-dies, there is still someone to kill the command's whole process group.
+dies, there is still someone to kill each command's whole process group.
+
+Several commands take turns, each stopped while another runs. A machine's speed drifts from one
+second to the next, and only turns this short let two compiles see the same machine.
 """
 
 import os
@@ -11,7 +14,7 @@ import signal
 import sys
 import time
 
-_SAMPLE_SECONDS = 0.025
+_TURN_SECONDS = 0.02
 _DYING_SECONDS = 0.25
 
 
@@ -35,52 +38,115 @@ def _tree_bytes(root: int) -> int:
     return (private + shared) * os.sysconf("SC_PAGE_SIZE")
 
 
-def _kill_group(group: int) -> None:
-    deadline = time.monotonic() + _DYING_SECONDS
+def _signal_group(group: int, number: int) -> bool:
+    """False if the group is gone."""
     try:
-        while time.monotonic() < deadline:
-            os.killpg(group, signal.SIGKILL)
-            time.sleep(0.005)
+        os.killpg(group, number)
     except OSError:
-        return  # The group is gone.
+        return False
+    return True
 
 
-def _supervise(timeout: float, argv: list[str]) -> str:
+class _Command:
+    def __init__(self, folder: str, log: str, *argv: str) -> None:
+        self._folder, self._log, self._argv = folder, log, argv
+        self._pid = self._peak = 0
+        self.seconds = 0.0  # Of its own turns.
+        self.result = ""
+
+    def go(self) -> None:
+        if self._pid:
+            _signal_group(self._pid, signal.SIGCONT)
+            return
+        with open(self._log, "w", errors="replace") as log:
+            streams = [
+                (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
+                *((os.POSIX_SPAWN_DUP2, log.fileno(), stream) for stream in (1, 2)),
+            ]
+            try:
+                os.chdir(self._folder)
+                self._pid = os.posix_spawnp(
+                    self._argv[0],
+                    self._argv,
+                    os.environ,
+                    file_actions=streams,
+                    setpgroup=0,
+                    setsigdef=[signal.SIGPIPE, signal.SIGXFSZ],
+                )
+            except OSError as error:
+                print(f"error: cannot run {self._argv[0]}: {error.strerror}", file=log)
+                self.result = "exited 127 0 0 0"
+
+    def pause(self) -> None:
+        _signal_group(self._pid, signal.SIGSTOP)
+
+    def sample(self) -> None:
+        self._peak = max(self._peak, _tree_bytes(self._pid))
+
+    def kill(self, ending: str) -> None:
+        if self._pid and not self.result:
+            os.kill(self._pid, signal.SIGKILL)
+            self.reap(ending, 0)
+
+    def reap(self, ending: str = "exited", options: int = os.WNOHANG) -> None:
+        """Sets `result` if the command has ended, and then kills whatever it left running."""
+        finished, status, usage = os.wait4(self._pid, options)
+        if not finished:
+            return
+        deadline = time.monotonic() + _DYING_SECONDS
+        while _signal_group(self._pid, signal.SIGKILL) and time.monotonic() < deadline:
+            time.sleep(0.005)
+        cpu_ms = round(1000 * (usage.ru_utime + usage.ru_stime))
+        peak = max(self._peak, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+        code = os.waitstatus_to_exitcode(status)
+        self.result = f"{ending} {code} {cpu_ms} {round(1000 * self.seconds)} {peak}"
+
+
+def _take_turn(command: _Command, wakeups: int) -> bool:
+    """Lets it run until it ends or its turn does. False if we are told to stop."""
+    start, before = time.monotonic(), command.seconds
+    command.go()
+    while not command.result and (left := start + _TURN_SECONDS - time.monotonic()) > 0:
+        ready = select.select([0, wakeups], [], [], left)[0]
+        if 0 in ready or (ready and set(os.read(wakeups, 64)) - {signal.SIGCHLD}):
+            return False
+        command.seconds = before + time.monotonic() - start
+        command.reap()
+    if not command.result:
+        command.sample()
+        command.seconds = before + time.monotonic() - start
+    return True
+
+
+def _supervise(timeout: float, commands: list[_Command]) -> None:
     wakeups, wake = os.pipe()
     os.set_blocking(wake, False)
     signal.set_wakeup_fd(wake)
     for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: None)
-    streams = [(os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0), (os.POSIX_SPAWN_DUP2, 2, 1)]
-    start = time.monotonic()
+    waiting = list(commands)
     try:
-        pid = os.posix_spawnp(
-            argv[0], argv, os.environ, file_actions=streams, setpgroup=0, setsigdef=[signal.SIGPIPE]
-        )
-    except OSError as error:
-        print(f"error: cannot run {argv[0]}: {error.strerror}", file=sys.stderr)
-        return "exited 127 0 0 0"
+        while waiting and _take_turn(command := waiting.pop(0), wakeups):
+            if 0 < timeout < command.seconds:
+                command.kill("timeout")
+            if not command.result:
+                if waiting:
+                    command.pause()
+                waiting.append(command)
+    finally:
+        for command in commands:
+            command.kill("stopped")
 
-    ending, peak = "exited", 0
-    while True:
-        ready = select.select([0, wakeups], [], [], _SAMPLE_SECONDS)[0]
-        signals = set(os.read(wakeups, 64)) if wakeups in ready else set()
-        if 0 in ready or signals - {signal.SIGCHLD}:
-            ending = "stopped"
-        elif 0 < timeout < time.monotonic() - start:
-            ending = "timeout"
-        if ending != "exited":
-            os.kill(pid, signal.SIGKILL)
-        finished, status, usage = os.wait4(pid, os.WNOHANG if ending == "exited" else 0)
-        if finished:
-            break
-        peak = max(peak, _tree_bytes(pid))
-    wall_ms = round(1000 * (time.monotonic() - start))
-    _kill_group(pid)
-    cpu_ms = round(1000 * (usage.ru_utime + usage.ru_stime))
-    peak = max(peak, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
-    return f"{ending} {os.waitstatus_to_exitcode(status)} {cpu_ms} {wall_ms} {peak}"
+
+def _main(timeout: str, *words: str) -> None:
+    commands = []
+    while words:
+        end = 1 + int(words[0])
+        commands.append(_Command(*words[1:end]))
+        words = words[end:]
+    _supervise(float(timeout), commands)
+    os.write(1, "\n".join(command.result for command in commands).encode())
 
 
 if __name__ == "__main__":
-    os.write(1, _supervise(float(sys.argv[1]), sys.argv[2:]).encode())
+    _main(*sys.argv[1:])
