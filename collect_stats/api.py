@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from pathlib import PurePath
 from typing import TYPE_CHECKING, BinaryIO, TextIO
 
+from msgspec.structs import replace
+
 from collect_stats import limits
 from collect_stats.collect import Collector
-from collect_stats.errors import FormatError, python_warning
+from collect_stats.errors import python_warning
 from collect_stats.files import StrPath, naming
 from collect_stats.model.log import module_target
 from collect_stats.model.report import CompilationInfo, ModuleComponentSizes, Report
@@ -75,12 +77,12 @@ def get_module_component_info(module: BinaryIO, module_file_bytes: int) -> Modul
     """The component sizes of the module in a seekable binary file."""
     with naming(_name_of(module)):
         size = module.seek(0, io.SEEK_END)
-        if size != module_file_bytes:
-            raise FormatError(f"has {size:,} bytes, not the {module_file_bytes:,} that were stated")
         sizes, warnings = sizes_in(module, size)
+    if size != module_file_bytes:
+        warnings += (f"has {size:,} bytes, not the {module_file_bytes:,} given as file_bytes",)
     for warning in warnings:
         python_warning(f"{_name_of(module)}: {warning}")
-    return sizes
+    return replace(sizes, file_bytes=module_file_bytes)
 
 
 def get_module_map_from_compilation_benchmark_config(

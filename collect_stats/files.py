@@ -14,7 +14,8 @@ StrPath = str | os.PathLike[str]
 
 def as_text(path: StrPath) -> str:
     """A path as valid Unicode with forward slashes, whatever the locale and its bytes."""
-    return os.fsencode(path).decode("utf-8", "backslashreplace").replace(os.sep, "/")
+    raw = os.fspath(path).encode("utf-8", "surrogateescape")
+    return raw.decode("utf-8", "backslashreplace").replace(os.sep, "/")
 
 
 @contextlib.contextmanager
@@ -28,6 +29,9 @@ def naming(path: StrPath, doing: str = "read") -> Iterator[None]:
         raise
     except OSError as error:
         raise FileError(as_text(path), f"cannot be {doing}: {error.strerror or error}") from error
+    except UnicodeEncodeError as error:
+        cause = "its name cannot be spelt in this locale; set PYTHONUTF8=1"
+        raise FileError(as_text(path), cause) from error
     except MemoryError as error:
         raise FileError(as_text(path), f"cannot be {doing}: out of memory") from error
 

@@ -8,6 +8,11 @@ from collect_stats.model.quantities import plural, show, show_share
 from collect_stats.model.report import ModuleComponentSizes
 
 LARGE_CONSTANT_BYTES = 1 << 20
+# --iree-parameter-export runs after most weights have been inlined, and then moves none of them.
+_EXPORT_FLAG = (
+    "--iree-preprocessing-pass-pipeline=builtin.module(iree-flow-outline-constants,"
+    "iree-io-export-parameters{path=weights.irpa minimum-size=4096})"
+)
 
 
 def advise(
@@ -71,10 +76,9 @@ def _large_constants(name: str, sizes: ModuleComponentSizes) -> Iterator[Advice]
             "would be better off in a parameter file",
             None,
             False,
-            "--iree-opt-export-parameters=model=weights.irpa",
-            "The program must load that file too. The flag (--iree-parameter-export in newer "
-            "releases) moves only weights that are globals, which a module does not show; for an "
-            "ONNX model, use iree-import-onnx --externalize-params.",
+            _EXPORT_FLAG,
+            "The program must load weights.irpa too, and the compiler can no longer fold or repack "
+            "those weights. Older compilers may also need --iree-opt-const-eval=false.",
         )
 
 

@@ -19,7 +19,7 @@ _Tie = tuple[list[int], list[int]]
 def match_kernels(base: Sequence[Kernel], new: Sequence[Kernel]) -> list[Paired]:
     """Every kernel of either side appears exactly once."""
     if tuple(base) == tuple(new):
-        return [(kernel, kernel, "exact") for kernel in base]
+        return [(before, after, "exact") for before, after in zip(base, new, strict=True)]
     nameless = sorted({kernel.target for kernel in (*base, *new) if is_unnamed(kernel.name)})
     base_groups, new_groups = (
         _grouped([kernel for kernel in side if kernel.target not in nameless])

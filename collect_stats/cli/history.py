@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -97,9 +98,10 @@ def show(db: str, output: Output, **selection: Any) -> None:
     Shows each module's metrics over the commits. Without --metric: file and
     dispatch bytes, dispatch count, compile time, CPU time and peak memory.
     """
+    from collect_stats.model.metrics import HEADLINE
     from collect_stats.render.history_view import TrendView
 
-    output.finish(TrendView(*_read(db, selection, with_changes="html" in output.formats)))
+    output.finish(TrendView(*_read(db, selection, HEADLINE, with_changes="html" in output.formats)))
 
 
 @command.command(short_help="The commits at which something really changed.")
@@ -114,9 +116,12 @@ def changes(db: str, top: int | None, output: Output, **selection: Any) -> None:
     Lists every step of a size or count, with the kernels behind it, and each
     lasting shift of a time. Then the total change over the range, for slow creep.
     """
+    from collect_stats.model.metrics import OVERHEAD_BYTES, UNITS, WALL_TIME
     from collect_stats.render.history_view import ChangesView
 
-    history, found = _read(db, selection, with_changes=True)
+    # These two would only repeat file_bytes and compilation_time_ms.
+    metrics = UNITS.keys() - {OVERHEAD_BYTES, WALL_TIME}
+    history, found = _read(db, selection, metrics, with_changes=True)
     assert found
     output.finish(ChangesView(history, found, top))
 
@@ -148,18 +153,20 @@ def export(commit: str, db: str, branch: str | None, number: int | None, output:
     output.finish(ReportView(report, verbatim=document))
 
 
-def _read(db: str, chosen: dict[str, Any], *, with_changes: bool) -> tuple[History, Changes | None]:
+def _read(
+    db: str, chosen: dict[str, Any], metrics: Collection[str], *, with_changes: bool
+) -> tuple[History, Changes | None]:
     from collect_stats.analyse.trends import find_changes
     from collect_stats.cli.console import console
     from collect_stats.errors import UsageError
     from collect_stats.history.database import transaction
     from collect_stats.history.store import Selection, Store
-    from collect_stats.model.metrics import HEADLINE, UNITS, unknown_name
+    from collect_stats.model.metrics import UNITS, unknown_name
 
     for metric in chosen["metrics"]:
         if metric not in UNITS:
             raise UsageError(unknown_name("metric", metric, UNITS))
-    selection = Selection(**chosen)._replace(metrics=set(chosen["metrics"] or HEADLINE))
+    selection = Selection(**chosen)._replace(metrics=set(chosen["metrics"] or metrics))
     with transaction(db) as connection:
         store = Store(connection)
         history = store.history(selection, console.progress)

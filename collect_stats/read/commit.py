@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
-from collect_stats.files import StrPath
+from collect_stats.files import StrPath, as_text
 
 # GitHub, GitLab, Buildkite, CircleCI, Azure, Bitbucket, Travis, Jenkins.
 CI_VARIABLES = (
@@ -78,7 +78,7 @@ def find_commit(chosen: str | None, build_dir: StrPath = ".") -> Commit:
     folders = [*checkouts_of(build_dir), "."]
     commit, time = from_git(folders, chosen or "HEAD")
     if chosen and not chosen.startswith("HEAD"):
-        commit = chosen
+        commit = as_text(chosen)
     commit = commit or chosen or next(filter(None, map(os.environ.get, CI_VARIABLES)), None)
     if commit and not time and commit == os.environ.get("CI_COMMIT_SHA"):
         time = in_utc(os.environ.get("CI_COMMIT_TIMESTAMP", ""))

@@ -6,6 +6,7 @@ import functools
 import io
 import itertools
 import os
+import re
 import sys
 import zlib
 from collections.abc import Iterator
@@ -99,12 +100,17 @@ def read_text(path: StrPath, limit: int) -> bytearray:
     return content
 
 
+def _line_at(content: bytes | bytearray, position: int) -> int:
+    return content.count(b"\n", 0, position) + 1
+
+
 def _not_utf8(content: bytes | bytearray) -> FormatError | None:
     try:
         content.decode()
     except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        return FormatError(f"line {line} is not UTF-8; save the file as UTF-8")
+        return FormatError(
+            f"line {_line_at(content, error.start)} is not UTF-8; save the file as UTF-8"
+        )
     return None
 
 
@@ -118,7 +124,10 @@ def decode_json(content: bytes | bytearray, kind: type[_Decoded], what: str) -> 
             raise FormatError(f"is empty, not {what}") from error
         if content.startswith(b"version https://git-lfs"):
             raise FormatError(f"is a Git LFS pointer, not {what}; run `git lfs pull`") from error
-        raise _not_utf8(content) or FormatError(f"is not {what}: {error}") from error
+        cause = re.sub(
+            r"\(byte (\d+)\)", lambda at: f"(line {_line_at(content, int(at[1]))})", str(error)
+        )
+        raise _not_utf8(content) or FormatError(f"is not {what}: {cause}") from error
     except RecursionError:
         raise FormatError(f"is not {what}: its JSON is nested past the limit") from None
 

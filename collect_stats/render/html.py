@@ -8,7 +8,6 @@ from pathlib import Path
 
 import jinja2
 import msgspec
-from markupsafe import Markup
 
 from collect_stats.render.printable import printable
 from collect_stats.render.view import Document
@@ -28,4 +27,4 @@ def as_html(document: Document, charts: dict[str, object]) -> str:
     environment.filters["printable"] = printable
     # With no `<` left in it, no name can end the script element or open a comment.
     data = msgspec.json.encode(charts).decode().replace("<", "\\u003c")
-    return environment.get_template("page.html").render(document=document, data=Markup(data))
+    return environment.get_template("page.html").render(document=document, data=data)

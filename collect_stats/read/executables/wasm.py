@@ -49,7 +49,7 @@ class _Cursor:
         return _Cursor(self.data, self.position - size, self.position)
 
     def __len__(self) -> int:
-        return self.end - self.position
+        return max(self.end - self.position, 0)
 
     def rest(self) -> bytes:
         return take(self.data, self.position, len(self), "a WebAssembly section")
