@@ -83,7 +83,7 @@ def cuda_executable(bodies):
 
 
 def embedded_elf(kernels, version=6):
-    """An x86_64 library like IREE's. `kernels` are (name, size); size None repeats the last code."""
+    """An x86_64 library like IREE's. `kernels` are (name, size), or None for the last code."""
     count, base = len(kernels), 0x1000
     names = b"".join(name.encode() + b"\0" for name, _ in kernels)
     text, addresses, frames = bytearray(), [], bytearray(struct.pack("<II", 16, 0))

@@ -96,6 +96,5 @@ def scaling(folder):
     ):
         small, large = median_costs(command(usual), command(10 * usual), rounds=3)
         print(f"{usual:,} {title}: {small}; ten times as many: {large}")
-        print(
-            f"  time x{large.seconds / small.seconds:.1f}, memory x{large.mib / small.mib:.1f} (linear: at most 10)"
-        )
+        time, memory = large.seconds / small.seconds, large.mib / small.mib
+        print(f"  time x{time:.1f}, memory x{memory:.1f} (linear: at most 10)")

@@ -40,9 +40,7 @@ def against_ninja(folder):
 
     built, first, cached = median_costs(ninja, cold, run, rounds=7)
     ratio = first.seconds / built.seconds
-    print(
-        f"ninja {built.seconds:.2f} s; cold run {first.seconds:.2f} s: {ratio:.2f} times (goal: 1.1)"
-    )
+    print(f"ninja {built.seconds:.2f} s; cold {first.seconds:.2f} s: {ratio:.2f} times (goal: 1.1)")
     print(f"cached run {cached.seconds:.2f} s (goal: 1 s)")
 
 
@@ -73,11 +71,11 @@ def power(folder):
     try:
         found = sum(verdicts(same, slower)["cpu_ms"] == "regressed" for _ in range(20))
         alarms = sum(
-            bool({"regressed", "improved"} & {*verdicts(same, same).values()}) for _ in range(40)
+            bool({"regressed", "improved"} & {*verdicts(same, same).values()}) for _ in range(20)
         )
     finally:
         done.set()
     print(f"10% more CPU time found {found} times in 20 (goal: 16)")
     print(
-        f"a compiler against itself called changed, in any metric, {alarms} times in 40 (goal: 2)"
+        f"a compiler against itself called changed, in any metric, {alarms} times in 20 (goal: 1)"
     )

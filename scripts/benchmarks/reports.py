@@ -62,10 +62,8 @@ def long_history(folder):
         store = Store(connection)
         for commit in range(2000):
             store.add(pack(write(commit), None), "main")
-    reports = 2000 * path.stat().st_size
-    print(
-        f"2,000 commits: {db.stat().st_size / 2**20:.0f} MiB for {reports / 2**20:,.0f} MiB of reports"
-    )
+    stored, reports = db.stat().st_size / 2**20, 2000 * path.stat().st_size / 2**20
+    print(f"2,000 commits: {stored:.0f} MiB for {reports:,.0f} MiB of reports")
     print(f"add: {cost_of(TOOL, 'history', 'add', write(2000), '--db', db)} (goal: 1 s)")
     print(f"changes: {cost_of(TOOL, 'history', 'changes', '--db', db)} (goal: 30 s)")
 

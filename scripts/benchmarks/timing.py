@@ -7,7 +7,7 @@ import threading
 from pathlib import Path
 from typing import NamedTuple
 
-from collect_stats.compile.process import run_process
+from collect_stats.compile.process import Command, run_in_turns
 
 TOOL = str(Path(sys.executable).with_name("collect-stats"))
 
@@ -22,7 +22,7 @@ class Cost(NamedTuple):
 
 def cost_of(*argv):
     with tempfile.NamedTemporaryFile() as log:
-        finished = run_process(list(map(str, argv)), Path(log.name), threading.Event())
+        [finished] = run_in_turns([Command([*map(str, argv)], Path(log.name))], threading.Event())
     if finished.failure:
         raise SystemExit(f"{argv}: {finished.failure}")
     return Cost(finished.wall_ms / 1000, finished.peak_rss_bytes / 2**20)

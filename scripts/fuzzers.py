@@ -1,0 +1,103 @@
+"""The targets of scripts/fuzz. Any exception but our own refusal is a find, as is a bad sum."""
+
+import contextlib
+import sys
+from pathlib import Path, PurePath
+
+import atheris
+
+with atheris.instrument_imports(include=["collect_stats", "benchmark_defs"]):
+    from collect_stats.analyse.timeline import timeline
+    from collect_stats.errors import FormatError
+    from collect_stats.read.anatomy import dissect, find_strippable, find_twins
+    from collect_stats.read.config import parse_config
+    from collect_stats.read.executables import recognise
+    from collect_stats.read.log_lines import LogLines
+    from collect_stats.read.ninja_log import module_lines, parse_log
+    from collect_stats.read.segments import Contents, Executable, read_contents
+
+ROOT = Path(__file__).parent.parent
+DATA = ROOT / "tests" / "data"
+
+
+def check(contents):
+    anatomy = dissect("module", contents)
+    find_strippable(contents, anatomy)
+    find_twins(anatomy)
+    for part in (part for level in anatomy.tree.levels() for part in level):
+        assert part.bytes >= 0
+        assert not part.children or part.bytes == sum(child.bytes for child in part.children)
+
+
+def container(data):
+    check(read_contents(data))
+
+
+def flatbuffer(data):
+    """As the whole of a flat module, so that mutations are not spent on its segments."""
+    body = data[4:] + bytes(-max(len(data), 4) % 64)
+    container(len(body).to_bytes(4, "little") + body)
+
+
+def executable(data):
+    if found := recognise(data):
+        only = Executable("executable", found[1], len(data), found[0], data)
+        check(Contents("flat", len(data), 0, None, 0, 0, (), (only,), ()))
+
+
+def log(data):
+    halves = [data[: len(data) // 2], data[len(data) // 2 :]]
+    module_lines(LogLines(iter(halves)))
+    for each in timeline(parse_log(iter(halves))[0]).slices:
+        assert 0 <= (each.weighted_ms or 0) <= (each.duration_ms or 0)
+
+
+def config(data):
+    for each in parse_config(data, PurePath("artifacts"), lambda _: None):
+        assert each.files.module_path.parent.parent == Path("artifacts")
+
+
+def files(pattern):
+    return [path.read_bytes() for path in sorted(DATA.rglob(pattern))]
+
+
+def executables(*formats):
+    modules = map(read_contents, files("*.vmfb"))
+    return [
+        each.data for module in modules for each in module.executables if each.format in formats
+    ]
+
+
+PARSERS = {
+    "flatbuffer": (
+        flatbuffer,
+        lambda: (
+            [read_contents(m).flatbuffer for m in files("no_dispatch.vmfb")] + executables("VMVX")
+        ),
+    ),
+    "container": (container, lambda: files("*.vmfb")),
+    "elf": (executable, lambda: executables("CPU ELF", "ROCm")),
+    "wasm": (executable, lambda: executables("WebAssembly")),
+    "ptx": (executable, lambda: executables("CUDA")),
+    "spirv": (executable, lambda: executables("Vulkan", "Metal")),
+    "log": (log, lambda: files("*.log")),
+    "config": (config, lambda: files("compilation_benchmark_config.json")),
+}
+
+if len(sys.argv) == 1:
+    print(*PARSERS)
+    sys.exit()
+target, seeds = PARSERS[sys.argv[1]]
+corpus = ROOT / ".fuzz" / sys.argv[1]
+corpus.mkdir(parents=True, exist_ok=True)
+for index, seed in enumerate(seeds()):
+    (corpus / f"seed-{index}").write_bytes(seed)
+
+
+def try_one(data):
+    with contextlib.suppress(FormatError):
+        target(data)
+
+
+atheris.Setup([sys.argv[0], str(corpus), *sys.argv[2:]], try_one)
+atheris.Fuzz()

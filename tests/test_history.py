@@ -1,0 +1,209 @@
+"""The history: storing, trends and change points."""
+
+import contextlib
+import json
+import os
+import random
+import shutil
+import sqlite3
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import collect_stats
+from collect_stats.analyse.change_points import find_steps
+from tests.builders import entry, noisy_series, numbered_kernels, report
+from tests.compilers import wait_until
+from tests.conftest import DATA, TOOL, as_data, cli, save, write
+from tests.test_collect import E2E
+
+DB = Path("collect-stats.db")
+
+
+def add(*reports, flags=()):
+    paths = [save(f"{index}.json", each) for index, each in enumerate(reports)]
+    return cli("history", "add", *paths, *flags)
+
+
+def points(*flags, metric="compilation_time_ms"):
+    [series] = as_data("history", "show", "--metric", metric, *flags).json["series"]
+    return [(point["commit"], *point["samples"]) for point in series["points"]]
+
+
+def timed(commit, time, day=None):
+    return report(entry("m", time=time), commit=commit, commit_time=day and f"2026-01-{day}")
+
+
+def test_order_is_by_commit_time_else_by_adding():
+    add(
+        timed("late", 1, "09T00:00:00Z"),
+        timed("x", 2),
+        timed("y", 3),
+        timed("early", 4, "09T01:00:00+02:00"),
+    )
+    assert points() == [("early", 4), ("late", 1), ("x", 2), ("y", 3)]
+    assert points("--since", "late", "--until", "x") == [("late", 1), ("x", 2)]
+    assert points("--last", 1) == [("y", 3)]
+
+
+def test_same_report_changes_nothing_and_another_adds_samples():
+    add(timed("a", 10))
+    before = DB.read_bytes()
+    assert "1 already there" in add(timed("a", 10)).err
+    assert DB.read_bytes() == before
+    add(timed("a", 30))
+    assert points() == [("a", 10, 30)]
+    frame = collect_stats.load_history(DB).set_index("metric")
+    assert list(frame.loc["compilation_time_ms", ["commit", "value", "samples"]]) == ["a", 20, 2]
+
+
+def test_branches_are_apart():
+    add(timed("a", 1))
+    add(timed("b", 2), flags=["--branch", "topic"])
+    assert (points(), points("--branch", "topic")) == ([("a", 1)], [("b", 2)])
+    assert "it has main, topic" in cli("history", "show", "--branch", "typo", code=3).err
+
+
+def test_report_without_a_commit_needs_one_and_does_not_stop_the_others():
+    nameless, named = save("n.json", timed(None, 1)), save("a.json", timed("a", 2))
+    assert "--commit" in cli("history", "add", nameless, code=3).err
+    assert not DB.exists()
+    cli("history", "add", nameless, named, code=3)
+    cli("history", "add", nameless, "--commit", "b")
+    assert points() == [("a", 2), ("b", 1)]
+
+
+def test_export_gives_back_ours_and_the_retired_collectors_whole():
+    ours = cli("collect", E2E, "--commit", "abcdef12").json | {"from_a_later_release": [1.5]}
+    retired = json.loads((E2E / "expected_report.json").read_text())
+    cli("history", "add", write("ours.json", json.dumps(ours)), E2E / "expected_report.json")
+    assert cli("history", "export", "abcd").json == ours
+    assert cli("history", "export", retired["commit"]).json == retired
+    assert "no commit 'ffff'" in cli("history", "export", "ffff", code=3).err
+
+
+def test_eight_jobs_at_once_lose_nothing():
+    paths = [
+        save(f"{n}.json", report(entry(f"shard{n}", numbered_kernels(50)), commit="c"))
+        for n in range(8)
+    ]
+    processes = [
+        subprocess.Popen([*TOOL, "history", "add", path], stderr=subprocess.DEVNULL)
+        for path in paths
+    ]
+    assert [process.wait() for process in processes] == [0] * 8
+    assert sorted(cli("history", "export", "c").entries) == [f"shard{n}" for n in range(8)]
+    assert len(cli("history", "export", "c", "--number", 8).entries) == 1
+
+
+def test_killed_add_leaves_the_history_as_it_was():
+    add(timed("a", 1))
+    os.mkfifo("never.json")
+    with subprocess.Popen(
+        [*TOOL, "history", "add", save("b.json", timed("b", 2)), "never.json"]
+    ) as process:
+        wait_until(Path(f"{DB}-journal").exists)
+        process.kill()
+    assert points() == [("a", 1)]
+
+
+@pytest.mark.parametrize(
+    ("statement", "cause"),
+    [
+        ("PRAGMA user_version = 2", "schema version 2"),
+        ("PRAGMA application_id = 0", "not a collect-stats history"),
+        (None, "not a collect-stats history"),
+    ],
+)
+def test_newer_or_foreign_file_is_refused_untouched(statement, cause):
+    add(timed("a", 1))
+    if statement:
+        with contextlib.closing(sqlite3.connect(DB)) as connection:
+            connection.execute(statement)
+    else:
+        write(DB, "some text that is long enough to be taken for a header")
+    before = DB.read_bytes()
+    for command in (["add", save("b.json", timed("b", 2))], ["show"]):
+        assert cause in cli("history", *command, code=3).err
+    assert DB.read_bytes() == before
+
+
+def test_version_1_files_open_whole():
+    shutil.copy(DATA / "released" / "history-v1.db", DB)
+    stored = json.loads((DATA / "released" / "report-v1.json").read_text())
+    assert cli("history", "export", stored["commit"]).json == stored
+    assert as_data("render", DATA / "released" / "report-v1.json").json == stored
+    add(timed("later", 1))
+    [change] = as_data("history", "changes", "--metric", "file_bytes").json["changes"]
+    assert (change["before"], change["after"], len(change["kernels"])) == (15146, 18874, 3)
+
+
+def test_unchanged_detail_is_stored_once():
+    def commits(numbers):
+        return (report(entry("m", numbered_kernels(2000), time=n), commit=f"c{n}") for n in numbers)
+
+    add(*commits([0]))
+    first = DB.stat().st_size
+    add(*commits(range(1, 21)))
+    assert DB.stat().st_size - first < 20 * 1000 < first
+
+
+def test_every_step_of_an_exact_metric_with_its_kernels_and_the_creep():
+    sizes = [100, 100, 101, 101, 400, 400]
+    add(
+        *(
+            report(entry("m", [("f_dispatch_0_a", size), ("f_dispatch_1_b", 50)]), commit=f"c{i}")
+            for i, size in enumerate(sizes)
+        )
+    )
+    result = as_data("history", "changes", "--metric", "file_bytes").json
+    assert [(c["commit"], c["before"], c["after"]) for c in result["changes"]] == [
+        ("c4", 6651, 6950),
+        ("c2", 6650, 6651),
+    ]
+    assert [
+        (k["new"], k["base_bytes"], k["new_bytes"]) for k in result["changes"][1]["kernels"]
+    ] == [("f_dispatch_0_a", 100, 101)]
+    assert [(c["before"], c["after"], c["steps"]) for c in result["creep"]] == [(6650, 6950, 2)]
+    assert "+299 B f_dispatch_0_a" in cli("history", "changes").out
+    assert "▁▁▁▁██" in cli("history", "show").out
+    assert cli("history", "show", "--metric", "file_bytes", "--format", "csv").out.endswith(
+        "c5,,main,m,file_bytes,6950,1\n"
+    )
+
+
+def test_step_in_noise_is_placed_with_hardly_a_false_alarm():
+    chance = random.Random(0)
+    times = [noisy_series(chance, 150, 90 if module == 7 else None) for module in range(20)]
+    add(
+        *(
+            report(*(entry(f"m{m}", time=own[c]) for m, own in enumerate(times)), commit=str(c))
+            for c in range(150)
+        )
+    )
+    found, *false_alarms = as_data("history", "changes").json["changes"]
+    assert (found["name"], abs(int(found["commit"]) - 90) <= 2) == ("m7", True)
+    assert found["after"] / found["before"] == pytest.approx(1.25, abs=0.06)
+    assert len(false_alarms) <= 1
+
+
+@pytest.mark.parametrize(
+    ("values", "steps"),
+    [
+        ([500] * 30, []),
+        ([0] * 30, []),
+        ([500] * 9 + [1500] + [500] * 9, []),
+        ([500] * 9 + [900] * 3, [9]),
+        ([500, 900], []),
+    ],
+)
+def test_plain_series(values, steps):
+    assert find_steps(values) == steps
+
+
+def test_slow_creep_of_a_noisy_metric_shows_in_the_total():
+    noise = noisy_series(random.Random(1), 120)
+    add(*(timed(f"c{i}", round(value * (1 + i / 240))) for i, value in enumerate(noise)))
+    [creep] = as_data("history", "changes").json["creep"]
+    assert 30 < creep["percent"] < 55

@@ -1,0 +1,130 @@
+"""The wheel, the extras, the help and the docs."""
+
+import re
+import shlex
+import subprocess
+import sys
+import zipfile
+
+import click
+import pytest
+
+import benchmark_defs
+import collect_stats
+from collect_stats.cli.main import group
+from collect_stats.model.metrics import UNITS
+from tests.compilers import model
+from tests.conftest import ROOT, cli
+from tests.test_collect import E2E
+
+DOCS = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def commands(command=group, path=()):
+    yield path, command
+    if isinstance(command, click.Group):
+        context = click.Context(command)
+        for name in command.list_commands(context):
+            yield from commands(command.get_command(context, name), (*path, name))
+
+
+def modules_after(*arguments):
+    script = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))"
+    script += "; import collect_stats.__main__"
+    done = subprocess.run(
+        [sys.executable, "-c", script, *arguments], capture_output=True, text=True, check=True
+    )
+    return set(done.stderr.split())
+
+
+def test_wheel_holds_all_that_the_commands_need(tmp_path):
+    subprocess.run(
+        [sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, ROOT],
+        check=True,
+        capture_output=True,
+    )
+    [wheel] = tmp_path.glob("collect_stats-*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        shipped = {name for name in archive.namelist() if ".dist-info" not in name}
+    packages = [ROOT / "collect_stats", ROOT / "benchmark_defs"]
+    files = (
+        p for package in packages for p in package.rglob("*") if p.is_file() and p.suffix != ".pyc"
+    )
+    assert shipped == {path.relative_to(ROOT).as_posix() for path in files}
+    assert {"collect_stats/py.typed", "benchmark_defs/models/mlp.mlir"} <= shipped
+
+
+def test_missing_extras_say_what_to_install():
+    def without(setup, *arguments):
+        script = f"import os, sys; {setup}; import collect_stats.__main__"
+        done = subprocess.run(
+            [sys.executable, "-c", script, *arguments], capture_output=True, text=True
+        )
+        assert done.returncode == 3
+        return done.stderr
+
+    no_compiler = "sys.executable = '/nowhere/python'; os.environ['PATH'] = ''"
+    assert "collect-stats[compile]" in without(no_compiler, "run")
+    assert "collect-stats[compile]" in without(no_compiler, "generate", "--out", "project")
+    no_dask = "sys.modules['distributed'] = None"
+    assert "collect-stats[cluster]" in without(
+        no_dask, "run", model(), "--scheduler", "tcp://127.0.0.1:1"
+    )
+
+
+def test_heavy_libraries_stay_off_the_quick_paths():
+    assert not modules_after("--help") & {"msgspec", "collect_stats.collect"}
+    assert not modules_after("collect", E2E) & {
+        "numpy",
+        "pandas",
+        "scipy",
+        "jinja2",
+        "sqlite3",
+        "filelock",
+    }
+
+
+def test_version_and_completion():
+    assert cli("--version").out == f"collect-stats, version {collect_stats.__version__}\n"
+    env = {
+        "_COLLECT_STATS_COMPLETE": "bash_complete",
+        "COMP_WORDS": "collect-stats history ch",
+        "COMP_CWORD": "2",
+    }
+    assert cli(env=env).out == "plain,changes\n"
+
+
+@pytest.mark.parametrize("path", [path for path, _ in commands()], ids=" ".join)
+def test_help_opens_with_an_example(path):
+    lines = cli(*path, "--help").out.splitlines()
+    assert lines[2].strip() == "Example:"
+    assert lines[3].strip().startswith(" ".join(["collect-stats", *path]))
+
+
+def test_every_command_in_the_docs_and_the_help_parses():
+    texts = [*(path.read_text() for path in DOCS), *(command.help for _, command in commands())]
+    known = dict(commands())
+    lines = [
+        line
+        for text in texts
+        for line in re.findall(
+            r"(?m)^[ $-]*(?:run: )?collect-stats ([a-z].*)", text.replace("\\\n", "")
+        )
+    ]
+    assert len(lines) > 50
+    for line in lines:
+        words = shlex.split(re.split(r" [>|]", line)[0], comments=True)
+        path = max((path for path in known if tuple(words[: len(path)]) == path), key=len)
+        assert path, line
+        known[path].make_context(line, words[len(path) :])
+
+
+def test_docs_list_the_whole_api_and_every_metric_and_their_links_hold():
+    for name in (*collect_stats.__all__, *benchmark_defs.__all__):
+        assert f"`{name}" in (ROOT / "docs" / "python.md").read_text()
+    assert all(getattr(collect_stats, name) for name in collect_stats.__all__)
+    for metric in UNITS:
+        assert f"`{metric}`" in (ROOT / "docs" / "report.md").read_text()
+    for path in DOCS:
+        for link in re.findall(r"\]\((?!http)([^)#]+)", path.read_text()):
+            assert (path.parent / link).exists(), f"{path.name}: {link}"

@@ -1,0 +1,246 @@
+"""`run`: measuring, failing, stopping and comparing."""
+
+import json
+import os
+import re
+import shlex
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import onnx
+import pytest
+
+from collect_stats import Runner
+from collect_stats.compile.compiler import FlagSpeller
+from collect_stats.compile.process import Command, run_in_turns
+from collect_stats.read.pass_timing import slowest_passes
+from tests.compilers import calls, hanging_children, model, release_waiting, wait_until, wrapper
+from tests.conftest import COMPILER, SOURCES, TOOL, as_data, cli, compile_module, write
+from tests.test_generate import build
+from tests.test_output import on_terminal
+
+VMVX = ["--target", "vmvx"]
+STRIP = "--iree-vm-bytecode-module-strip-source-map=true"
+
+
+def test_measurement_with_repeats_passes_and_an_out_dir():
+    argv = ["run", model(), "--repeat", 3, "--passes", "--out-dir", "out", f"--flag={STRIP}", *VMVX]
+    entry = as_data(*argv).entries["add.mlir [vmvx]"]
+    measured = entry["measurement"]
+    assert measured["compiler_version"].split()[0] in subprocess.getoutput(
+        f"{shlex.quote(COMPILER)} --version"
+    )
+    assert measured["flags"] == ["--iree-hal-target-backends=vmvx", STRIP]
+    assert [len(measured[key]) for key in ("cpu_ms", "wall_ms", "peak_rss_bytes")] == [3] * 3
+    assert min(measured["cpu_ms"]) > 0
+    assert min(measured["peak_rss_bytes"]) > 30 << 20
+    assert entry["compilation_time_ms"] == sorted(measured["wall_ms"])[1]
+    assert entry["ir_stats"] == {"stream_dispatch_count": 1}
+    assert len(measured["passes"]) == 10
+    direct = compile_module("add.mlir", "direct.vmfb", *measured["flags"])
+    assert Path(entry["module"]["path"]).read_bytes() == direct.read_bytes()
+    assert re.search(r"s ±\d+% .* cached", cli(*argv).out)
+
+
+def test_cost_is_that_of_the_whole_tree_and_not_of_the_caller():
+    measured = as_data("run", model("hungry.mlir"), "--compiler", wrapper(), *VMVX).entries[
+        "hungry.mlir [vmvx]"
+    ]["measurement"]
+    assert measured["peak_rss_bytes"][0] > 600_000_000
+    assert measured["cpu_ms"][0] > 1000
+
+    ballast = b"x" * (300 << 20)
+    [finished] = run_in_turns([Command(["true"], Path("log"))], threading.Event())
+    assert finished.peak_rss_bytes < len(ballast) / 5
+
+
+def test_commands_take_turns():
+    script = "import sys, time; out = open('turns', 'ab', 0)\n"
+    script += "while time.process_time() < 0.5: out.write(sys.argv[1].encode())"
+    commands = [Command([sys.executable, "-c", script, name], Path(name)) for name in "ab"]
+    assert [each.failure for each in run_in_turns(commands, threading.Event())] == [None] * 2
+    turns = re.findall("a+|b+", Path("turns").read_text())
+    assert len(turns) > 10
+
+
+def test_sizes_do_not_depend_on_where_things_lie():
+    paths = [model("a/net.mlir"), model(Path("a much/longer/folder/net.mlir").absolute())]
+    entries = as_data("run", *paths, "--no-cache").entries
+    assert [name.split()[0] for name in entries] == ["a/net.mlir", "folder/net.mlir"]
+    first, second = (entry["module_component_sizes"] for entry in entries.values())
+    assert first == second
+    assert not Path("cache").exists()
+
+
+def test_each_kind_of_failure_is_a_result_and_the_others_go_on():
+    causes = {
+        write("bad.mlir", "func.func @f( {"): "bad.mlir:1:14: error:",
+        model("crash.mlir"): "crashed (SIGSEGV)",
+        model("killed.mlir"): "memory runs out",
+        model("hang.mlir"): "timed out after 8 s",
+        model("silent.mlir"): "wrote no module",
+    }
+    argv = [
+        "run",
+        *causes,
+        "gone.mlir",
+        model("$(touch pwned) good.mlir"),
+        "--compiler",
+        wrapper(),
+        *VMVX,
+    ]
+    result = as_data(*argv, "--timeout", 8, code=3)
+    assert list(result.entries) == ["$(touch pwned) good.mlir [vmvx]"]
+    *failures, missing = result.json["problems"]
+    for problem, cause in zip(failures, causes.values(), strict=True):
+        assert cause in problem["message"]
+        assert Path(problem["log"]).exists()
+    assert "No such file" in missing["message"]
+    again = subprocess.run(shlex.split(failures[0]["command"]), capture_output=True, text=True)
+    assert "error:" in again.stderr
+    assert (hanging_children(), list(Path().rglob("pwned"))) == ([], [])
+    assert cli("cache", "info", "--format", "json").json["entries"] == 1
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=str)
+def test_signal_leaves_no_compiler_and_keeps_finished_results(number):
+    models = [model(), model("hang.mlir"), model("later.mlir")]
+    argv = ["run", "--compiler", wrapper(), *VMVX, "--jobs", "1", "-o", "r.json"]
+    with subprocess.Popen([*TOOL, *argv, *models], stderr=subprocess.DEVNULL) as process:
+        wait_until(hanging_children)
+        process.send_signal(number)
+    if number == signal.SIGKILL:
+        wait_until(lambda: not hanging_children())
+    else:
+        assert (process.returncode, hanging_children()) == (128 + number, [])
+        report = json.loads(Path("r.json").read_text())
+        assert len(report["compilation_statistics"]) == 1
+        assert [problem["message"] for problem in report["problems"]] == ["interrupted"] * 2
+    assert "cached" in cli(*argv, models[0]).err
+
+
+def test_futures_and_cached_results_do_not_wait_for_a_running_compile():
+    compiler = wrapper()
+    cli("run", model(), "--compiler", compiler, *VMVX)
+    with Runner(compiler=compiler, jobs=1) as runner:
+        slow, cached = runner.submit(model("wait.mlir"), "vmvx"), runner.submit("add.mlir", "vmvx")
+        dropped = runner.submit(model("dropped.mlir"), "vmvx")
+        assert cached.result(60).compilation_statistics[0].measurement.cached
+        assert (slow.done(), dropped.cancel()) == (False, True)
+        release_waiting()
+    assert not slow.result(0).compilation_statistics[0].measurement.cached
+    assert [call[1] for call in calls()] == ["add.mlir", "wait.mlir"]
+
+
+def test_progress_bar_on_a_terminal():
+    shown = on_terminal(
+        "run", model(), model("hang.mlir"), "--compiler", wrapper(), *VMVX, "--timeout", "5"
+    )
+    assert re.search(r"compiled  add.mlir.*\[#+-+\] 1/2.*failed    hang.mlir", shown, re.DOTALL)
+
+
+def test_baseline_is_interleaved_fresh_and_gates():
+    old, new = wrapper("old"), wrapper("new")
+    argv = ["run", model(), "--compiler", new, *VMVX]
+    cli(*argv)
+    diff = as_data(*argv, "--baseline-compiler", old, "--repeat", 3, "--out-dir", "out").json
+    assert [{call[0] for call in calls()[i : i + 2]} for i in (1, 3, 5)] == [{"old", "new"}] * 3
+    [module] = diff["modules"]
+    assert module["metrics"]["file_bytes"]["verdict"] == "unchanged"
+    assert len(module["metrics"]["cpu_ms"]["interval_percent"]) == 2
+    assert (module["kernels"][0]["match"], len(diff["base"]["compilers"])) == ("exact", 1)
+    assert sorted(os.listdir("out")) == ["base", "new"]
+
+    out = cli(*argv, f"--baseline-flag={STRIP}", "--fail-on-regression", code=1).out
+    assert f"Flags only in base: {STRIP}" in out
+    assert "debug database" in out
+    cli(*argv, "--fail-on-regression", code=2)
+
+
+def test_unwritable_out_dir_loses_no_measurement():
+    result = as_data("run", model(), *VMVX, "--out-dir", write("file", ""), code=3)
+    assert (len(result.entries), "cannot be written" in result.err) == (1, True)
+
+
+def test_budgets_gate_a_run():
+    for limit, code in (("1 MiB", 0), ("1 KiB", 1)):
+        write("b.toml", f"[[budget]]\nfile_bytes = '{limit}'\ncpu_ms = '10 min'")
+        result = as_data("run", model(), *VMVX, "--budgets", "b.toml", code=code)
+        assert (len(result.entries), result.json["budgets"]["passed"]) == (1, code == 0)
+
+
+def test_flags_override_a_preset_or_stand_in_for_one():
+    [entry] = as_data(
+        "run", model(), "--target", "x86_64", "--flag=--iree-llvmcpu-target-cpu=znver3"
+    ).entries.values()
+    assert [flag for flag in entry["measurement"]["flags"] if "-cpu=" in flag] == [
+        "--iree-llvmcpu-target-cpu=znver3"
+    ]
+    entries = as_data("run", "add.mlir", "--flag=--iree-hal-target-backends=cuda").entries
+    assert list(entries["add.mlir [custom]"]["module"]["dispatch_bytes_by_target"]) == ["cuda"]
+    assert "did you mean 'riscv64'" in cli("run", "add.mlir", "--target", "riscv_64", code=2).err
+
+
+def test_rocm_flag_is_spelt_as_the_compiler_knows_it():
+    older = write(Path("older").absolute(), "#!/bin/sh\necho '  --iree-hip-target=<string>'")
+    older.chmod(0o755)
+    assert FlagSpeller(str(older))(["--iree-rocm-target=gfx942"]) == ["--iree-hip-target=gfx942"]
+
+
+def test_mlir_bytecode():
+    compile_module(SOURCES / "add.mlir", "m.mlirbc", "--compile-to=input", "--emit-mlir-bytecode")
+    assert (
+        len(as_data("run", "m.mlirbc", *VMVX).entries["m.mlirbc [vmvx]"]["module"]["kernels"]) == 1
+    )
+
+
+def write_onnx(weight):
+    tensors = [
+        onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [8]) for name in "xy"
+    ]
+    weights = onnx.helper.make_tensor(
+        "w", onnx.TensorProto.FLOAT, [8], bytes([weight]) * 32, raw=True
+    )
+    graph = onnx.helper.make_graph(
+        [onnx.helper.make_node("Mul", "xw", "y")], "net", tensors[:1], tensors[1:], [weights]
+    )
+    Path("weights.bin").unlink(missing_ok=True)
+    net = onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 11)])
+    onnx.save(net, "net.onnx", save_as_external_data=True, location="weights.bin", size_threshold=0)
+
+
+def test_onnx_is_imported_once_and_again_when_its_weights_change():
+    def run(*targets):
+        entries = as_data("run", "net.onnx", *targets).entries.values()
+        cached = [entry["measurement"]["cached"] for entry in entries]
+        return cached, cli("cache", "info", "--format", "json").json["entries"]
+
+    write_onnx(60)
+    assert run(*VMVX) == ([False], 2)
+    assert run(*VMVX, "--target", "vulkan") == ([True, False], 3)
+    write_onnx(61)
+    assert run(*VMVX) == ([False], 5)
+
+    cli(
+        "generate", write("s.toml", "models = ['net.onnx']\ntargets = ['vmvx']"), "--out", "project"
+    )
+    build("project")
+    assert "net(onnx)" in cli("collect", "build", "--strict").out
+    assert "iree-import-onnx failed" in cli("run", write("bad.onnx", "text"), code=3).err
+
+
+def test_main_pipeline_is_picked_from_among_warnings_and_nested_compiles():
+    def row(name, seconds, *children):
+        return {"name": name, "wall": {"duration": seconds}, "passes": [*children, {}]}
+
+    def array(*rows):
+        closing = [row("Rest", -1), row("Total", 9)]
+        return "[\n" + ",\n".join(map(json.dumps, [*rows, *closing])) + "\n]\n"
+
+    main = array(row("CSE", 0.1), row("'func.func' Pipeline", 3, row("CSE", 0.2), row("Tile", 2)))
+    text = f"warning: [unused]\n{array(row('Nested', 8))}{main}{array()}"
+    assert [(p.name, p.time_ms) for p in slowest_passes(text)] == [("Tile", 2000), ("CSE", 300)]
+    assert slowest_passes("no timing") is None
