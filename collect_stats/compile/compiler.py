@@ -9,6 +9,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import msgspec
@@ -60,17 +61,32 @@ def find_compiler(chosen: StrPath | None) -> str:
 
 def identify(path: str, memo_dir: Path | None = None) -> Compiler:
     executable = unwrapped(path)
+    stamps: dict[str, str] = {}
+    digests = []
+
+    def take_in(programs: Iterable[str]) -> None:
+        for program in map(Path, map(os.path.realpath, filter(os.path.isfile, programs))):
+            for file in map(os.path.realpath, (program, *_companions(program))):
+                if file not in stamps:
+                    stamps[file] = stamp(file)
+                    digests.append(file_digest(file, memo_dir))
+
+    with ThreadPoolExecutor(1) as pool:
+        probe = pool.submit(_probe, executable)
+        take_in([executable])
+        version, loaded = probe.result()
+    take_in(loaded)
+    return Compiler(path, executable, version, digest_of(sorted(digests)), stamps)
+
+
+def _probe(executable: str) -> tuple[str | None, list[str]]:
+    """The version, and the files that the dynamic loader saw it load behind any wrappers."""
     with tempfile.TemporaryDirectory(prefix="collect-stats-") as folder:
-        # The dynamic loader lists all that `--version` loads, behind any number of wrappers.
         tracing = {"LD_DEBUG": "libs", "LD_DEBUG_OUTPUT": os.path.join(folder, "trace")}
         text = _output_of([executable, "--version"], os.environ | tracing)
         loaded = [p for t in Path(folder).iterdir() for p in _loaded(t.read_text(errors="replace"))]
     version = re.search(r"IREE compiler version (.+)", text)
-    files = {os.path.realpath(p) for p in (executable, *loaded) if os.path.isfile(p)}
-    files.update(os.path.realpath(p) for program in list(files) for p in _companions(Path(program)))
-    stamps = {file: stamp(file) for file in files}
-    fingerprint = digest_of(sorted(file_digest(file, memo_dir) for file in files))
-    return Compiler(path, executable, version[1].strip() if version else None, fingerprint, stamps)
+    return version[1].strip() if version else None, loaded
 
 
 def unwrapped(path: str) -> str:

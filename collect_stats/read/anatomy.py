@@ -1,6 +1,6 @@
 """Takes a module apart, so that every byte has exactly one owner."""
 
-from typing import NamedTuple
+import msgspec
 
 from collect_stats import limits
 from collect_stats.errors import FormatError
@@ -21,7 +21,7 @@ _SECTION_ORDER = (
 )
 
 
-class Anatomy(NamedTuple):
+class Anatomy(msgspec.Struct, frozen=True):
     tree: Part
     kernels: tuple[Kernel, ...] | None  # None if there are executables and none would open.
     warnings: tuple[str, ...]

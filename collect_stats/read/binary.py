@@ -1,10 +1,18 @@
 """Bounds-checked access to bytes, in memory or still in a file."""
 
+import functools
+import io
+import os
 import struct
+import sys
+from collections.abc import Callable
 from typing import Any, BinaryIO
 
 from collect_stats import limits
 from collect_stats.errors import FormatError
+
+# Reads up to a size, at an offset.
+ReadAt = Callable[[int, int], bytes]
 
 U16 = struct.Struct("<H")
 U32 = struct.Struct("<I")
@@ -15,13 +23,28 @@ def past_end(what: str, start: int) -> FormatError:
     return FormatError(f"{what} at byte {start:,} runs past the end")
 
 
+def seeking_reader(file: BinaryIO) -> ReadAt:
+    def read(size: int, offset: int) -> bytes:
+        file.seek(offset)
+        return file.read(size)
+
+    return read
+
+
+def reader_of(file: io.FileIO) -> ReadAt:
+    """A module takes some twenty small reads, and pread spares each a seek."""
+    if sys.platform == "win32":
+        return seeking_reader(file)
+    return functools.partial(os.pread, file.fileno())
+
+
 class Window:
     """A range of a file. Slicing it reads that slice and no more."""
 
-    __slots__ = ("_file", "_size", "_start")
+    __slots__ = ("_read", "_size", "_start")
 
-    def __init__(self, file: BinaryIO, start: int, size: int) -> None:
-        self._file, self._start, self._size = file, start, size
+    def __init__(self, read: ReadAt, start: int, size: int) -> None:
+        self._read, self._start, self._size = read, start, size
 
     def __len__(self) -> int:
         return self._size
@@ -30,17 +53,16 @@ class Window:
         start, stop, _ = span.indices(self._size)
         size = max(stop - start, 0)
         limits.check(size, limits.PIECE_BYTES, "bytes in one piece")
-        self._file.seek(self._start + start)
-        data = self._file.read(size)
+        data = self._read(size, self._start + start)
         while len(data) < size:
-            more = self._file.read(size - len(data))
+            more = self._read(size - len(data), self._start + start + len(data))
             if not more:
                 raise FormatError("is shorter than its stated size; is it still being written?")
             data += more
         return data
 
     def within(self, start: int, size: int) -> "Window":
-        return Window(self._file, self._start + start, size)
+        return Window(self._read, self._start + start, size)
 
 
 Source = bytes | Window

@@ -1,7 +1,8 @@
 """IREE's BytecodeModuleDef: the FlatBuffer at the front of every module."""
 
 import struct
-from typing import NamedTuple
+
+import msgspec
 
 from collect_stats import limits
 from collect_stats.errors import FormatError
@@ -10,7 +11,7 @@ from collect_stats.read.flatbuffer import Table
 _RANGE = struct.Struct("<II")
 
 
-class _Schema(NamedTuple):
+class _Schema(msgspec.Struct, frozen=True):
     exports: int
     export_ordinal: int
     rodata: int
@@ -26,7 +27,7 @@ _BEFORE_2023_02_24 = _Schema(6, 2, 7, 10, 12, 12, 13, (0, 2, 3, 4, 5, 6, 7, 8, 9
 _CURRENT = _Schema(7, 1, 9, 12, 20, 14, 15, (0, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 14))
 
 
-class Function(NamedTuple):
+class Function(msgspec.Struct, frozen=True):
     name: str
     exported: bool
     start: int

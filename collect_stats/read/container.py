@@ -1,6 +1,6 @@
 """The two wrappings of a module, zip and flat: a FlatBuffer, then its external segments."""
 
-from typing import NamedTuple
+import msgspec
 
 from collect_stats.errors import FormatError
 from collect_stats.read import zip_directory
@@ -15,7 +15,7 @@ _ALIGNMENT = 64
 _SEGMENT_ALIGNMENT = 16
 
 
-class Container(NamedTuple):
+class Container(msgspec.Struct, frozen=True):
     kind: str
     vm_bytes: int
     bytecode: Bytecode | None  # None for a zip whose module.fb is not IREE's.

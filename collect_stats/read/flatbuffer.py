@@ -42,7 +42,7 @@ class Table:
         return self._scalar(slot, U64)
 
     def _scalar(self, slot: int, layout: struct.Struct) -> int:
-        if not self.has(slot):
+        if slot >= len(self._fields) or not self._fields[slot]:
             return 0
         try:
             value: int = layout.unpack_from(self.data, self.position + self._fields[slot])[0]

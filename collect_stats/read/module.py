@@ -16,7 +16,7 @@ from collect_stats.model.report import (
     ModuleFacts,
 )
 from collect_stats.read.anatomy import Anatomy, dissect, find_strippable, find_twins
-from collect_stats.read.binary import Window
+from collect_stats.read.binary import Window, reader_of, seeking_reader
 from collect_stats.read.segments import Contents, read_contents
 
 
@@ -95,13 +95,13 @@ class Module(_Memo):
 
 def open_module(path: StrPath, name: str | None = None) -> Module:
     with naming(path), open_regular(path) as file:
-        contents = read_contents(Window(file, 0, os.fstat(file.fileno()).st_size))
+        contents = read_contents(Window(reader_of(file), 0, os.fstat(file.fileno()).st_size))
     return Module(name or as_text(path), as_text(path), contents)
 
 
 def sizes_in(file: BinaryIO, file_bytes: int) -> tuple[ModuleComponentSizes, tuple[str, ...]]:
     """The sizes of a module that is already open, and the warnings that bear on them."""
-    contents = read_contents(Window(file, 0, file_bytes))
+    contents = read_contents(Window(seeking_reader(file), 0, file_bytes))
     return Module("", "", contents).sizes, contents.warnings
 
 

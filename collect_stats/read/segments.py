@@ -1,6 +1,6 @@
 """Sorts a module's segments into executables and constants."""
 
-from typing import NamedTuple
+import msgspec
 
 from collect_stats import limits
 from collect_stats.errors import FormatError
@@ -13,7 +13,7 @@ from collect_stats.read.executables import gpu, recognise
 _SMALLEST_EXECUTABLE = 32
 
 
-class Executable(NamedTuple):
+class Executable(msgspec.Struct, frozen=True):
     name: str
     target: str
     size: int
@@ -21,7 +21,7 @@ class Executable(NamedTuple):
     data: bytes | None  # None there too, and where it is too large to read.
 
 
-class Contents(NamedTuple):
+class Contents(msgspec.Struct, frozen=True):
     """Everything of a module but its constants' bytes."""
 
     container: str

@@ -24,24 +24,27 @@ sys.exit(os.waitstatus_to_exitcode(status))
 
 
 def against_ninja(folder):
-    # Both get the program behind pip's wrapper, which `run` would skip and ninja would not.
-    compiler, cache = unwrapped(find_compiler(None)), folder / "cache"
-    cost_of(TOOL, "generate", "--out", folder / "project", "--compiler", compiler)
+    cache, wrapper = folder / "cache", find_compiler(None)
+    cost_of(TOOL, "generate", "--out", folder / "project")
     run = [TOOL, "run", "--jobs", 2, "--cache-dir", cache]
 
-    def ninja():
-        shutil.rmtree(folder / "build", ignore_errors=True)
-        cost_of("cmake", "-G", "Ninja", "-S", folder / "project", "-B", folder / "build")
-        return cost_of("ninja", "-C", folder / "build", "-j", 2)
+    def ninja(compiler):
+        shutil.rmtree(build := folder / "build", ignore_errors=True)
+        cost_of("cmake", "-GNinja", f"-DIREE_COMPILE={compiler}", "-B", build, folder / "project")
+        return cost_of("ninja", "-C", build, "-j", 2)
 
     def cold():
         shutil.rmtree(cache, ignore_errors=True)
         return cost_of(*run)
 
-    built, first, cached = median_costs(ninja, cold, run, rounds=7)
-    ratio = first.seconds / built.seconds
-    print(f"ninja {built.seconds:.2f} s; cold {first.seconds:.2f} s: {ratio:.2f} times (goal: 1.1)")
-    print(f"cached run {cached.seconds:.2f} s (goal: 1 s)")
+    # `run` skips pip's Python wrapper around the compiler, so ninja is timed both ways.
+    *built, first, cached = median_costs(
+        lambda: ninja(wrapper), lambda: ninja(unwrapped(wrapper)), cold, run, rounds=7
+    )
+    print(f"cached {cached.seconds:.2f} s (goal: 1 s); cold {first.seconds:.2f} s, which is")
+    for title, each in zip(("as generated", "without pip's wrapper"), built, strict=True):
+        ratio = first.seconds / each.seconds
+        print(f"  {ratio:.2f} times ninja {title}, {each.seconds:.2f} s (goal: 1.1)")
 
 
 def power(folder):

@@ -2,7 +2,8 @@
 
 import bisect
 import re
-from typing import NamedTuple
+
+import msgspec
 
 from collect_stats import limits
 from collect_stats.errors import FormatError
@@ -20,7 +21,7 @@ _FRONT_BYTES = 4096
 _PADDING_BYTES = 128
 
 
-class _Slots(NamedTuple):
+class _Slots(msgspec.Struct, frozen=True):
     """Where the library struct keeps its tables, in pointers from its start."""
 
     names: int
@@ -37,7 +38,7 @@ _SLOTS_BY_VERSION = {
 }
 
 
-class _Library(NamedTuple):
+class _Library(msgspec.Struct, frozen=True):
     exports: list[int]
     names: dict[int, str]  # By export ordinal.
     debug_table_bytes: int

@@ -1,8 +1,10 @@
 """The few ELF tables that are needed, for little-endian files of 32 or 64 bits."""
 
+import functools
 import struct
 from collections.abc import Sequence
-from typing import NamedTuple
+
+import msgspec
 
 from collect_stats import limits
 from collect_stats.errors import FormatError
@@ -28,7 +30,7 @@ _SECTION_KINDS = (
 )
 
 
-class _Class(NamedTuple):
+class _Class(msgspec.Struct, frozen=True):
     header: struct.Struct
     section: struct.Struct
     pointer: struct.Struct
@@ -57,7 +59,7 @@ _CLASSES = {
 }
 
 
-class Section(NamedTuple):
+class Section(msgspec.Struct, frozen=True):
     name: str
     kind: int
     flags: int
@@ -66,12 +68,8 @@ class Section(NamedTuple):
     size: int
     link: int
 
-    @property
-    def is_loaded(self) -> bool:
-        return bool(self.flags & _LOADED_FLAG)
 
-
-class Symbol(NamedTuple):
+class Symbol(msgspec.Struct, frozen=True):
     name: str
     address: int
     size: int
@@ -102,7 +100,7 @@ class Elf:
         self._stored = [section for section in self.sections if section.kind != NOBITS]
         if sum(section.size for section in self._stored) > len(data):
             raise FormatError("its ELF sections overlap")
-        self._loaded = [section for section in self._stored if section.is_loaded]
+        self._loaded = [section for section in self._stored if section.flags & _LOADED_FLAG]
         self._code = [section for section in self._loaded if section.flags & _EXECUTABLE_FLAG]
 
     def content(self, section: Section) -> bytes:
@@ -178,8 +176,12 @@ class Elf:
         code = sum(section.size for section in self._code)
         totals = {parts.SHARED_CODE: code - kernel_bytes(kernels)}
         for section in self._stored:
-            for prefixes, kind in _SECTION_KINDS:
-                if section.name.startswith(prefixes) and not section.flags & _EXECUTABLE_FLAG:
-                    totals[kind] = totals.get(kind, 0) + section.size
-                    break
+            if not section.flags & _EXECUTABLE_FLAG and (kind := _kind_of(section.name)):
+                totals[kind] = totals.get(kind, 0) + section.size
         return totals
+
+
+@functools.lru_cache(maxsize=256)
+def _kind_of(section_name: str) -> str | None:
+    kinds = (kind for prefixes, kind in _SECTION_KINDS if section_name.startswith(prefixes))
+    return next(kinds, None)

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
+import msgspec
+
 from collect_stats.errors import FormatError
 from collect_stats.model.advice import Strippable
 from collect_stats.read.binary import Source
@@ -22,7 +24,7 @@ class Code(NamedTuple):
     exact: bool = True
 
 
-class Layout(NamedTuple):
+class Layout(msgspec.Struct, frozen=True):
     """`sections` holds bytes by their name in the tree, and leaves the kernels' own bytes out."""
 
     kernels: list[Code]
@@ -34,7 +36,7 @@ def _as_it_is(name: str, code: bytes) -> bytes:
     return code
 
 
-class Format(NamedTuple):
+class Format(msgspec.Struct, frozen=True):
     # Magic numbers by offset. One of them must be there before `target` is asked.
     marks: tuple[tuple[int, bytes], ...]
     # The target, or None if this is no such executable after all.
