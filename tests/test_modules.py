@@ -3,7 +3,10 @@
 import io
 import os
 import re
+import shutil
+import subprocess
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -122,6 +125,18 @@ def test_formats_known_only_from_source_are_sized_whole(executable, target):
 def test_lookalikes_are_constants(data):
     module = read_module(builders.write_flat_module("m.vmfb", data))
     assert (module.sizes.const_component_bytes, module.warnings) == (len(data), ())
+
+
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+@pytest.mark.parametrize("exported", [builders.QUERY.decode(), "something_else"])
+def test_system_library_with_many_symbols_is_told_by_its_export(exported):
+    names = [*(f"helper_{index}" for index in range(400)), "main_dispatch_0_add", exported]
+    write("lib.c", "".join(f"int {name}(void) {{ return 1; }}\n" for name in names))
+    subprocess.run(["cc", "-shared", "-fPIC", "lib.c", "-o", "lib.so"], check=True)
+    module = read_module(builders.write_flat_module("m.vmfb", Path("lib.so").read_bytes()))
+    expected = [] if exported == "something_else" else ["main_dispatch_0_add"]
+    assert [kernel.name for kernel in module.kernels] == expected
+    assert bool(module.sizes.const_component_bytes) != bool(expected)
 
 
 def test_unknown_executable_is_const_with_a_warning_that_strict_makes_fatal():

@@ -158,6 +158,7 @@ def test_baseline_is_interleaved_fresh_and_gates():
     assert f"Flags only in base: {STRIP}" in out
     assert "debug database" in out
     cli(*argv, "--fail-on-regression", code=2)
+    cli(*argv, "--baseline-compiler", old, "--passes", code=2)
 
 
 def test_unwritable_out_dir_loses_no_measurement():

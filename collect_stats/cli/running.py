@@ -61,6 +61,8 @@ class Request(NamedTuple):
 def run(request: Request, output: Output) -> NoReturn:
     if request.compares and output.formats & set(DASHBOARD_FORMATS):
         raise click.UsageError("a comparison cannot be written in a dashboard's format")
+    if request.compares and request.passes:
+        raise click.UsageError("a comparison does not show passes; run each side with --passes")
     gates = request.fail_on_regression or request.thresholds or request.thresholds_file
     if gates and not request.compares:
         raise click.UsageError("a regression needs --baseline-compiler or --baseline-flag")

@@ -33,10 +33,10 @@ def in_utc(timestamp: str) -> str | None:
 
 def from_git(folders: Sequence[StrPath], revision: str = "HEAD") -> Commit:
     """The commit and its time, from the first of `folders` whose checkout knows `revision`."""
-    import subprocess
-
     show = ["log", "-1", "--no-show-signature", "--format=%H %cI", "--end-of-options", revision]
     for folder in filter(_in_checkout, folders):
+        import subprocess
+
         try:
             done = subprocess.run(
                 ["git", "-C", os.fspath(folder), *show, "--"],

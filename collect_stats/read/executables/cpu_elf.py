@@ -15,7 +15,7 @@ from collect_stats.read.executables.frames import function_sizes
 from collect_stats.read.executables.layout import QUERY_FUNCTION, Code, Format, Layout
 
 _TARGETS = {elf.X86_64: "x86_64", elf.X86_32: "x86_32", elf.AARCH64: "aarch64", elf.ARM32: "arm32"}
-# IREE's linkers put the dynamic symbols' names this close to the front.
+# The dynamic symbols' names lie this close to the front, unless a library has very many.
 _FRONT_BYTES = 4096
 # What alignment, in the file and of the file in its module, can swallow of a saving.
 _PADDING_BYTES = 128
@@ -46,12 +46,18 @@ class _Library(msgspec.Struct, frozen=True):
 
 def target(data: Source) -> str | None:
     machine = elf.machine_of(data)
-    # The front is searched first, so that an ELF file held as a constant is not read further.
-    if machine == elf.AMDGPU or f"\0{QUERY_FUNCTION}\0".encode() not in data[:_FRONT_BYTES]:
+    if machine == elf.AMDGPU or not _has_query_function(data):
         return None
     if machine == elf.RISCV:
         return "riscv64" if data[4:5] == b"\x02" else "riscv32"
     return _TARGETS.get(machine, f"elf_machine_{machine}")
+
+
+def _has_query_function(data: Source) -> bool:
+    """A look at the front is quick, and still works where the section table is damaged."""
+    if f"\0{QUERY_FUNCTION}\0".encode() in data[:_FRONT_BYTES]:
+        return True
+    return any(symbol.name == QUERY_FUNCTION for symbol in elf.Elf(data).symbols(elf.DYNSYM))
 
 
 def take_apart(data: bytes) -> Layout:
