@@ -185,6 +185,14 @@ def test_flags_override_a_preset_or_stand_in_for_one():
     assert "did you mean 'riscv64'" in cli("run", "add.mlir", "--target", "riscv_64", code=2).err
 
 
+def test_values_that_are_words_of_their_own_may_repeat():
+    flags = ["--iree-hal-executable-debug-level", "0"]
+    flags += ["--iree-opt-const-expr-max-size-increase-threshold", "0"]
+    write("s.toml", f"models = ['{model()}']\ntargets = ['vmvx']\nflags = {flags}")
+    [entry] = as_data("run", "s.toml").entries.values()
+    assert entry["measurement"]["flags"][1:] == flags
+
+
 def test_rocm_flag_is_spelt_as_the_compiler_knows_it():
     older = write(Path("older").absolute(), "#!/bin/sh\necho '  --iree-hip-target=<string>'")
     older.chmod(0o755)

@@ -35,9 +35,9 @@ class Job(NamedTuple):
 
     def with_flags(self, flags: Sequence[str]) -> "Job":
         """With flags from the command line, which win over the job's own of the same name."""
-        own, added = {flag.given: flag for flag in self.flags}, resolve(flags, Path.cwd())
-        merged = with_overrides(list(own), [flag.given for flag in added])
-        kept = [own[given] for given in merged[: len(merged) - len(added)]]
+        added = resolve(flags, Path.cwd())
+        merged = with_overrides(*([flag.given for flag in each] for each in (self.flags, added)))
+        kept = [flag for flag in self.flags if flag.given in merged[: len(merged) - len(added)]]
         ours = {flag_name(flag) for flag in STATISTICS_FLAGS}
         return self._replace(flags=[f for f in (*kept, *added) if flag_name(f.given) not in ours])
 
