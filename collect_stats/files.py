@@ -49,6 +49,19 @@ def open_regular(path: StrPath) -> io.FileIO:
     return open(path, "rb", buffering=0)
 
 
+@contextlib.contextmanager
+def replacing(target: Path) -> Iterator[Path]:
+    """A path to write, which takes the place of `target` only if the block succeeds."""
+    if not target.parent.exists():
+        target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".collect-stats-{os.urandom(6).hex()}.tmp")
+    try:
+        yield draft
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
 def write_whole(path: StrPath, content: bytes) -> None:
     """Replaces `path` with `content`, or leaves it as it was."""
     with naming(path, "written"):
@@ -56,16 +69,10 @@ def write_whole(path: StrPath, content: bytes) -> None:
             Path(path).write_bytes(content)  # A device or pipe must not be renamed over.
             return
         target = Path(os.path.realpath(path))
-        if not target.parent.exists():
-            target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f".collect-stats-{os.urandom(6).hex()}.tmp")
-        try:
+        with replacing(target) as draft:
             with open(draft, "xb") as file:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
             if target.exists():
                 draft.chmod(stat.S_IMODE(target.stat().st_mode))
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)

@@ -97,7 +97,7 @@ def _grouped(entry: Entry, by: str) -> dict[str, int]:
         return components(entry)
     if by == "section":
         return {row.name: row.bytes for row in section_rows(entry)}
-    return entry.module.dispatch_bytes_by_target if entry.module else {}
+    return entry.targets
 
 
 def _tree_rows(entry: Entry, top: int | None) -> Iterator[Row]:

@@ -147,9 +147,7 @@ def _importance(module: ModuleDiff) -> tuple[bool, int, int]:
 
 
 def _side(source: str, report: Report) -> Side:
-    measurements = [entry.measurement for entry in report.compilation_statistics]
-    compilers = {m.compiler_version for m in measurements if m and m.compiler_version}
-    return Side(source, report.commit, report.commit_time, tuple(sorted(compilers)))
+    return Side(source, report.commit, report.commit_time, report.compiler_versions)
 
 
 def _notes(base: Report, new: Report, pairs: Sequence[tuple[Entry, Entry]]) -> Iterator[str]:

@@ -25,18 +25,16 @@ def report_view(
         raise click.UsageError("--by and --tree show the same bytes in two ways; choose one")
     entries = report.compilation_statistics
     is_single = len(entries) == 1 and entries[0].tree is not None
-    if not (by or tree or top is not None or (is_single and advice is None)):
+    is_asked = bool(by) or tree or top is not None
+    if not (is_asked or (is_single and advice is None)):
         return ReportView(report, advice=advice)
 
     from collect_stats.analyse.breakdown import break_down
 
     grouping = by or ("tree" if tree or is_single else "module")
-    return ReportView(
-        report,
-        asked=break_down(entries, grouping, top) if by or tree or top is not None else None,
-        shown=break_down(entries, grouping, _DEFAULT_TOP.get(grouping) if top is None else top),
-        advice=advice,
-    )
+    asked = break_down(entries, grouping, top) if is_asked else None
+    shown = break_down(entries, grouping, _DEFAULT_TOP.get(grouping)) if top is None else asked
+    return ReportView(report, asked=asked, shown=shown, advice=advice)
 
 
 def load_input(path: str) -> tuple[Report, list[Problem]]:

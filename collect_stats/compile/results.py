@@ -12,7 +12,7 @@ from benchmark_defs.paths import MODULE_FILENAME, SCHEDULING_STATS_FILENAME
 from collect_stats.compile.cache import files_in
 from collect_stats.compile.jobs import Job
 from collect_stats.errors import FileError
-from collect_stats.files import as_text, naming
+from collect_stats.files import as_text, naming, replacing
 from collect_stats.model.metrics import median
 from collect_stats.model.report import Entry, Measurement, Problem, Report
 from collect_stats.read.module import entry_of, open_module
@@ -54,22 +54,17 @@ def failure(job: Job, message: str, command: str | None = None, log: str | None 
 
 
 def describe(job: Job, error: Exception) -> str:
-    is_about_model = isinstance(error, FileError) and error.path == as_text(job.source)
-    return error.cause if isinstance(error, FileError) and is_about_model else str(error)
+    if isinstance(error, FileError) and error.path == as_text(job.source):
+        return error.cause
+    return str(error)
 
 
 def _deliver(folder: Path, destination: Path) -> None:
     """Each file arrives whole or not at all."""
     with naming(destination, "written"):
         for file in files_in(folder):
-            target = destination / file.relative_to(folder)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            draft = target.with_name(f".{target.name}.{os.urandom(6).hex()}")
-            try:
+            with replacing(destination / file.relative_to(folder)) as draft:
                 shutil.copyfile(file, draft)
-                draft.replace(target)
-            finally:
-                draft.unlink(missing_ok=True)
         (destination / LOG_FILENAME).unlink(missing_ok=True)
 
 

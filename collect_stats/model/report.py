@@ -99,6 +99,11 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
     def tree(self) -> Part | None:
         return self.module.tree if self.module else None
 
+    @property
+    def targets(self) -> dict[str, int]:
+        """Dispatch bytes by target; empty in the retired collector's reports."""
+        return self.module.dispatch_bytes_by_target if self.module else {}
+
 
 class Problem(msgspec.Struct, frozen=True, omit_defaults=True):
     """An input that could not be read, or a compile that failed. `name` is the module's."""
@@ -118,3 +123,8 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     commit_time: str | None = None
     compilation_statistics: tuple[Entry, ...]
     problems: tuple[Problem, ...] = ()
+
+    @property
+    def compiler_versions(self) -> tuple[str, ...]:
+        measurements = filter(None, (entry.measurement for entry in self.compilation_statistics))
+        return tuple(sorted({m.compiler_version for m in measurements if m.compiler_version}))

@@ -1,7 +1,7 @@
 """The tables in which people read a report."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from collect_stats.model import metrics
 from collect_stats.model.advice import Advice
@@ -33,23 +33,22 @@ def bounded(size: int | None, exact: bool) -> str:
     return show(size) if exact or size is None else f"<= {show(size)}"
 
 
-def _total(entries: Sequence[Entry], metric: str) -> int | None:
-    """Unknown if any of its terms is."""
-    values = [values_of(entry).get(metric) for entry in entries]
-    return None if None in values else sum(filter(None, values))
-
-
-def _targets(entry: Entry) -> dict[str, int]:
-    return entry.module.dispatch_bytes_by_target if entry.module else {}
+def _totals(entries: Sequence[Entry], wanted: Iterable[str]) -> list[int | None]:
+    """Each metric's sum, which is unknown if any of its terms is."""
+    known = [values_of(entry) for entry in entries]
+    return [
+        sum(values[metric] for values in known) if all(metric in v for v in known) else None
+        for metric in wanted
+    ]
 
 
 def size_table(entries: Sequence[Entry], chosen: Breakdown | None) -> Table:
     """Every module in the report's order, or those that `chosen` ranks, and the rest."""
-    totals = [_total(entries, metric) for metric in _SIZES.values()]
+    totals = _totals(entries, _SIZES.values())
     whole = totals[0] or 0
 
     def line(name: str, group: Sequence[Entry]) -> Line:
-        sizes = [_total(group, metric) for metric in _SIZES.values()]
+        sizes = _totals(group, _SIZES.values())
         return Line([name, *map(show, sizes), show_share(sizes[0] or 0, whole)])
 
     listed = list(entries)
@@ -59,7 +58,7 @@ def size_table(entries: Sequence[Entry], chosen: Breakdown | None) -> Table:
     lines = []
     for entry in listed:
         lines.append(line(entry.name, [entry]))
-        if len(targets := _targets(entry)) > 1:
+        if len(targets := entry.targets) > 1:
             lines += [Line([t, "", "", "", show(size)], depth=1) for t, size in targets.items()]
     if chosen and by_name:
         lines.append(line(chosen.rows[-1].name, list(by_name.values())))
@@ -73,7 +72,7 @@ def size_table(entries: Sequence[Entry], chosen: Breakdown | None) -> Table:
 def target_tables(entries: Sequence[Entry]) -> list[Table]:
     totals: Counter[str] = Counter()
     for entry in entries:
-        totals.update(_targets(entry))
+        totals.update(entry.targets)
     lines = [
         Line([t, show(size), show_share(size, totals.total())]) for t, size in totals.most_common()
     ]
@@ -110,8 +109,8 @@ def time_tables(entries: Sequence[Entry]) -> list[Table]:
             passes += [Line([p.name, show(p.time_ms, "ms")], 1) for p in entry.measurement.passes]
     if len(entries) > 1:
         summed = (
-            "" if m == metrics.PEAK_MEMORY else show(_total(entries, m), UNITS[m])
-            for m in costs.values()
+            "" if m == metrics.PEAK_MEMORY else show(total, UNITS[m])
+            for m, total in zip(costs.values(), _totals(entries, costs.values()), strict=True)
         )
         lines.append(Line(["total", *summed], tone="strong"))
     columns = ["module", *(f">{title}" for title in costs)]
@@ -128,7 +127,7 @@ def flat_table(entries: Sequence[Entry]) -> Table:
     known = [values_of(entry) for entry in entries]
     shown = {t: m for t, m in (_SIZES | _COSTS).items() if any(m in values for values in known)}
     lines = [
-        Line([e.name, ", ".join(_targets(e)), *(show(v.get(m), UNITS[m]) for m in shown.values())])
+        Line([e.name, ", ".join(e.targets), *(show(v.get(m), UNITS[m]) for m in shown.values())])
         for e, v in zip(entries, known, strict=True)
     ]
     return Table("Modules", ["module", "targets", *(f">{title}" for title in shown)], lines)

@@ -100,9 +100,7 @@ class ReportView(View):
         if report.problems:
             headline += f"; {plural(len(report.problems), 'problem')}"
         notes = [f"Commit {report.commit} {report.commit_time or ''}".strip()] * bool(report.commit)
-        measurements = filter(None, (entry.measurement for entry in entries))
-        versions = {m.compiler_version for m in measurements if m.compiler_version}
-        notes += [f"Compiler {version}" for version in sorted(versions)]
+        notes += [f"Compiler {version}" for version in report.compiler_versions]
         if self._advice == []:
             notes.append("No advice: there is nothing to strip, and nothing stands out.")
         advice = tables.advice_tables(self._advice or (), entries)
@@ -120,7 +118,7 @@ class ReportView(View):
                 "name": entry.name,
                 "label": label if uses[label] == 1 else entry.name,
                 "values": values_of(entry),
-                "targets": entry.module.dispatch_bytes_by_target if entry.module else {},
+                "targets": entry.targets,
                 "tree": entry.tree,
                 "bounded": [kernel.name for kernel in entry.kernels or () if not kernel.exact],
             }
@@ -142,8 +140,7 @@ class ReportView(View):
 
 
 def _short_label(entry: Entry) -> str:
-    model = entry.compilation_info.model_name
-    targets = entry.module.dispatch_bytes_by_target if entry.module else {}
+    model, targets = entry.compilation_info.model_name, entry.targets
     return f"{model} [{', '.join(targets)}]" if model and targets else entry.name
 
 
