@@ -59,6 +59,7 @@ def test_large_constants_name_a_flag_that_moves_them_out():
         in cli("module-sizes", builders.write_flat_module("s.vmfb", 9999), "--advice").out
     )
     flag = advice_for(builders.write_flat_module("m.vmfb", 50 << 20))["large_constants"]["flag"]
+    assert f" '{flag}'\n" in cli("module-sizes", "m.vmfb", "--advice", env={"COLUMNS": "200"}).out
     lean = compile_module(SOURCES / "mlp.mlir", "lean.vmfb", *PRESETS["vmvx"][0].flags(), flag)
     assert read_module(lean).sizes.const_component_bytes == 0
     assert Path("weights.irpa").read_bytes().startswith(b"IRPA")

@@ -1,5 +1,6 @@
 """The tables in which people read a report."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -164,7 +165,10 @@ def advice_tables(advice: Sequence[Advice], entries: Sequence[Entry]) -> list[Ta
     result = []
     for module, group in by_module.items():
         lines = [
-            Line([a.finding, *saving([a])], details=[*filter(None, [a.flag]), a.trade_off])
+            Line(
+                [a.finding, *saving([a])],
+                details=[*map(shlex.quote, filter(None, [a.flag])), a.trade_off],
+            )
             for a in group
         ]
         flags = [each for each in group if each.saving_bytes]
