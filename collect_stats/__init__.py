@@ -20,8 +20,8 @@ _HOMES = {
     "compile.runner": ("Runner",),
     "errors": ("CollectStatsError", "CollectStatsWarning"),
     "model.report": ("CompilationInfo", "ModuleComponentSizes"),
-    "read.config": ("ModuleInfo",),
-    "read.container": ("CONST_COMPONENT_NAME", "VM_COMPONENT_NAME"),
+    "read.settings.config": ("ModuleInfo",),
+    "read.vmfb.container": ("CONST_COMPONENT_NAME", "VM_COMPONENT_NAME"),
 }
 
 __all__ = [
@@ -57,8 +57,8 @@ if TYPE_CHECKING:
     from collect_stats.compile.runner import Runner
     from collect_stats.errors import CollectStatsError, CollectStatsWarning
     from collect_stats.model.report import CompilationInfo, ModuleComponentSizes
-    from collect_stats.read.config import ModuleInfo
-    from collect_stats.read.container import CONST_COMPONENT_NAME, VM_COMPONENT_NAME
+    from collect_stats.read.settings.config import ModuleInfo
+    from collect_stats.read.vmfb.container import CONST_COMPONENT_NAME, VM_COMPONENT_NAME
 
 
 def __getattr__(name: str) -> Any:

@@ -15,12 +15,12 @@ from collect_stats.files import StrPath, naming
 from collect_stats.model.log import module_target
 from collect_stats.model.report import CompilationInfo, ModuleComponentSizes, Report
 from collect_stats.read.commit import find_commit
-from collect_stats.read.config import ModuleInfo, parse_config
-from collect_stats.read.log_lines import LogLines
-from collect_stats.read.module import Module, open_module, sizes_in
-from collect_stats.read.ninja_log import module_lines
+from collect_stats.read.ninja.lines import LogLines
+from collect_stats.read.ninja.log import module_lines
 from collect_stats.read.report import read_report
+from collect_stats.read.settings.config import ModuleInfo, parse_config
 from collect_stats.read.text import unix_lines
+from collect_stats.read.vmfb.module import Module, open_module, sizes_in
 
 if TYPE_CHECKING:
     import pandas

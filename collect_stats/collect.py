@@ -14,14 +14,14 @@ from collect_stats.model.log import ARTIFACTS_DIR, MODULE_SUFFIX
 from collect_stats.model.quantities import plural
 from collect_stats.model.report import CompilationInfo, Entry, Problem, Report
 from collect_stats.read import commit as commits
-from collect_stats.read.config import find_config, read_config
-from collect_stats.read.container import looks_like_module
+from collect_stats.read.compiler.statistics import read_stream_stats
 from collect_stats.read.find import find_modules
-from collect_stats.read.module import Module, entry_of, open_module
-from collect_stats.read.module_times import ModuleTimes
-from collect_stats.read.ninja_log import ModuleLine, find_log, read_module_lines
+from collect_stats.read.ninja.log import ModuleLine, find_log, read_module_lines
+from collect_stats.read.ninja.module_times import ModuleTimes
 from collect_stats.read.report import read_report
-from collect_stats.read.stream_stats import read_stream_stats
+from collect_stats.read.settings.config import find_config, read_config
+from collect_stats.read.vmfb.container import looks_like_module
+from collect_stats.read.vmfb.module import Module, entry_of, open_module
 
 
 class _Wanted(NamedTuple):

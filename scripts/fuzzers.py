@@ -9,12 +9,12 @@ import atheris
 with atheris.instrument_imports(include=["collect_stats", "benchmark_defs"]):
     from collect_stats.analyse.timeline import timeline
     from collect_stats.errors import FormatError
-    from collect_stats.read.anatomy import dissect, find_strippable, find_twins
-    from collect_stats.read.config import parse_config
     from collect_stats.read.executables import recognise
-    from collect_stats.read.log_lines import LogLines
-    from collect_stats.read.ninja_log import module_lines, parse_log
-    from collect_stats.read.segments import Contents, Executable, read_contents
+    from collect_stats.read.ninja.lines import LogLines
+    from collect_stats.read.ninja.log import module_lines, parse_log
+    from collect_stats.read.settings.config import parse_config
+    from collect_stats.read.vmfb.segments import Contents, Executable, read_contents
+    from collect_stats.read.vmfb.tree import dissect, find_strippable, find_twins
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"

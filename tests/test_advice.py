@@ -6,9 +6,9 @@ import pytest
 
 from benchmark_defs.suite import PRESETS
 from collect_stats import read_module
-from tests import builders
-from tests.conftest import SOURCES, as_data, cli, compile_module
-from tests.test_kernels import ATTENTION
+from tests.support import builders
+from tests.support.commands import as_data, cli, compile_module
+from tests.support.data import ATTENTION, SOURCES
 
 
 def advice_for(path):

@@ -9,11 +9,13 @@ from pathlib import Path
 import pytest
 
 from collect_stats import CollectStatsWarning, Runner
-from collect_stats.compile import digests, keys
+from collect_stats.compile import digests
+from collect_stats.compile.cache import keys
 from collect_stats.compile.compiler import identify
 from collect_stats.compile.flags import resolve
-from tests.compilers import calls, model, release_waiting, wait_until, wrapper
-from tests.conftest import TOOL, as_data, cli, write
+from tests.support.commands import TOOL, as_data, cli
+from tests.support.compilers import calls, model, release_waiting, wait_until, wrapper
+from tests.support.files import write
 
 TUNING_SPEC = "module attributes { transform.with_named_sequence } {}\n"
 

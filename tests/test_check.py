@@ -6,9 +6,10 @@ import pytest
 
 from collect_stats.model.quantities import parse_amount
 from collect_stats.model.report import Problem
-from tests.builders import entry, report
-from tests.conftest import X86, as_data, cli, save, write
-from tests.test_collect import E2E
+from tests.support.builders import entry, report
+from tests.support.commands import as_data, cli
+from tests.support.data import E2E, X86
+from tests.support.files import save, write
 
 
 def budgets(text):

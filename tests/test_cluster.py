@@ -13,8 +13,16 @@ import distributed
 import psutil
 import pytest
 
-from tests.compilers import calls, hanging_children, model, release_waiting, wait_until, wrapper
-from tests.conftest import TOOL, as_data, cli, write
+from tests.support.commands import TOOL, as_data, cli
+from tests.support.compilers import (
+    calls,
+    hanging_children,
+    model,
+    release_waiting,
+    wait_until,
+    wrapper,
+)
+from tests.support.files import write
 
 LOCAL = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 

@@ -12,12 +12,9 @@ import pandas
 import pytest
 
 import collect_stats
-from tests.conftest import DATA, ROOT, X86, as_data, cli, write
-from tests.test_ninja_log import log_of
-
-E2E = DATA / "e2e"
-CONFIG = "compilation_benchmark_config.json"
-EXPECTED = json.loads((E2E / "expected_report.json").read_text())["compilation_statistics"]
+from tests.support.commands import as_data, cli
+from tests.support.data import CONFIG, DATA, E2E, EXPECTED, ROOT, X86
+from tests.support.files import log_of, write
 
 
 def retired_part(result):

@@ -11,8 +11,7 @@ import pytest
 import benchmark_defs as defs
 import collect_stats
 from collect_stats import CollectStatsError, CollectStatsWarning
-from tests.conftest import shared
-from tests.test_collect import CONFIG, E2E, EXPECTED
+from tests.support.data import CONFIG, E2E, EXPECTED, shared
 
 
 def module_map(config, root=PurePath("artifacts")):  # noqa: B008

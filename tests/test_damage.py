@@ -15,13 +15,15 @@ from hypothesis import strategies as st
 import benchmark_defs as defs
 from collect_stats import CollectStatsError, limits, load_report, read_module
 from collect_stats.analyse.compare import compare
-from collect_stats.read.config import read_config
 from collect_stats.read.executables import FORMATS
-from collect_stats.read.module import waste_of
-from collect_stats.read.ninja_log import read_log, read_module_lines
-from tests import builders
-from tests.conftest import DATA, EXPECTED_MODULES, MODULES, assert_adds_up, cli, save, write
-from tests.test_collect import CONFIG, E2E
+from collect_stats.read.ninja.log import read_log, read_module_lines
+from collect_stats.read.settings.config import read_config
+from collect_stats.read.vmfb.module import waste_of
+from tests.support import builders
+from tests.support.checks import assert_adds_up
+from tests.support.commands import cli
+from tests.support.data import CONFIG, DATA, E2E, EXPECTED_MODULES, MODULES
+from tests.support.files import save, write
 
 seeded = settings(
     derandomize=True,

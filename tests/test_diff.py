@@ -7,10 +7,11 @@ import pytest
 
 from collect_stats.analyse.verdicts import judge
 from collect_stats.model.report import Problem
-from collect_stats.read.thresholds import read_thresholds
-from tests.builders import entry, report
-from tests.conftest import DATA, MODULES, X86, as_data, cli, save, write
-from tests.test_collect import E2E
+from collect_stats.read.settings.thresholds import read_thresholds
+from tests.support.builders import entry, report
+from tests.support.commands import as_data, cli
+from tests.support.data import DATA, E2E, MODULES, X86
+from tests.support.files import save, write
 
 LAYERS = [DATA / "pairs" / "layers" / f"{side}.vmfb" for side in ("base", "new")]
 STEADY = (1000, 1004, 996, 1002, 998)

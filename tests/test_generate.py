@@ -2,24 +2,15 @@
 
 import re
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 
 import collect_stats
 from benchmark_defs.suite import NO_PRESET, PRESETS
-from tests.conftest import COMPILER, ROOT, SOURCES, as_data, cli, write
-
-
-def build(source, folder="build"):
-    for argv in (
-        ["cmake", "-G", "Ninja", "-S", source, "-B", folder],
-        ["cmake", "--build", folder],
-    ):
-        done = subprocess.run(argv, capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+from tests.support.commands import COMPILER, as_data, build, cli
+from tests.support.data import ROOT, SOURCES
+from tests.support.files import write
 
 
 def test_built_in_suite_gives_a_complete_report():

@@ -13,10 +13,11 @@ import pytest
 
 import collect_stats
 from collect_stats.analyse.change_points import find_steps
-from tests.builders import entry, noisy_series, numbered_kernels, report
-from tests.compilers import wait_until
-from tests.conftest import DATA, TOOL, as_data, cli, save, write
-from tests.test_collect import E2E
+from tests.support.builders import entry, noisy_series, numbered_kernels, report
+from tests.support.commands import TOOL, as_data, cli
+from tests.support.compilers import wait_until
+from tests.support.data import DATA, E2E
+from tests.support.files import save, write
 
 DB = Path("collect-stats.db")
 

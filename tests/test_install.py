@@ -13,9 +13,9 @@ import benchmark_defs
 import collect_stats
 from collect_stats.cli.main import group
 from collect_stats.model.metrics import UNITS
-from tests.compilers import model
-from tests.conftest import ROOT, cli
-from tests.test_collect import E2E
+from tests.support.commands import cli
+from tests.support.compilers import model
+from tests.support.data import E2E, ROOT
 
 DOCS = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from collect_stats.analyse.kernel_matching import match_kernels
 from collect_stats.model.parts import Kernel
-from tests.conftest import DATA, as_data, shared
+from tests.support.commands import as_data
+from tests.support.data import DATA, shared
 
 
 def kernels(*descriptions, function="main", target="x86_64"):

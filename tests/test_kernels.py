@@ -14,23 +14,14 @@ from pathlib import Path
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from benchmark_defs.suite import DEFAULT_SUITE, PRESETS
+from benchmark_defs.suite import PRESETS
 from collect_stats import read_module
-from collect_stats.read import module as module_reader
-from tests import builders
-from tests.conftest import (
-    MODULES,
-    SOURCES,
-    X86,
-    as_data,
-    assert_adds_up,
-    cli,
-    compile_module,
-    write,
-)
-from tests.test_modules import each_module
-
-ATTENTION = DEFAULT_SUITE.parent.parent / "models" / "attention.mlir"
+from collect_stats.read.vmfb import module as module_reader
+from tests.support import builders
+from tests.support.checks import assert_adds_up
+from tests.support.commands import as_data, cli, compile_module
+from tests.support.data import ATTENTION, MODULES, SOURCES, X86, each_module
+from tests.support.files import write
 
 
 def descend(part, *names):

@@ -12,19 +12,10 @@ import pytest
 
 import collect_stats
 from collect_stats import CollectStatsError, CollectStatsWarning, read_module
-from tests import builders
-from tests.conftest import (
-    EXPECTED_MODULES,
-    MODULES,
-    SOURCES,
-    X86,
-    as_data,
-    cli,
-    compile_module,
-    write,
-)
-
-each_module = pytest.mark.parametrize("expected", EXPECTED_MODULES, ids=lambda row: row["file"])
+from tests.support import builders
+from tests.support.commands import as_data, cli, compile_module
+from tests.support.data import EXPECTED_MODULES, MODULES, SOURCES, X86, each_module
+from tests.support.files import write
 
 
 def zipped(members, compression=zipfile.ZIP_STORED):

@@ -10,15 +10,12 @@ from pathlib import PurePosixPath, PureWindowsPath
 import pytest
 
 from collect_stats import match_module_cmake_target, parse_compilation_time_from_ninja_log
-from tests.conftest import DATA, as_data, cli, write
+from tests.support.commands import as_data, cli
+from tests.support.data import DATA
+from tests.support.files import log_of, write
 
 LOGS = DATA / "ninja"
 TARGET = "e2e_test_artifacts/iree_a/module.vmfb"
-
-
-def log_of(*rows, version=7):
-    lines = [row if isinstance(row, str) else "\t".join(map(str, row)) for row in rows]
-    return write(".ninja_log", "".join(f"{line}\n" for line in [f"# ninja log v{version}", *lines]))
 
 
 def durations(result):

@@ -3,7 +3,6 @@
 import html.parser
 import json
 import os
-import pty
 import re
 import resource
 import subprocess
@@ -12,32 +11,11 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
-from tests.builders import entry, numbered_kernels, report
-from tests.conftest import DATA, MODULES, TOOL, X86, cli, save, write
-from tests.test_collect import E2E
-
-HOSTILE = [
-    "<img src=x onerror=alert(1)></code></details></script><!--",
-    "@everyone #12 https://example.com www.example.com a@example.com :smile:",
-    "a|b`c``*d*_e_~~f~~[g](h)![i](j)$x$&amp;\\",
-    "line\nbreak\x1b[31m\x07\x9b\u202e",
-]
-
-
-def hostile_report(growth=0):
-    kernels = [(name, 100 + growth) for name in HOSTILE]
-    return report(*(entry(name, kernels, time=5) for name in HOSTILE), commit=HOSTILE[1])
-
-
-def hostile_commands():
-    base, new = save("base.json", hostile_report()), save("new.json", hostile_report(900))
-    budgets = write("b.toml", "[[budget]]\nfile_bytes = 1")
-    return [
-        (["render", new], 0),
-        (["render", new, "--tree"], 0),
-        (["diff", base, new], 0),
-        (["check", new, "--budgets", budgets], 1),
-    ]
+from tests.support.builders import entry, numbered_kernels, report
+from tests.support.commands import TOOL, cli, on_terminal
+from tests.support.data import DATA, E2E, MODULES, X86
+from tests.support.files import save, write
+from tests.support.hostile import HOSTILE, hostile_commands
 
 
 class Rendered(html.parser.HTMLParser):
@@ -164,21 +142,6 @@ def test_closed_pipe_is_quiet():
     done = subprocess.run(argv, stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert (done.returncode, done.stderr) == (141, b"")
-
-
-def on_terminal(*arguments, **env):
-    ours, theirs = pty.openpty()
-    env = os.environ | {"TERM": "xterm"} | env
-    with subprocess.Popen([*TOOL, *arguments], stdout=theirs, stderr=theirs, env=env):
-        os.close(theirs)
-        shown = b""
-        try:
-            while chunk := os.read(ours, 65536):
-                shown += chunk
-        except OSError:
-            pass  # Linux ends a terminal with an error.
-    os.close(ours)
-    return shown.decode()
 
 
 def test_colour_only_on_a_terminal_without_no_color():

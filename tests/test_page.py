@@ -4,11 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from tests import browser as browsers
-from tests.builders import entry, report
-from tests.conftest import DATA, MODULES, cli, save, write
-from tests.test_collect import E2E
-from tests.test_output import HOSTILE, hostile_commands, hostile_report
+from tests.support import browser as browsers
+from tests.support.builders import entry, report
+from tests.support.commands import cli
+from tests.support.data import DATA, E2E, MODULES
+from tests.support.files import save, write
+from tests.support.hostile import HOSTILE, hostile_commands, hostile_report
 
 pytestmark = pytest.mark.skipif(
     not browsers.CHROMIUM, reason="needs Chromium on PATH, or $CHROMIUM"

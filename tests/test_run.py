@@ -15,12 +15,19 @@ import pytest
 
 from collect_stats import Runner
 from collect_stats.compile.compiler import FlagSpeller
-from collect_stats.compile.process import Command, run_in_turns
-from collect_stats.read.pass_timing import slowest_passes
-from tests.compilers import calls, hanging_children, model, release_waiting, wait_until, wrapper
-from tests.conftest import COMPILER, SOURCES, TOOL, as_data, cli, compile_module, write
-from tests.test_generate import build
-from tests.test_output import on_terminal
+from collect_stats.compile.measure.process import Command, run_in_turns
+from collect_stats.read.compiler.pass_timing import slowest_passes
+from tests.support.commands import COMPILER, TOOL, as_data, build, cli, compile_module, on_terminal
+from tests.support.compilers import (
+    calls,
+    hanging_children,
+    model,
+    release_waiting,
+    wait_until,
+    wrapper,
+)
+from tests.support.data import SOURCES
+from tests.support.files import write
 
 VMVX = ["--target", "vmvx"]
 STRIP = "--iree-vm-bytecode-module-strip-source-map=true"

@@ -8,15 +8,16 @@ from pathlib import Path
 import pytest
 
 from collect_stats import CollectStatsError, load_report
-from collect_stats.read.budgets import read_budgets
-from collect_stats.read.config import read_config
-from collect_stats.read.ninja_log import read_log, read_module_lines
-from collect_stats.read.stream_stats import read_stream_stats
-from collect_stats.read.suite import read_suite
+from collect_stats.read.compiler.statistics import read_stream_stats
+from collect_stats.read.ninja.log import read_log, read_module_lines
+from collect_stats.read.settings.budgets import read_budgets
+from collect_stats.read.settings.config import read_config
+from collect_stats.read.settings.suite import read_suite
+from collect_stats.read.settings.thresholds import read_thresholds
 from collect_stats.read.text import unix_lines
-from collect_stats.read.thresholds import read_thresholds
-from tests.conftest import DATA, SOURCES, as_data, write
-from tests.test_collect import CONFIG, E2E
+from tests.support.commands import as_data
+from tests.support.data import CONFIG, DATA, E2E, SOURCES
+from tests.support.files import write
 
 LOG = (DATA / "ninja" / "spaces-unicode-v6.log").read_text()
 INPUTS = {

@@ -27,10 +27,10 @@ def info(cache_dir: str | None, cache_limit: int | None, name: str) -> None:
     Says where the cache is, how many entries it has and how large it is.
     """
     from collect_stats.cli.output import print_bytes
-    from collect_stats.compile.cache import Cache
+    from collect_stats.compile.cache.store import Cache
     from collect_stats.files import as_text
     from collect_stats.model.quantities import show
-    from collect_stats.render.formats import as_json
+    from collect_stats.render.formats.data import as_json
     from collect_stats.render.printable import printable
 
     cache = Cache(cache_dir, cache_limit)
@@ -53,7 +53,7 @@ def clear(cache_dir: str | None, cache_limit: int | None) -> None:
     Removes every entry and saved log, and nothing else that the folder holds.
     """
     from collect_stats.cli.console import console
-    from collect_stats.compile.cache import Cache
+    from collect_stats.compile.cache.store import Cache
     from collect_stats.files import naming
     from collect_stats.model.quantities import show
 

@@ -30,8 +30,8 @@ def command(source: str, budgets: str, update: bool, headroom: str | None, outpu
     """
     from collect_stats.analyse.budgets import check
     from collect_stats.cli.shared import load_input
-    from collect_stats.read.budgets import read_budgets
-    from collect_stats.render.check_view import CheckView
+    from collect_stats.read.settings.budgets import read_budgets
+    from collect_stats.render.views.check import CheckView
 
     if headroom and not update:
         raise click.UsageError("--headroom goes with --update")
@@ -51,7 +51,7 @@ def _update(path: str, report: Report, headroom: str) -> None:
     from collect_stats.errors import FileError, FormatError
     from collect_stats.files import as_text, write_whole
     from collect_stats.model.quantities import parse_percent
-    from collect_stats.read.budgets import read_budgets
+    from collect_stats.read.settings.budgets import read_budgets
     from collect_stats.read.text import read_toml
     from collect_stats.render.budget_file import budget_file
 

@@ -40,8 +40,8 @@ def command(
     from collect_stats.cli.console import console
     from collect_stats.cli.shared import load_input
     from collect_stats.files import as_text
-    from collect_stats.read.thresholds import read_thresholds
-    from collect_stats.render.diff_view import DiffView
+    from collect_stats.read.settings.thresholds import read_thresholds
+    from collect_stats.render.views.diff import DiffView
 
     limits = read_thresholds(thresholds, thresholds_file)
     (before, base_problems), (after, new_problems) = load_input(base), load_input(new)

@@ -21,9 +21,9 @@ def command(suite: str | None, out: str, compiler: str | None) -> None:
     the built-in suite.
     """
     from collect_stats.cli.console import console
-    from collect_stats.compile.cmake import generate
+    from collect_stats.generate import generate
     from collect_stats.model.quantities import plural
-    from collect_stats.read.suite import read_suite
+    from collect_stats.read.settings.suite import read_suite
 
     modules = read_suite(suite)
     generate(modules, out, compiler)

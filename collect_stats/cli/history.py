@@ -99,7 +99,7 @@ def show(db: str, output: Output, **selection: Any) -> None:
     dispatch bytes, dispatch count, compile time, CPU time and peak memory.
     """
     from collect_stats.model.metrics import HEADLINE
-    from collect_stats.render.history_view import TrendView
+    from collect_stats.render.views.history import TrendView
 
     output.finish(TrendView(*_read(db, selection, HEADLINE, with_changes="html" in output.formats)))
 
@@ -117,7 +117,7 @@ def changes(db: str, top: int | None, output: Output, **selection: Any) -> None:
     lasting shift of a time. Then the total change over the range, for slow creep.
     """
     from collect_stats.model.metrics import OVERHEAD_BYTES, UNITS, WALL_TIME
-    from collect_stats.render.history_view import ChangesView
+    from collect_stats.render.views.history import ChangesView
 
     # These two would only repeat file_bytes and compilation_time_ms.
     metrics = UNITS.keys() - {OVERHEAD_BYTES, WALL_TIME}
@@ -145,7 +145,7 @@ def export(commit: str, db: str, branch: str | None, number: int | None, output:
     from collect_stats.history.database import transaction
     from collect_stats.history.store import Store
     from collect_stats.read.report import parse_report
-    from collect_stats.render.report_view import ReportView
+    from collect_stats.render.views.report import ReportView
 
     with transaction(db) as connection:
         document = Store(connection).export(commit, branch, number)

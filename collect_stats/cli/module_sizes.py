@@ -40,7 +40,7 @@ def command(
     from collect_stats.cli.shared import report_view
     from collect_stats.collect import Collector
     from collect_stats.model.advice import Advice
-    from collect_stats.read.module import Module, waste_of
+    from collect_stats.read.vmfb.module import Module, waste_of
 
     found: list[Advice] = []
 

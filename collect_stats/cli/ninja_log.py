@@ -29,8 +29,8 @@ def command(log: str, every_command: bool, summary: bool, top: int | None, outpu
     """
     from collect_stats.analyse.timeline import timeline
     from collect_stats.cli.console import console
-    from collect_stats.read.ninja_log import read_log
-    from collect_stats.render.log_view import LogView
+    from collect_stats.read.ninja.log import read_log
+    from collect_stats.render.views.log import LogView
 
     build = read_log(log, console.warn, console.progress)
     commands = [each for each in build.commands if every_command or each.modules]

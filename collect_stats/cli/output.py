@@ -12,7 +12,7 @@ from collect_stats.cli.options import FORMATS
 from collect_stats.errors import EXIT_INPUT, EXIT_VERDICT, FileError
 from collect_stats.files import naming, write_whole
 from collect_stats.model.report import Problem
-from collect_stats.render.formats import render
+from collect_stats.render.formats.data import render
 from collect_stats.render.view import View
 
 _BY_EXTENSION = {

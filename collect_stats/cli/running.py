@@ -13,7 +13,7 @@ from collect_stats.cli.console import console
 from collect_stats.cli.options import DASHBOARD_FORMATS
 from collect_stats.cli.output import Output
 from collect_stats.compile import results
-from collect_stats.compile.cache import Cache
+from collect_stats.compile.cache.store import Cache
 from collect_stats.compile.engine import Engine
 from collect_stats.compile.jobs import Job, model_jobs, suite_jobs
 from collect_stats.compile.steps import Settings
@@ -21,12 +21,12 @@ from collect_stats.model.budget import Budget
 from collect_stats.model.metrics import median
 from collect_stats.model.quantities import show
 from collect_stats.model.report import Report
-from collect_stats.read.budgets import read_budgets
 from collect_stats.read.commit import find_commit
-from collect_stats.read.suite import read_suite
-from collect_stats.read.thresholds import read_thresholds
-from collect_stats.render.report_view import ReportView
+from collect_stats.read.settings.budgets import read_budgets
+from collect_stats.read.settings.suite import read_suite
+from collect_stats.read.settings.thresholds import read_thresholds
 from collect_stats.render.view import View
+from collect_stats.render.views.report import ReportView
 
 _TICK_SECONDS = 0.2
 
@@ -76,7 +76,7 @@ def run(request: Request, output: Output) -> NoReturn:
     failed = False
     if request.compares:
         from collect_stats.analyse.compare import compare
-        from collect_stats.render.diff_view import DiffView
+        from collect_stats.render.views.diff import DiffView
 
         base = replace(sides[0], commit=commit, commit_time=commit_time)
         sources = (
@@ -96,7 +96,7 @@ def run(request: Request, output: Output) -> NoReturn:
 
 def _with_budgets(view: View, report: Report, budgets: list[Budget]) -> tuple[View, bool]:
     from collect_stats.analyse.budgets import check
-    from collect_stats.render.check_view import BudgetedView
+    from collect_stats.render.views.check import BudgetedView
 
     result = check(report, budgets)
     if not result.passed:

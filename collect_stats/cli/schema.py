@@ -18,7 +18,7 @@ def command() -> None:
 
     from collect_stats.cli.output import print_bytes
     from collect_stats.model.report import Report
-    from collect_stats.render.formats import as_json
+    from collect_stats.render.formats.data import as_json
 
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     print_bytes(as_json(dialect | msgspec.json.schema(Report)))

@@ -8,7 +8,7 @@ from collect_stats.cli.console import console
 from collect_stats.collect import Collector
 from collect_stats.model.advice import Advice
 from collect_stats.model.report import Problem, Report
-from collect_stats.render.report_view import ReportView
+from collect_stats.render.views.report import ReportView
 
 # How many rows people are shown unless they ask; JSON and CSV hold them all.
 _DEFAULT_TOP = {"tree": 10, "kernel": 30}

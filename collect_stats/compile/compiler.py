@@ -16,7 +16,7 @@ import msgspec
 
 from benchmark_defs.target_flags import OLD_ROCM_TARGET_FLAG, ROCM_TARGET_FLAG
 from collect_stats.compile.digests import digest_of, file_digest, stamp
-from collect_stats.compile.process import Command, run_in_turns
+from collect_stats.compile.measure.process import Command, run_in_turns
 from collect_stats.errors import CollectStatsError, FileError
 from collect_stats.files import StrPath, as_text
 

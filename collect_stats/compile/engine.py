@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from collect_stats.compile.compiler import find_compiler, identify
 from collect_stats.compile.jobs import Job
-from collect_stats.compile.measure import measure
+from collect_stats.compile.measure.task import measure
 from collect_stats.compile.steps import Settings, Steps, Work
 from collect_stats.errors import CollectStatsError, Warn
 from collect_stats.model.report import Report
@@ -32,7 +32,7 @@ class Engine:
         self._cleanup = contextlib.ExitStack()
         measurer, slots = measure, _usable_cores()
         if settings.scheduler:
-            from collect_stats.compile.cluster import Cluster
+            from collect_stats.compile.cluster.client import Cluster
 
             cluster = Cluster(settings.scheduler, list(known.values()), warn)
             self._cleanup.callback(cluster.close)

@@ -7,10 +7,10 @@ import tempfile
 import threading
 from pathlib import Path
 
-from collect_stats.compile.cache import Cache
+from collect_stats.compile.cache.store import Cache
 from collect_stats.compile.digests import stamp
+from collect_stats.compile.measure.process import Command, run_in_turns
 from collect_stats.compile.onnx import IMPORTER, Import
-from collect_stats.compile.process import Command, run_in_turns
 from collect_stats.errors import CollectStatsError
 from collect_stats.model.report import Measurement
 

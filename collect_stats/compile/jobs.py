@@ -15,7 +15,7 @@ from collect_stats.errors import UsageError
 from collect_stats.files import StrPath, as_text
 from collect_stats.model.metrics import unknown_name
 from collect_stats.model.report import CompilationInfo
-from collect_stats.read.config import compilation_info
+from collect_stats.read.settings.config import compilation_info
 
 _CHOOSES_A_TARGET = {"--iree-hal-target-backends", "--iree-hal-target-device"}
 

@@ -9,14 +9,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from benchmark_defs.paths import MODULE_FILENAME, SCHEDULING_STATS_FILENAME
-from collect_stats.compile.cache import files_in
+from collect_stats.compile.cache.store import files_in
 from collect_stats.compile.jobs import Job
 from collect_stats.errors import FileError
 from collect_stats.files import as_text, naming, replacing
 from collect_stats.model.metrics import median
 from collect_stats.model.report import Entry, Measurement, Problem, Report
-from collect_stats.read.module import entry_of, open_module
-from collect_stats.read.stream_stats import read_stream_stats
+from collect_stats.read.compiler.statistics import read_stream_stats
+from collect_stats.read.vmfb.module import entry_of, open_module
 
 LOG_FILENAME = "compile.log"
 

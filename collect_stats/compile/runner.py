@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from typing import Self
 
-from collect_stats.compile.cache import Cache
+from collect_stats.compile.cache.store import Cache
 from collect_stats.compile.engine import Engine
 from collect_stats.compile.jobs import model_jobs
 from collect_stats.compile.steps import Settings

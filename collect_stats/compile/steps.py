@@ -14,14 +14,14 @@ from msgspec.structs import replace
 
 from benchmark_defs.paths import MODULE_FILENAME
 from collect_stats.compile import results
-from collect_stats.compile.cache import Cache
+from collect_stats.compile.cache.keys import compile_key, import_key
+from collect_stats.compile.cache.store import Cache
 from collect_stats.compile.compiler import Compiler, FlagSpeller
 from collect_stats.compile.digests import file_digest, stamp
 from collect_stats.compile.flags import depends_on_host
 from collect_stats.compile.imports import ImportFailed, Imports
 from collect_stats.compile.jobs import Job
-from collect_stats.compile.keys import compile_key, import_key
-from collect_stats.compile.measure import Invocation, Outcome, Task, side_folder, side_log
+from collect_stats.compile.measure.task import Invocation, Outcome, Task, side_folder, side_log
 from collect_stats.compile.onnx import Import, is_onnx, plan_import
 from collect_stats.errors import FileError, Warn
 from collect_stats.files import StrPath, as_text, naming, require_regular

@@ -9,8 +9,8 @@ from collect_stats import limits
 from collect_stats.errors import FormatError
 from collect_stats.files import StrPath, naming
 from collect_stats.model.report import SCHEMA_VERSION, Entry, IrStats, Report
-from collect_stats.read.container import looks_like_module
 from collect_stats.read.text import decode_json, read_text
+from collect_stats.read.vmfb.container import looks_like_module
 
 _WHAT = "a collect-stats report"
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmark_defs import get_module_dir_path, serialize_and_pack
 from benchmark_defs.suite import Suite, SuiteModel, plan
 from scripts.benchmarks.timing import TOOL, median_costs
-from tests import builders
+from tests.support import builders
 
 DATA = Path(__file__).parents[2] / "tests" / "data"
 BASELINE = Path(__file__).with_name("baseline.py")

@@ -10,10 +10,10 @@ from collect_stats.analyse.change_points import find_steps
 from collect_stats.history.database import transaction
 from collect_stats.history.packing import pack
 from collect_stats.history.store import Store
-from collect_stats.render.formats import as_json
+from collect_stats.render.formats.data import as_json
 from scripts.benchmarks.timing import TOOL, cost_of, median_costs
-from tests import builders
-from tests.browser import chromium, open_page
+from tests.support import builders
+from tests.support.browser import chromium, open_page
 
 
 def kernels_of(module, shift=0, growth=0):

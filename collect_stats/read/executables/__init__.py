@@ -1,7 +1,7 @@
 """Executables, recognised by content. A new format is one file and one entry in `FORMATS`."""
 
 from collect_stats.errors import FormatError
-from collect_stats.read.binary import Source
+from collect_stats.read.binary.window import Source
 from collect_stats.read.executables import (
     cpu_elf,
     cuda,

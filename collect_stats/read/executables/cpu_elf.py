@@ -9,8 +9,8 @@ from collect_stats import limits
 from collect_stats.errors import FormatError
 from collect_stats.model.advice import Strippable
 from collect_stats.model.parts import unnamed_kernel
-from collect_stats.read.binary import Source, c_string
-from collect_stats.read.executables import elf
+from collect_stats.read.binary import elf
+from collect_stats.read.binary.window import Source, c_string
 from collect_stats.read.executables.frames import function_sizes
 from collect_stats.read.executables.layout import QUERY_FUNCTION, Code, Format, Layout
 

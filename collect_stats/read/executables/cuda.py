@@ -4,7 +4,7 @@ import re
 
 from collect_stats.errors import FormatError
 from collect_stats.model.parts import DEBUG_INFORMATION, SHARED_CODE
-from collect_stats.read.binary import decode_name
+from collect_stats.read.binary.window import decode_name
 from collect_stats.read.executables import gpu
 from collect_stats.read.executables.layout import Code, Format, Layout, kernel_bytes, pick
 

@@ -3,8 +3,8 @@
 import struct
 
 from collect_stats.errors import FormatError
-from collect_stats.read.binary import take, unpack
-from collect_stats.read.executables.elf import Elf, Section
+from collect_stats.read.binary.elf import Elf, Section
+from collect_stats.read.binary.window import take, unpack
 
 _RECORD = struct.Struct("<II")
 _DEBUG_FRAME_CIE = 0xFFFFFFFF

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from collect_stats.errors import FormatError
-from collect_stats.read.binary import U16, U32, Source, integer, unpack
-from collect_stats.read.flatbuffer import Table
+from collect_stats.read.binary.flatbuffer import Table
+from collect_stats.read.binary.window import U16, U32, Source, integer, unpack
 
 # From IREE 3.10 a header with the identifier, a version and the size precedes the FlatBuffer.
 _HEADER = struct.Struct("<4sIQ")

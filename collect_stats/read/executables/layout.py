@@ -7,7 +7,7 @@ import msgspec
 
 from collect_stats.errors import FormatError
 from collect_stats.model.advice import Strippable
-from collect_stats.read.binary import Source
+from collect_stats.read.binary.window import Source
 
 HEAD_BYTES = 16
 QUERY_FUNCTION = "iree_hal_executable_library_query"

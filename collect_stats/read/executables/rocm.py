@@ -4,8 +4,9 @@ from collections import Counter
 
 from collect_stats.errors import FormatError
 from collect_stats.model.parts import DEBUG_INFORMATION
-from collect_stats.read.binary import Source
-from collect_stats.read.executables import elf, gpu
+from collect_stats.read.binary import elf
+from collect_stats.read.binary.window import Source
+from collect_stats.read.executables import gpu
 from collect_stats.read.executables.layout import Code, Format, Layout
 
 _recognise_wrapped = gpu.recogniser("rocm")

@@ -6,7 +6,7 @@ IREE links these with the system's own tools, so they are untested on real files
 import struct
 
 from collect_stats import limits
-from collect_stats.read.binary import U32, Source, integer, take, unpack
+from collect_stats.read.binary.window import U32, Source, integer, take, unpack
 from collect_stats.read.executables.layout import QUERY_FUNCTION, Format
 
 _EXPORT = f"{QUERY_FUNCTION}\0".encode()

@@ -8,10 +8,10 @@ import re
 from collect_stats.errors import FormatError
 from collect_stats.model import parts
 from collect_stats.model.advice import Strippable
-from collect_stats.read import zip_directory
-from collect_stats.read.binary import Source
-from collect_stats.read.container import open_container
+from collect_stats.read.binary import zip_directory
+from collect_stats.read.binary.window import Source
 from collect_stats.read.executables.layout import Code, Format, Layout, kernel_bytes
+from collect_stats.read.vmfb.container import open_container
 
 # The calling convention of a workgroup function tells it from a module that is held as data.
 _KERNEL_SIGNATURE = re.compile(rb"0rrr[iI]{9,}_v\0")

@@ -2,9 +2,9 @@
 
 from collect_stats.errors import FormatError
 from collect_stats.model.parts import DEBUG_INFORMATION
+from collect_stats.read.binary.flatbuffer import Table
 from collect_stats.read.executables import gpu
 from collect_stats.read.executables.layout import Code, Format, Layout, pick
-from collect_stats.read.flatbuffer import Table
 
 _SPIRV_MAGIC = b"\x03\x02\x23\x07"
 _SPIRV_HEADER_BYTES = 20

@@ -6,7 +6,7 @@ from collect_stats import limits
 from collect_stats.errors import FormatError
 from collect_stats.model import parts
 from collect_stats.model.advice import Strippable
-from collect_stats.read.binary import Source, decode_name, past_end, take
+from collect_stats.read.binary.window import Source, decode_name, past_end, take
 from collect_stats.read.executables.layout import (
     QUERY_FUNCTION,
     Code,

@@ -1,0 +1,1 @@
+"""Finished compiles, kept under a digest of what went into them."""

@@ -1,0 +1,154 @@
+"""Compiled modules by the digest of all that went into them."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from collect_stats.compile.digests import digest_of, file_digest
+from collect_stats.compile.measure.process import POLL_SECONDS
+from collect_stats.errors import FileError
+from collect_stats.files import StrPath
+from collect_stats.model.report import Measurement
+
+DEFAULT_LIMIT_BYTES = 5 << 30
+_MANIFEST = "manifest.json"
+_ABANDONED_SECONDS = 24 * 3600
+
+
+class _Manifest(msgspec.Struct, frozen=True):
+    measurement: Measurement
+    checksum: str  # Of the key, the measurement and every file.
+
+
+class Stored(NamedTuple):
+    folder: Path
+    measurement: Measurement
+
+
+class Usage(NamedTuple):
+    entries: int
+    bytes: int
+
+
+def files_in(folder: Path) -> list[Path]:
+    return [Path(parent, name) for parent, _, names in os.walk(folder) for name in names]
+
+
+def _size(path: Path) -> int:
+    return sum(file.lstat().st_size for file in (files_in(path) if path.is_dir() else [path]))
+
+
+class Cache:
+    """An entry appears and disappears by one rename, so a reader sees all of it or none."""
+
+    def __init__(self, folder: StrPath | None, limit_bytes: int | None = None) -> None:
+        if not (folder := folder or os.environ.get("COLLECT_STATS_CACHE_DIR")):
+            import platformdirs
+
+            folder = platformdirs.user_cache_dir("collect-stats")
+        self.folder = Path(os.path.abspath(folder))
+        self.limit_bytes = DEFAULT_LIMIT_BYTES if limit_bytes is None else limit_bytes
+        # A folder of our own, so that clearing never touches what else the user keeps there.
+        self._root = self.folder / "compiles-v1"
+        self._entries, self._drafts = self._root / "entries", self._root / "drafts"
+        self.logs, self.digests = self._root / "logs", self._root / "digests"
+
+    def find(self, key: str) -> Stored | None:
+        """None for an entry that is missing or damaged."""
+        entry = self._entries / key
+        try:
+            manifest = msgspec.json.decode((entry / _MANIFEST).read_bytes(), type=_Manifest)
+            digests = self._digests(entry / "files")
+        except (OSError, FileError, msgspec.DecodeError, UnicodeDecodeError):
+            return None
+        if manifest.checksum != digest_of((key, manifest.measurement, digests)):
+            return None
+        with contextlib.suppress(OSError):
+            os.utime(entry)
+        return Stored(entry / "files", manifest.measurement)
+
+    def _digests(self, folder: Path) -> dict[str, str]:
+        return {str(f.relative_to(folder)): file_digest(f, self.digests) for f in files_in(folder)}
+
+    def store(self, key: str, folder: Path, measurement: Measurement) -> Path:
+        """Copies `folder` in, replacing any entry for `key`. The caller holds the key's lock."""
+        entry = self._entries / key
+        with self._draft() as draft:
+            shutil.copytree(folder, draft / "files")
+            digests = self._digests(draft / "files")
+            manifest = _Manifest(measurement, digest_of((key, measurement, digests)))
+            (draft / _MANIFEST).write_bytes(msgspec.json.encode(manifest))
+            self._entries.mkdir(exist_ok=True)
+            self._remove(entry)
+            draft.rename(entry)
+        self.evict()
+        return entry / "files"
+
+    @contextlib.contextmanager
+    def _draft(self) -> Iterator[Path]:
+        self._drafts.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=self._drafts, ignore_cleanup_errors=True) as holder:
+            os.mkdir(draft := Path(holder, "entry"))
+            yield draft
+
+    def _remove(self, path: Path) -> None:
+        with contextlib.suppress(FileNotFoundError), self._draft() as draft:
+            path.rename(draft / "gone")
+
+    @contextlib.contextmanager
+    def locked(self, key: str, stop: threading.Event) -> Iterator[None]:
+        """One holder at a time, across processes. The system frees the lock of one that dies."""
+        import filelock
+
+        lock = filelock.FileLock(self._root / "locks" / key)
+        with contextlib.ExitStack() as stack:
+            while not lock.is_locked:
+                if stop.is_set():
+                    raise CancelledError
+                try:
+                    Path(lock.lock_file).parent.mkdir(parents=True, exist_ok=True)
+                    stack.enter_context(lock.acquire(timeout=POLL_SECONDS))
+                except filelock.Timeout:
+                    continue
+                except OSError:
+                    break  # A cache that cannot be written; `store` will say so.
+            yield
+
+    def _listing(self, *folders: Path) -> list[tuple[float, int, Path]]:
+        """When each item was last used, and its size, oldest first."""
+        items = []
+        for path in (path for folder in folders for path in folder.glob("*")):
+            with contextlib.suppress(OSError):
+                items.append((path.stat().st_mtime, _size(path), path))
+        return sorted(items)
+
+    def evict(self) -> None:
+        """Drops the least recently used past the limit, and what killed runs left behind."""
+        items = self._listing(self._entries, self.logs)
+        excess = sum(size for _, size, _ in items) - self.limit_bytes
+        for _, size, path in items:
+            if excess > 0:
+                self._remove(path)
+                excess -= size
+        for used, _, path in self._listing(self._drafts):
+            if used < time.time() - _ABANDONED_SECONDS:
+                shutil.rmtree(path, ignore_errors=True)
+
+    def usage(self) -> Usage:
+        entries, others = self._listing(self._entries), self._listing(self.logs, self._drafts)
+        return Usage(len(entries), sum(size for _, size, _ in (*entries, *others)))
+
+    def clear(self) -> None:
+        for _, _, path in self._listing(self._entries):
+            self._remove(path)
+        if self._root.exists():
+            shutil.rmtree(self._root)

@@ -1,0 +1,1 @@
+"""Compiling on a dask cluster."""

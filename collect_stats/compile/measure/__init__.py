@@ -1,0 +1,1 @@
+"""Running a compile, and finding what it cost."""

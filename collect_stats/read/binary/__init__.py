@@ -1,0 +1,1 @@
+"""Bounds-checked readers of general binary formats. They know nothing of IREE."""

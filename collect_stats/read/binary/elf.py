@@ -1,0 +1,187 @@
+"""The few ELF tables that are needed, for little-endian files of 32 or 64 bits."""
+
+import functools
+import struct
+from collections.abc import Sequence
+
+import msgspec
+
+from collect_stats import limits
+from collect_stats.errors import FormatError
+from collect_stats.model import parts
+from collect_stats.read.binary.window import U16, U32, U64, Source, c_string, integer, take, unpack
+from collect_stats.read.executables.layout import Code, kernel_bytes
+
+MAGIC = b"\x7fELF"
+X86_32, ARM32, X86_64, AARCH64, AMDGPU, RISCV = 3, 40, 62, 183, 224, 243
+SYMTAB, RELA, NOBITS, REL, DYNSYM = 2, 4, 8, 9, 11
+
+_EXECUTABLE_FLAG, _LOADED_FLAG = 4, 2
+_RELATIVE_RELOCATION = {X86_32: 8, X86_64: 8, AARCH64: 1027, RISCV: 3, ARM32: 23}
+_MOST_SECTIONS = 4096
+_SECTION_KINDS = (
+    ((".debug", ".zdebug"), parts.DEBUG_INFORMATION),
+    ((".eh_frame", ".ARM.exidx", ".ARM.extab", ".sframe"), parts.UNWIND_TABLES),
+    ((".rodata", ".srodata", ".data.rel.ro"), parts.READ_ONLY_DATA),
+    (
+        (".rel", ".symtab", ".strtab", ".dynsym", ".dynstr", ".hash", ".gnu.hash"),
+        parts.RELOCATIONS_AND_SYMBOLS,
+    ),
+)
+
+
+class _Class(msgspec.Struct, frozen=True):
+    header: struct.Struct
+    section: struct.Struct
+    pointer: struct.Struct
+    rel: struct.Struct
+    rela: struct.Struct
+    symbol: struct.Struct
+
+
+_CLASSES = {
+    b"\x01\x01": _Class(
+        struct.Struct("<18xH12xI10xHHH"),
+        struct.Struct("<IIIIIII12x"),
+        U32,
+        struct.Struct("<II"),
+        struct.Struct("<III"),
+        struct.Struct("<IIIBxH"),
+    ),
+    b"\x02\x01": _Class(
+        struct.Struct("<18xH20xQ10xHHH"),
+        struct.Struct("<IIQQQQI20x"),
+        U64,
+        struct.Struct("<QQ"),
+        struct.Struct("<QQQ"),
+        struct.Struct("<IBxHQQ"),
+    ),
+}
+
+
+class Section(msgspec.Struct, frozen=True):
+    name: str
+    kind: int
+    flags: int
+    address: int
+    start: int
+    size: int
+    link: int
+
+
+class Symbol(msgspec.Struct, frozen=True):
+    name: str
+    address: int
+    size: int
+    is_function: bool
+
+
+def machine_of(data: Source) -> int:
+    return integer(U16, data, 18, "the ELF header")
+
+
+class Elf:
+    def __init__(self, data: Source) -> None:
+        if data[:4] != MAGIC or (layouts := _CLASSES.get(data[4:6])) is None:
+            raise FormatError("it is not a little-endian ELF file")
+        self.data, self._class = data, layouts
+        self.pointer_bytes = layouts.pointer.size
+        self.section_header_bytes = layouts.section.size
+        self.machine, start, entry_bytes, count, names_index = unpack(
+            layouts.header, data, 0, "the ELF header"
+        )
+        if entry_bytes != layouts.section.size or not names_index < count <= _MOST_SECTIONS:
+            raise FormatError("its ELF section table is missing or damaged")
+        table = take(data, start, count * entry_bytes, "the ELF section table")
+        rows = list(layouts.section.iter_unpack(table))
+        limits.check(rows[names_index][5], limits.MIB, "bytes of section names")
+        names = take(data, rows[names_index][4], rows[names_index][5], "the section names")
+        self.sections = [Section(c_string(names, row[0]), *row[1:]) for row in rows]
+        self._stored = [section for section in self.sections if section.kind != NOBITS]
+        if sum(section.size for section in self._stored) > len(data):
+            raise FormatError("its ELF sections overlap")
+        self._loaded = [section for section in self._stored if section.flags & _LOADED_FLAG]
+        self._code = [section for section in self._loaded if section.flags & _EXECUTABLE_FLAG]
+
+    def content(self, section: Section) -> bytes:
+        return take(self.data, section.start, section.size, f"section {section.name}")
+
+    def _rows(self, section: Section, layout: struct.Struct) -> list[tuple[int, ...]]:
+        if section.size % layout.size:
+            raise FormatError(f"section {section.name} ends in the middle of an entry")
+        return list(layout.iter_unpack(self.content(section)))
+
+    def symbols(self, kind: int) -> list[Symbol]:
+        """The defined symbols in the table of that kind."""
+        table = next((section for section in self.sections if section.kind == kind), None)
+        if table is None:
+            return []
+        if table.link >= len(self.sections):
+            raise FormatError(f"section {table.name} has no string table")
+        limits.check(table.size // self._class.symbol.size, 8 * limits.KERNELS, "symbols")
+        names = self.content(self.sections[table.link])
+        rows = self._rows(table, self._class.symbol)
+        if self.pointer_bytes == 4:
+            rows = [(name, info, home, value, size) for name, value, size, info, home in rows]
+        return [
+            Symbol(c_string(names, name), value, size, info & 15 == 2)
+            for name, info, home, value, size in rows
+            if home
+        ]
+
+    def pointers(self) -> dict[int, int]:
+        """The address that each relative relocation stores, by the address that it patches."""
+        relative = _RELATIVE_RELOCATION.get(self.machine)
+        pointers: dict[int, int] = {}
+        for section in self._loaded:
+            if section.kind == RELA:
+                rows = self._rows(section, self._class.rela)
+                pointers.update({at: addend for at, info, addend in rows if info == relative})
+            elif section.kind == REL:
+                rows = self._rows(section, self._class.rel)
+                pointers.update({at: self._pointer_at(at) for at, info in rows if info == relative})
+        return pointers
+
+    @property
+    def relocation_bytes(self) -> int:
+        uses_rel = any(section.kind == REL for section in self._loaded)
+        return (self._class.rel if uses_rel else self._class.rela).size
+
+    def _pointer_at(self, address: int) -> int:
+        return integer(self._class.pointer, self.data, self.offset(address), "a pointer")
+
+    def u32_at(self, address: int) -> int:
+        return integer(U32, self.data, self.offset(address), "a number")
+
+    def offset(self, address: int) -> int:
+        for section in self._loaded:
+            if 0 <= address - section.address < section.size:
+                return section.start + address - section.address
+        raise FormatError(f"address {address:#x} lies in no section")
+
+    def code_section(self, address: int) -> Section | None:
+        for section in self._code:
+            if 0 <= address - section.address < section.size:
+                return section
+        return None
+
+    def code_offset(self, address: int, size: int) -> int:
+        section = self.code_section(address)
+        if section is None or address + size > section.address + section.size:
+            raise FormatError(f"the function at {address:#x} lies outside the code")
+        return section.start + address - section.address
+
+    def section_bytes(self, kernels: Sequence[Code]) -> dict[str, int]:
+        """The file's bytes by their name in the tree, less those of `kernels`."""
+        code = sum(section.size for section in self._code)
+        totals = {parts.SHARED_CODE: code - kernel_bytes(kernels)}
+        for section in self._stored:
+            if not section.flags & _EXECUTABLE_FLAG and (kind := _kind_of(section.name)):
+                totals[kind] = totals.get(kind, 0) + section.size
+        return totals
+
+
+@functools.lru_cache(maxsize=256)
+def _kind_of(section_name: str) -> str | None:
+    kinds = (kind for prefixes, kind in _SECTION_KINDS if section_name.startswith(prefixes))
+    return next(kinds, None)

@@ -1,0 +1,1 @@
+"""What iree-compile writes besides the module."""

@@ -1,0 +1,1 @@
+"""What ninja leaves in a build folder."""

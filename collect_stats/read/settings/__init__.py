@@ -1,0 +1,1 @@
+"""Files that say what to build and what to hold it to."""

@@ -1,0 +1,1 @@
+"""A `.vmfb` module: its wrapping, its FlatBuffer, its segments and its size tree."""

@@ -1,0 +1,98 @@
+"""Sorts a module's segments into executables and constants."""
+
+import msgspec
+
+from collect_stats import limits
+from collect_stats.errors import FormatError
+from collect_stats.model.parts import Part
+from collect_stats.read.binary.window import Source, narrow
+from collect_stats.read.executables import gpu, recognise
+from collect_stats.read.vmfb import member_names
+from collect_stats.read.vmfb.container import Container, open_container
+
+_SMALLEST_EXECUTABLE = 32
+
+
+class Executable(msgspec.Struct, frozen=True):
+    name: str
+    target: str
+    size: int
+    format: str | None  # None where only the name is known.
+    data: bytes | None  # None there too, and where it is too large to read.
+
+
+class Contents(msgspec.Struct, frozen=True):
+    """Everything of a module but its constants' bytes."""
+
+    container: str
+    file_bytes: int
+    vm_bytes: int
+    flatbuffer: bytes | None
+    embedded_data_bytes: int
+    zip_wrapper_bytes: int
+    constants: tuple[Part, ...]
+    executables: tuple[Executable, ...]
+    warnings: tuple[str, ...]
+
+
+def read_contents(data: Source) -> Contents:
+    container = open_container(data)
+    if container.bytecode is None:
+        return _by_member_names(container, len(data))
+    flatbuffer = container.bytecode.data
+    constants, executables, warnings = [], [], list(container.warnings)
+
+    vm_bytes, embedded_data_bytes = container.vm_bytes, 0
+    for index, (start, size) in enumerate(container.embedded):
+        segment = flatbuffer[start : start + size]
+        if size >= _SMALLEST_EXECUTABLE and (found := recognise(segment)):
+            executables.append(Executable(f"[embedded {index}]", found[1], size, found[0], segment))
+            vm_bytes -= size
+        else:
+            embedded_data_bytes += size
+
+    for name, start, size in container.external:
+        window = narrow(data, start, size)
+        if found := recognise(window):
+            content = window[:] if size <= limits.PIECE_BYTES else None
+            executables.append(Executable(name, found[1], size, found[0], content))
+            continue
+        constants.append(Part(name, size))
+        if member_names.suggests_executable(name) or gpu.has_header(window):
+            warnings.append(
+                f"{name} looks like an executable, but its content is of no known format; "
+                f"its {size:,} bytes are counted as const"
+            )
+    return Contents(
+        container.kind,
+        len(data),
+        vm_bytes,
+        flatbuffer,
+        embedded_data_bytes,
+        container.zip_wrapper_bytes(len(data)),
+        tuple(constants),
+        tuple(executables),
+        tuple(warnings),
+    )
+
+
+def _by_member_names(container: Container, file_bytes: int) -> Contents:
+    constants, executables = [], []
+    for name, _, size in container.external:
+        if member_names.is_constant_pool(name):
+            constants.append(Part(name, size))
+        elif target := member_names.target_by_name(name):
+            executables.append(Executable(name, target, size, None, None))
+        else:
+            raise FormatError(f"{container.warnings[0]}, and the member {name} is unknown")
+    return Contents(
+        container.kind,
+        file_bytes,
+        container.vm_bytes,
+        None,
+        0,
+        0,
+        tuple(constants),
+        tuple(executables),
+        tuple(container.warnings),
+    )

@@ -1,0 +1,30 @@
+"""A document and its charts as one HTML file that needs no network.
+
+The charts are drawn by the small scripts in `templates`. Merely loading plotly.js took about two
+of the three seconds that a page may take to open, and 4.7 MB.
+"""
+
+from pathlib import Path
+
+import jinja2
+import msgspec
+
+from collect_stats.render.printable import printable
+from collect_stats.render.view import Document
+
+_TEMPLATES = Path(__file__).parent.with_name("templates")
+
+
+def as_html(document: Document, charts: dict[str, object]) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.filters["printable"] = printable
+    # With no `<` left in it, no name can end the script element or open a comment.
+    data = msgspec.json.encode(charts).decode().replace("<", "\\u003c")
+    return environment.get_template("page.html").render(document=document, data=data)

@@ -1,0 +1,1 @@
+"""A result as a document for people, as rows for CSV and as data for JSON."""
