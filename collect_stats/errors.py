@@ -1,7 +1,7 @@
 """The one family of errors, and the way that warnings and progress travel."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 EXIT_VERDICT = 1
 EXIT_USAGE = 2
@@ -50,3 +50,13 @@ def no_progress(done: int, total: int) -> None:
 
 def python_warning(message: str) -> None:
     warnings.warn(message, CollectStatsWarning, stacklevel=3)
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:
+    """A message for a misspelt `name`, with the nearest known one."""
+    import difflib
+
+    choices = list(known)
+    nearest = difflib.get_close_matches(name, choices, 1) or [c for c in choices if name in c]
+    hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(choices)}"
+    return f"unknown {kind} {name!r}; {hint}"

@@ -14,6 +14,7 @@ import pytest
 import collect_stats
 from collect_stats.analyse.change_points import find_steps
 from tests.support.builders import entry, noisy_series, numbered_kernels, report
+from tests.support.checks import assert_holds
 from tests.support.commands import TOOL, as_data, cli
 from tests.support.compilers import wait_until
 from tests.support.data import DATA, E2E
@@ -134,7 +135,7 @@ def test_version_1_files_open_whole():
     shutil.copy(DATA / "released" / "history-v1.db", DB)
     stored = json.loads((DATA / "released" / "report-v1.json").read_text())
     assert cli("history", "export", stored["commit"]).json == stored
-    assert as_data("render", DATA / "released" / "report-v1.json").json == stored
+    assert_holds(as_data("render", DATA / "released" / "report-v1.json").json, stored)
     add(timed("later", 1))
     [change] = as_data("history", "changes", "--metric", "file_bytes").json["changes"]
     assert (change["before"], change["after"], len(change["kernels"])) == (15146, 18874, 3)

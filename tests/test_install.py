@@ -12,7 +12,7 @@ import pytest
 import benchmark_defs
 import collect_stats
 from collect_stats.cli.main import group
-from collect_stats.model.metrics import UNITS
+from collect_stats.model.metrics import METRICS
 from tests.support.commands import cli
 from tests.support.compilers import model
 from tests.support.data import E2E, ROOT
@@ -123,7 +123,7 @@ def test_docs_list_the_whole_api_and_every_metric_and_their_links_hold():
     for name in (*collect_stats.__all__, *benchmark_defs.__all__):
         assert f"`{name}" in (ROOT / "docs" / "python.md").read_text()
     assert all(getattr(collect_stats, name) for name in collect_stats.__all__)
-    for metric in UNITS:
+    for metric in METRICS:
         assert f"`{metric}`" in (ROOT / "docs" / "report.md").read_text()
     for path in DOCS:
         for link in re.findall(r"\]\((?!http)([^)#]+)", path.read_text()):

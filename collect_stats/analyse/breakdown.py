@@ -1,51 +1,70 @@
 """Groups a report's bytes by component, target, section or kernel, or lays out its trees."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from collect_stats.errors import UsageError
 from collect_stats.model import parts
 from collect_stats.model.breakdown import Breakdown, Row
+from collect_stats.model.metrics import OVERHEAD_BYTES
 from collect_stats.model.parts import Part
 from collect_stats.model.report import Entry
 
 OUTSIDE_KERNELS = "[dispatch bytes outside kernels]"
 NOT_TAKEN_APART = "[not taken apart]"
-_TARGET_DEPTH, _KERNEL_DEPTH = 2, 5
 
 
-def components(entry: Entry) -> dict[str, int]:
+def components(entry: Entry) -> list[Part]:
+    """The four, in their usual order. They have children only where the entry has a tree."""
+    if entry.tree:
+        return list(entry.tree.of_kind("component"))
     sizes = entry.module_component_sizes
-    named = {
-        parts.VM: sizes.vm_component_bytes,
-        parts.CONST: sizes.const_component_bytes,
-        parts.DISPATCH: sizes.total_dispatch_component_bytes,
-    }
-    return {**named, parts.OVERHEAD: sizes.file_bytes - sum(named.values())}
+    overhead_is_known = OVERHEAD_BYTES.read(entry) is not None
+    return [
+        Part(parts.VM, sizes.vm_component_bytes, (), "component"),
+        Part(parts.CONST, sizes.const_component_bytes, (), "component"),
+        Part(parts.DISPATCH, sizes.total_dispatch_component_bytes, (), "component"),
+        Part(parts.OVERHEAD, sizes.remainder, (), "component", exact=overhead_is_known),
+    ]
 
 
-def sections(tree: Part, component: str) -> dict[str, int]:
-    """A component's bytes by kind of section, over all its executables. Const goes by pool."""
-    node = tree.child(component)
-    owners = [node] if node else []
-    if node and component == parts.DISPATCH:
-        owners = [executable for target in node.children for executable in target.children]
-    totals: dict[str, int] = {}
-    for owner in owners:
-        for section in owner.children or [Part(NOT_TAKEN_APART, owner.bytes)]:
-            totals[section.name] = totals.get(section.name, 0) + section.bytes
-    return totals
+def sections(component: Part) -> list[Part]:
+    """Its sections, those of one name merged over all its executables. Pools are no sections."""
+    if not component.children and component.name == parts.VM:
+        return [Part(NOT_TAKEN_APART, component.bytes, (), "rest")]
+    found: list[Part] = []
+    for owner in list(component.of_kind("executable")) or [component]:
+        if owner.kind == "executable" and not owner.children:
+            found.append(Part(NOT_TAKEN_APART, owner.bytes, (), "rest"))
+        found += [child for child in owner.children if child.kind in ("section", "rest")]
+    by_name: dict[str, list[Part]] = {}
+    for section in found:
+        by_name.setdefault(section.name, []).append(section)
+    return [
+        Part(
+            name,
+            sum(section.bytes for section in same),
+            tuple(child for section in same for child in section.children),
+            same[0].kind,
+        )
+        for name, same in by_name.items()
+    ]
 
 
-def section_rows(entry: Entry) -> list[Row]:
-    """The module's sections, or its components where the report has no tree."""
+def holds_kernels(section: Part) -> bool:
+    return any(child.kind == "kernel" for child in section.children)
+
+
+def section_rows(entry: Entry, component: Part, *, open_kernels: bool = False) -> list[Row]:
+    """The component whole where it has no sections. With `open_kernels`, a row for each kernel."""
+    found = sections(component) if entry.tree else []
+    if not found:
+        return [Row(component.name, component.bytes, exact=component.exact)]
     rows = []
-    for component, size in components(entry).items():
-        if entry.tree and component in (parts.VM, parts.DISPATCH):
-            found = sections(entry.tree, component)
-            rows += [Row(f"{component}: {name}", size) for name, size in found.items() if size]
-        else:
-            rows.append(Row(component, size))
+    for section in found:
+        if open_kernels and holds_kernels(section):
+            rows += kernel_rows(entry)
+        elif section.bytes:
+            rows.append(Row(f"{component.name}: {section.name}", section.bytes))
     return rows
 
 
@@ -75,7 +94,7 @@ def break_down(entries: Sequence[Entry], by: str, top: int | None) -> Breakdown:
             raise UsageError(f"the report holds no detail on {entry.name}; try --by component")
     sizes = [entry.module_component_sizes for entry in entries]
     if by == "tree":
-        rows = [row for entry in entries for row in _tree_rows(entry, top)]
+        rows = [row for e in entries if e.tree for row in _tree_rows(e.name, e.tree, top)]
     elif by == "module":
         named = zip(entries, sizes, strict=True)
         rows = largest([Row(e.name, size.file_bytes, e.name) for e, size in named], top)
@@ -85,40 +104,33 @@ def break_down(entries: Sequence[Entry], by: str, top: int | None) -> Breakdown:
         if outside := dispatch - sum(row.bytes for row in rows):
             rows.append(Row(OUTSIDE_KERNELS, outside))
     else:
-        totals: Counter[str] = Counter()
-        for entry in entries:
-            totals.update(_grouped(entry, by))
-        rows = largest([Row(name, size) for name, size in totals.items()], top)
+        merged: dict[str, Row] = {}
+        for row in (row for entry in entries for row in _grouped(entry, by)):
+            known = merged.get(row.name, Row(row.name, 0))
+            exact = known.exact and row.exact
+            merged[row.name] = Row(row.name, known.bytes + row.bytes, exact=exact)
+        rows = largest(list(merged.values()), top)
     return Breakdown(by, sum(row.bytes for row in rows if row.leaf), tuple(rows))
 
 
-def _grouped(entry: Entry, by: str) -> dict[str, int]:
+def _grouped(entry: Entry, by: str) -> list[Row]:
     if by == "component":
-        return components(entry)
+        return [Row(each.name, each.bytes, exact=each.exact) for each in components(entry)]
     if by == "section":
-        return {row.name: row.bytes for row in section_rows(entry)}
-    return entry.targets
+        return [row for each in components(entry) for row in section_rows(entry, each)]
+    return [Row(target, size) for target, size in entry.targets.items()]
 
 
-def _tree_rows(entry: Entry, top: int | None) -> Iterator[Row]:
-    inexact = {(kernel.target, kernel.name) for kernel in entry.kernels or () if not kernel.exact}
-
-    def walk(part: Part, path: tuple[str, ...]) -> Iterator[Row]:
-        depth = len(path) - 1
-        in_target = depth >= _TARGET_DEPTH and path[1] == parts.DISPATCH
-        target = path[_TARGET_DEPTH] if in_target else None
-        bounded = [part] if depth == _KERNEL_DEPTH else part.children
-        exact = not any((target, each.name) in inexact for each in bounded)
-        yield Row(part.name, part.bytes, entry.name, target, exact, depth, not part.children)
-        children = list(part.children)
-        if depth:  # The four components always stand in one order.
-            children.sort(key=lambda child: (child.name == parts.REST, -child.bytes))
-        cut = top if top and depth and len(children) > top else len(children)
-        for child in children[:cut]:
-            yield from walk(child, (*path, child.name))
-        if rest := children[cut:]:
-            size = sum(child.bytes for child in rest)
-            yield Row(f"[{len(rest):,} more]", size, entry.name, target, exact, depth + 1)
-
-    if entry.tree:
-        yield from walk(entry.tree, (entry.name,))
+def _tree_rows(module: str, part: Part, top: int | None, depth: int = 0) -> Iterator[Row]:
+    name = module if part.kind == "module" else part.name
+    yield Row(name, part.bytes, module, part.target, part.exact, depth, not part.children)
+    shown, rest = list(part.children), []
+    if part.kind != "module":  # The four components always stand, and in one order.
+        shown.sort(key=lambda child: (child.kind == "rest", -child.bytes))
+        if top:
+            shown, rest = shown[:top], shown[top:]
+    for child in shown:
+        yield from _tree_rows(module, child, top, depth + 1)
+    if rest:
+        size = sum(child.bytes for child in rest)
+        yield Row(f"[{len(rest):,} more]", size, module, part.target, part.exact, depth + 1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from collect_stats.analyse.breakdown import kernel_rows, section_rows
+from collect_stats.analyse.breakdown import components, section_rows
 from collect_stats.model import metrics, parts
 from collect_stats.model.breakdown import Row
 from collect_stats.model.budget import Budget, BudgetResult, Check, glob_matches
@@ -10,7 +10,12 @@ from collect_stats.model.metrics import values_of
 from collect_stats.model.report import Entry, Report
 
 _LARGEST_PARTS = 5
-_FIRST_BUDGETS = (metrics.FILE_BYTES, metrics.DISPATCH_BYTES, metrics.DISPATCH_COUNT)
+_FIRST_BUDGETS = (metrics.FILE_BYTES.key, metrics.DISPATCH_BYTES.key, metrics.DISPATCH_COUNT.key)
+_COMPONENT_METRICS = {
+    parts.VM: metrics.VM_BYTES.key,
+    parts.CONST: metrics.CONST_BYTES.key,
+    parts.DISPATCH: metrics.DISPATCH_BYTES.key,
+}
 
 
 def check(report: Report, budgets: Sequence[Budget]) -> Check:
@@ -54,20 +59,13 @@ def _result(entry: Entry, budget: Budget, metric: str, used: int | None) -> Budg
 
 
 def _parts_of(entry: Entry, metric: str) -> list[Row]:
-    rows = section_rows(entry)
-    if entry.kernels:
-        code = f"{parts.DISPATCH}: {parts.KERNELS}"
-        dispatch = [row for row in rows if row.name.startswith(parts.DISPATCH) and row.name != code]
-        dispatch += kernel_rows(entry)
-    else:
-        dispatch = [row for row in rows if row.name.startswith(parts.DISPATCH)]
-    pools = entry.tree.child(parts.CONST) if entry.tree else None
-    return {
-        metrics.FILE_BYTES: [r for r in rows if not r.name.startswith(parts.DISPATCH)] + dispatch,
-        metrics.DISPATCH_BYTES: dispatch,
-        metrics.VM_BYTES: [row for row in rows if row.name.startswith(parts.VM)],
-        metrics.CONST_BYTES: [Row(p.name, p.bytes) for p in pools.children] if pools else [],
-    }.get(metric, [])
+    rows: list[Row] = []
+    for component in components(entry):
+        if metric == _COMPONENT_METRICS.get(component.name) == metrics.CONST_BYTES.key:
+            rows += [Row(pool.name, pool.bytes) for pool in component.of_kind("pool")]
+        elif metric in (metrics.FILE_BYTES.key, _COMPONENT_METRICS.get(component.name)):
+            rows += section_rows(entry, component, open_kernels=True)
+    return rows
 
 
 def refitted(report: Report, budgets: Sequence[Budget] | None, headroom: float) -> list[Budget]:

@@ -1,13 +1,15 @@
 """Compares two reports."""
 
+import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from collect_stats.analyse.explain import explain
 from collect_stats.analyse.kernel_matching import as_record, match_kernels
 from collect_stats.analyse.verdicts import judge
-from collect_stats.model.diff import Diff, ModuleDiff, Side, Status, Threshold
-from collect_stats.model.metrics import FILE_BYTES, NOISY, UNITS, samples_of
+from collect_stats.model.diff import Diff, ModuleDiff, Side, Status
+from collect_stats.model.metrics import FILE_BYTES, METRICS, samples_of
 from collect_stats.model.report import Entry, Problem, Report
+from collect_stats.model.threshold import Threshold
 
 _Pair = tuple[Entry | None, Entry | None]
 _STATUS_ORDER = ("failed", "changed", "added", "removed", "unchanged")
@@ -89,7 +91,7 @@ def _compare_entries(
     before, after = samples_of(base), samples_of(new)
     changes = {
         name: judge(name, before.get(name), after.get(name), thresholds, interleaved=interleaved)
-        for name in UNITS
+        for name in METRICS
         if name in before or name in after
     }
     kernels = None
@@ -100,7 +102,7 @@ def _compare_entries(
         bool(explanation)
         or any(match != "exact" for _, _, match in kernels or ())
         or any(
-            change.verdict in ("regressed", "improved") if name in NOISY else change.change
+            change.verdict in ("regressed", "improved") if METRICS[name].noisy else change.change
             for name, change in changes.items()
         )
     )
@@ -141,7 +143,7 @@ def _one_sided(
 
 
 def _importance(module: ModuleDiff) -> tuple[bool, int, int]:
-    size = module.metrics.get(FILE_BYTES)
+    size = module.metrics.get(FILE_BYTES.key)
     change = abs(size.change or 0) if size else 0
     return not module.regressed, _STATUS_ORDER.index(module.status), -change
 
@@ -169,7 +171,7 @@ def _notes(base: Report, new: Report, pairs: Sequence[tuple[Entry, Entry]]) -> I
     for side, ours in (("base", 0), ("new", 1)):
         only = {f: None for m in measured for f in m[ours].flags if f not in m[1 - ours].flags}
         if only:
-            yield f"Flags only in {side}: {' '.join(only)}"
+            yield f"Flags only in {side}: {shlex.join(only)}"
     for side, report in (("base", base), ("new", new)):
         for problem in report.problems:
             if not problem.name:

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
-from collect_stats.analyse.breakdown import components, sections
+from collect_stats.analyse.breakdown import components, holds_kernels, sections
 from collect_stats.analyse.kernel_matching import Paired
-from collect_stats.model import parts
 from collect_stats.model.diff import Delta
+from collect_stats.model.parts import Part
 from collect_stats.model.report import Entry
 
 UNEXPLAINED = "[unexplained]"
@@ -13,26 +13,23 @@ UNEXPLAINED = "[unexplained]"
 
 def explain(base: Entry, new: Entry, kernels: Sequence[Paired]) -> tuple[Delta, ...]:
     """The components that changed. Their changes add up to that of `file_bytes`."""
-    before, after = components(base), components(new)
-    rows = (
-        _delta(name, before[name], after[name], _sections(base, new, name, kernels))
-        for name in before
-    )
+    rows = []
+    for before, after in zip(components(base), components(new), strict=True):
+        inside = _sections(before, after, kernels) if base.tree and new.tree else []
+        rows.append(_delta(after.name, before.bytes, after.bytes, inside))
     return _largest_first(rows)
 
 
-def _sections(base: Entry, new: Entry, component: str, kernels: Sequence[Paired]) -> list[Delta]:
-    if not base.tree or not new.tree or component not in (parts.VM, parts.DISPATCH):
-        return []
-    before, after = sections(base.tree, component), sections(new.tree, component)
+def _sections(base: Part, new: Part, kernels: Sequence[Paired]) -> list[Delta]:
+    before, after = ({each.name: each for each in sections(side)} for side in (base, new))
     return [
         _delta(
             name,
-            before.get(name, 0),
-            after.get(name, 0),
-            _kernels(kernels) if name == parts.KERNELS else [],
+            before[name].bytes if name in before else 0,
+            after[name].bytes if name in after else 0,
+            _kernels(kernels) if holds_kernels(section) else [],
         )
-        for name in {**before, **after}
+        for name, section in {**before, **after}.items()
     ]
 
 

@@ -6,15 +6,13 @@ from collections.abc import Callable, Iterator
 
 from collect_stats.analyse.kernel_matching import as_record, match_kernels
 from collect_stats.errors import Progress, no_progress
-from collect_stats.model import metrics
 from collect_stats.model.diff import KernelPair
 from collect_stats.model.history import Change, Changes, Creep, History, Series
-from collect_stats.model.metrics import median, percent_change
+from collect_stats.model.metrics import METRICS, median, percent_change
 from collect_stats.model.parts import Kernel
 
 # A module's kernels at a commit, by the module's name and the commit's position.
 KernelsAt = Callable[[str, int], tuple[Kernel, ...] | None]
-_EXPLAINED_BY_KERNELS = (metrics.FILE_BYTES, metrics.DISPATCH_BYTES, metrics.DISPATCH_COUNT)
 # How many commits at each end of a noisy series give its level there.
 _END_WINDOW = 20
 
@@ -32,7 +30,7 @@ def find_changes(
         for index, before, after in steps:
             key = (series.name, series.positions[index - 1], series.positions[index])
             kernels = None
-            if series.metric in _EXPLAINED_BY_KERNELS:
+            if METRICS[series.metric].moved_by_kernels:
                 if key not in explained:
                     explained[key] = _changed_kernels(kernels_at, *key)
                 kernels = explained[key]
@@ -57,7 +55,7 @@ def _size(change: Change | Creep) -> float:
 
 def _steps(series: Series) -> Iterator[tuple[int, int, int]]:
     values = series.values
-    if series.metric not in metrics.NOISY:
+    if not METRICS[series.metric].noisy:
         for index, (before, after) in enumerate(itertools.pairwise(values), 1):
             if before != after:
                 yield index, before, after
@@ -72,7 +70,7 @@ def _steps(series: Series) -> Iterator[tuple[int, int, int]]:
 def _ends(series: Series, steps: list[int]) -> tuple[int, int]:
     """The level at each end. Noise alone is no creep, so a noisy series must have had a step."""
     values = tuple(series.values)
-    if series.metric not in metrics.NOISY:
+    if not METRICS[series.metric].noisy:
         return values[0], values[-1]
     if not steps:
         return values[0], values[0]

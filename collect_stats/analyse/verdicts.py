@@ -3,28 +3,9 @@
 import math
 from collections.abc import Mapping
 
-from collect_stats.model import metrics
-from collect_stats.model.diff import CONFIDENCE, MetricChange, Threshold, Verdict
-from collect_stats.model.metrics import Samples, median, percent_change
-
-_SIZE = Threshold(percent=5)
-_WALL_CLOCK = Threshold(percent=100, amount=999)
-_DEFAULTS = {
-    **{metric: _SIZE for metric, unit in metrics.UNITS.items() if unit == "bytes"},
-    # Overhead is a few hundred bytes, and its padding alone swings by more than 5%.
-    metrics.OVERHEAD_BYTES: Threshold(percent=5, amount=1024),
-    metrics.DISPATCH_COUNT: Threshold(percent=0),
-    metrics.COMPILATION_TIME: _WALL_CLOCK,
-    metrics.WALL_TIME: _WALL_CLOCK,
-    metrics.CPU_TIME: Threshold(percent=25, amount=100),
-    metrics.PEAK_MEMORY: Threshold(percent=10),
-}
-# With repeats the interval guards against noise, so these say only what is too small to matter.
-_DEFAULTS_WITH_REPEATS = {
-    metrics.CPU_TIME: Threshold(percent=5),
-    metrics.WALL_TIME: Threshold(percent=10),
-    metrics.PEAK_MEMORY: Threshold(percent=5),
-}
+from collect_stats.model.diff import CONFIDENCE, MetricChange, Verdict
+from collect_stats.model.metrics import METRICS, Samples, median, percent_change
+from collect_stats.model.threshold import Threshold
 
 
 def judge(
@@ -39,16 +20,17 @@ def judge(
     before, after = median(base) if base else None, median(new) if new else None
     if not base or not new or before is None or after is None:
         return MetricChange(before, after, None, None, "inconclusive")
-    if base == new:
-        return MetricChange(before, after, 0, 0.0, "unchanged")
-    repeated = len(base) > 1 and len(new) > 1
-    default = (_DEFAULTS_WITH_REPEATS if repeated else _DEFAULTS).get(metric, Threshold())
+    repeated, defined = len(base) > 1 and len(new) > 1, METRICS[metric]
+    default = (defined.threshold_with_repeats if repeated else None) or defined.threshold
     threshold = thresholds.get(metric, default)
+    applied = threshold if threshold.is_set else None
+    if base == new:
+        return MetricChange(before, after, 0, 0.0, "unchanged", None, applied)
     interval = _interval(base, new, interleaved and len(base) == len(new)) if repeated else None
 
     verdict: Verdict = "inconclusive"
-    if threshold != Threshold():
-        tolerance = max(before * (threshold.percent or 0) / 100, threshold.amount or 0)
+    if applied:
+        tolerance = applied.tolerance(before)
         low = high = float(after - before)
         if interval:
             low, high = (before * percent / 100 for percent in interval)
@@ -59,7 +41,7 @@ def judge(
         elif -tolerance <= low <= high <= tolerance:
             verdict = "unchanged"
     return MetricChange(
-        before, after, after - before, percent_change(before, after), verdict, interval
+        before, after, after - before, percent_change(before, after), verdict, interval, applied
     )
 
 

@@ -98,10 +98,11 @@ def show(db: str, output: Output, **selection: Any) -> None:
     Shows each module's metrics over the commits. Without --metric: file and
     dispatch bytes, dispatch count, compile time, CPU time and peak memory.
     """
-    from collect_stats.model.metrics import HEADLINE
+    from collect_stats.model.metrics import METRICS
     from collect_stats.render.views.history import TrendView
 
-    output.finish(TrendView(*_read(db, selection, HEADLINE, with_changes="html" in output.formats)))
+    usual = [key for key, metric in METRICS.items() if metric.in_trends]
+    output.finish(TrendView(*_read(db, selection, usual, with_changes="html" in output.formats)))
 
 
 @command.command(short_help="The commits at which something really changed.")
@@ -116,11 +117,10 @@ def changes(db: str, top: int | None, output: Output, **selection: Any) -> None:
     Lists every step of a size or count, with the kernels behind it, and each
     lasting shift of a time. Then the total change over the range, for slow creep.
     """
-    from collect_stats.model.metrics import OVERHEAD_BYTES, UNITS, WALL_TIME
+    from collect_stats.model.metrics import METRICS
     from collect_stats.render.views.history import ChangesView
 
-    # These two would only repeat file_bytes and compilation_time_ms.
-    metrics = UNITS.keys() - {OVERHEAD_BYTES, WALL_TIME}
+    metrics = [key for key, metric in METRICS.items() if not metric.redundant]
     history, found = _read(db, selection, metrics, with_changes=True)
     assert found
     output.finish(ChangesView(history, found, top))
@@ -158,14 +158,14 @@ def _read(
 ) -> tuple[History, Changes | None]:
     from collect_stats.analyse.trends import find_changes
     from collect_stats.cli.console import console
-    from collect_stats.errors import UsageError
+    from collect_stats.errors import UsageError, unknown_name
     from collect_stats.history.database import transaction
     from collect_stats.history.store import Selection, Store
-    from collect_stats.model.metrics import UNITS, unknown_name
+    from collect_stats.model.metrics import METRICS
 
     for metric in chosen["metrics"]:
-        if metric not in UNITS:
-            raise UsageError(unknown_name("metric", metric, UNITS))
+        if metric not in METRICS:
+            raise UsageError(unknown_name("metric", metric, METRICS))
     selection = Selection(**chosen)._replace(metrics=set(chosen["metrics"] or metrics))
     with transaction(db) as connection:
         store = Store(connection)

@@ -11,9 +11,8 @@ from benchmark_defs.paths import STATISTICS_FLAGS, module_dir_names, safe_name
 from benchmark_defs.suite import NO_PRESET, PRESETS, Planned
 from benchmark_defs.target_flags import flag_name, with_overrides
 from collect_stats.compile.flags import Flag, expand_flag_files, resolve
-from collect_stats.errors import UsageError
+from collect_stats.errors import UsageError, unknown_name
 from collect_stats.files import StrPath, as_text
-from collect_stats.model.metrics import unknown_name
 from collect_stats.model.report import CompilationInfo
 from collect_stats.read.settings.config import compilation_info
 

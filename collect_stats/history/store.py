@@ -13,7 +13,7 @@ from collect_stats.errors import FormatError, Progress, no_progress
 from collect_stats.history.packing import Document, Packed, inflate, unpack
 from collect_stats.model.budget import glob_matches
 from collect_stats.model.history import Commit, History, Series
-from collect_stats.model.metrics import NOISY, UNITS, Samples, median, samples_of
+from collect_stats.model.metrics import METRICS, Samples, median, samples_of
 from collect_stats.model.parts import Kernel
 from collect_stats.read.report import parse_report
 from collect_stats.read.text import decode_json
@@ -27,7 +27,7 @@ class Selection(NamedTuple):
 
     branch: str | None = None
     match: str = "*"
-    metrics: Collection[str] = tuple(UNITS)
+    metrics: Collection[str] = tuple(METRICS)
     since: str | None = None
     until: str | None = None
     last: int | None = None
@@ -146,7 +146,7 @@ class Store:
                                 if metric not in own:
                                     own[metric] = Series(name, metric, [], [], {})
                                 _extend(own[metric], position, samples)
-        series = (own[metric] for own in modules.values() for metric in UNITS if metric in own)
+        series = (own[metric] for own in modules.values() for metric in METRICS if metric in own)
         return History(branch, tuple(commits), tuple(series))
 
     def kernels_at(self, name: str, position: int) -> tuple[Kernel, ...] | None:
@@ -164,7 +164,7 @@ def _extend(series: Series, position: int, samples: Samples) -> None:
         samples = (*series.repeats.get(position, series.values[-1:]), *samples)
         del series.positions[-1], series.values[-1]
     series.positions.append(position)
-    series.values.append(median(samples) if series.metric in NOISY else samples[-1])
+    series.values.append(median(samples) if METRICS[series.metric].noisy else samples[-1])
     if len(samples) > 1:
         series.repeats[position] = samples
 

@@ -4,19 +4,15 @@ from typing import Literal
 
 import msgspec
 
+from collect_stats.model.budget import Check
+from collect_stats.model.threshold import Threshold
+
 Verdict = Literal["regressed", "improved", "unchanged", "inconclusive"]
 Match = Literal["exact", "renamed", "ambiguous", "added", "removed"]
 Status = Literal["changed", "unchanged", "added", "removed", "failed"]
 
 # The level of every confidence interval.
 CONFIDENCE = 0.99
-
-
-class Threshold(msgspec.Struct, frozen=True):
-    """A change counts when it is greater than both. With neither, no change is judged."""
-
-    percent: float | None = None
-    amount: int | None = None
 
 
 class MetricChange(msgspec.Struct, frozen=True, gc=False):
@@ -26,6 +22,7 @@ class MetricChange(msgspec.Struct, frozen=True, gc=False):
     percent: float | None
     verdict: Verdict
     interval_percent: tuple[float, float] | None = None
+    threshold: Threshold | None = None  # What the verdict rests on.
 
 
 class KernelPair(msgspec.Struct, frozen=True, gc=False):
@@ -76,6 +73,7 @@ class Diff(msgspec.Struct, frozen=True, kw_only=True):
     new: Side
     notes: tuple[str, ...]
     modules: tuple[ModuleDiff, ...]
+    budgets: Check | None = None
 
     @property
     def compared(self) -> list[ModuleDiff]:

@@ -1,90 +1,190 @@
-"""The numbers that can be compared, budgeted and tracked, each under its key in the report."""
+"""The numbers that can be compared, budgeted and tracked. A new one is an entry in `METRICS`."""
 
-from collections.abc import Iterable
-from typing import Literal
+import operator
+from collections.abc import Callable
+from typing import NamedTuple
 
+from collect_stats.model.quantities import Unit
 from collect_stats.model.report import Entry
+from collect_stats.model.threshold import Threshold
 
-Unit = Literal["bytes", "ms", "count"]
 Samples = tuple[int, ...]
 
-FILE_BYTES = "file_bytes"
-VM_BYTES = "vm_component_bytes"
-CONST_BYTES = "const_component_bytes"
-DISPATCH_BYTES = "total_dispatch_component_bytes"
-OVERHEAD_BYTES = "overhead_bytes"
-COMPILATION_TIME = "compilation_time_ms"
-DISPATCH_COUNT = "stream_dispatch_count"
-CPU_TIME = "cpu_ms"
-WALL_TIME = "wall_ms"
-PEAK_MEMORY = "peak_rss_bytes"
 
-_STREAM_STATS: dict[str, Unit] = {
-    "constant_size": "bytes",
-    "variable_size": "bytes",
-    "transient_memory_size": "bytes",
-    "constant_count": "count",
-    "variable_count": "count",
-    "await_count": "count",
-    "submission_count": "count",
-    "fill_count": "count",
-    "copy_count": "count",
-    "call_count": "count",
-    "executable_count": "count",
-}
+class Metric(NamedTuple):
+    key: str  # Its one name in reports, thresholds, budgets and the history.
+    title: str
+    unit: Unit
+    read: Callable[[Entry], int | Samples | None]
+    threshold: Threshold = Threshold()
+    # With repeats an interval guards against noise, so this says only what is too small to matter.
+    threshold_with_repeats: Threshold | None = None
+    noisy: bool = False  # It differs from run to run.
+    summable: bool = True  # Its sum over several modules means something.
+    heading: str | None = None  # Of its column, if the tables of modules have one for it.
+    in_trends: bool = False  # `history show` shows it unasked.
+    redundant: bool = False  # Its changes repeat another metric's.
+    moved_by_kernels: bool = False
 
-UNITS: dict[str, Unit] = {
-    FILE_BYTES: "bytes",
-    VM_BYTES: "bytes",
-    CONST_BYTES: "bytes",
-    DISPATCH_BYTES: "bytes",
-    OVERHEAD_BYTES: "bytes",
-    COMPILATION_TIME: "ms",
-    DISPATCH_COUNT: "count",
-    CPU_TIME: "ms",
-    WALL_TIME: "ms",
-    PEAK_MEMORY: "bytes",
-    **_STREAM_STATS,
-}
 
-# These differ from run to run. Every other metric is exact.
-NOISY = frozenset({COMPILATION_TIME, CPU_TIME, WALL_TIME, PEAK_MEMORY})
-HEADLINE = (FILE_BYTES, DISPATCH_BYTES, DISPATCH_COUNT, COMPILATION_TIME, CPU_TIME, PEAK_MEMORY)
+def _component(key: str) -> Callable[[Entry], int]:
+    return operator.attrgetter(f"module_component_sizes.{key}")
+
+
+def _statistic(key: str, title: str, unit: Unit = "count") -> Metric:
+    def read(entry: Entry) -> int | None:
+        return entry.stream_stats.get(key) if entry.stream_stats else None
+
+    return Metric(key, title, unit, read, _SIZE if unit == "bytes" else Threshold())
+
+
+_SIZE = Threshold(percent=5)
+_WALL_CLOCK = Threshold(percent=100, amount=999)
+
+FILE_BYTES = Metric(
+    "file_bytes",
+    "file size",
+    "bytes",
+    _component("file_bytes"),
+    _SIZE,
+    heading="file",
+    in_trends=True,
+    moved_by_kernels=True,
+)
+VM_BYTES = Metric(
+    "vm_component_bytes", "VM size", "bytes", _component("vm_component_bytes"), _SIZE, heading="vm"
+)
+CONST_BYTES = Metric(
+    "const_component_bytes",
+    "const size",
+    "bytes",
+    _component("const_component_bytes"),
+    _SIZE,
+    heading="const",
+)
+DISPATCH_BYTES = Metric(
+    "total_dispatch_component_bytes",
+    "dispatch size",
+    "bytes",
+    _component("total_dispatch_component_bytes"),
+    _SIZE,
+    heading="dispatch",
+    in_trends=True,
+    moved_by_kernels=True,
+)
+OVERHEAD_BYTES = Metric(
+    "overhead_bytes",
+    "overhead",
+    "bytes",
+    lambda entry: entry.module.overhead_bytes if entry.module else None,
+    # Overhead is a few hundred bytes, and its padding alone swings by more than 5%.
+    Threshold(percent=5, amount=1024),
+    heading="overhead",
+    redundant=True,
+)
+COMPILATION_TIME = Metric(
+    "compilation_time_ms",
+    "compile time",
+    "ms",
+    lambda entry: entry.compilation_time_ms,
+    _WALL_CLOCK,
+    noisy=True,
+    heading="time",
+    in_trends=True,
+)
+DISPATCH_COUNT = Metric(
+    "stream_dispatch_count",
+    "dispatch count",
+    "count",
+    lambda entry: entry.ir_stats.stream_dispatch_count if entry.ir_stats else None,
+    Threshold(percent=0),
+    heading="dispatches",
+    in_trends=True,
+    moved_by_kernels=True,
+)
+CPU_TIME = Metric(
+    "cpu_ms",
+    "CPU time",
+    "ms",
+    lambda entry: entry.measurement.cpu_ms if entry.measurement else None,
+    Threshold(percent=25, amount=100),
+    Threshold(percent=5),
+    noisy=True,
+    heading="CPU time",
+    in_trends=True,
+)
+WALL_TIME = Metric(
+    "wall_ms",
+    "wall time",
+    "ms",
+    lambda entry: entry.measurement.wall_ms if entry.measurement else None,
+    _WALL_CLOCK,
+    Threshold(percent=10),
+    noisy=True,
+    redundant=True,
+)
+
+# The CSV's columns follow this order, so a new metric goes at the end.
+_TABLE = (
+    FILE_BYTES,
+    VM_BYTES,
+    CONST_BYTES,
+    DISPATCH_BYTES,
+    OVERHEAD_BYTES,
+    COMPILATION_TIME,
+    DISPATCH_COUNT,
+    CPU_TIME,
+    WALL_TIME,
+    Metric(
+        "peak_rss_bytes",
+        "peak memory",
+        "bytes",
+        lambda entry: entry.measurement.peak_rss_bytes if entry.measurement else None,
+        Threshold(percent=10),
+        Threshold(percent=5),
+        noisy=True,
+        summable=False,
+        heading="peak memory",
+        in_trends=True,
+    ),
+    _statistic("constant_size", "constant memory", "bytes"),
+    _statistic("variable_size", "variable memory", "bytes"),
+    _statistic("transient_memory_size", "transient memory", "bytes"),
+    _statistic("constant_count", "constant count"),
+    _statistic("variable_count", "variable count"),
+    _statistic("await_count", "await count"),
+    _statistic("submission_count", "submission count"),
+    _statistic("fill_count", "fill count"),
+    _statistic("copy_count", "copy count"),
+    _statistic("call_count", "call count"),
+    _statistic("executable_count", "executable count"),
+)
+METRICS = {metric.key: metric for metric in _TABLE}
 
 
 def samples_of(entry: Entry) -> dict[str, Samples]:
-    """The metrics that `entry` knows, in the order of `UNITS`."""
-    sizes = entry.module_component_sizes
-    known: dict[str, Samples] = {
-        FILE_BYTES: (sizes.file_bytes,),
-        VM_BYTES: (sizes.vm_component_bytes,),
-        CONST_BYTES: (sizes.const_component_bytes,),
-        DISPATCH_BYTES: (sizes.total_dispatch_component_bytes,),
-    }
-    if entry.module and entry.module.overhead_bytes is not None:
-        known[OVERHEAD_BYTES] = (entry.module.overhead_bytes,)
-    if entry.compilation_time_ms is not None:
-        known[COMPILATION_TIME] = (entry.compilation_time_ms,)
-    if entry.ir_stats and entry.ir_stats.stream_dispatch_count is not None:
-        known[DISPATCH_COUNT] = (entry.ir_stats.stream_dispatch_count,)
-    if entry.measurement:
-        for metric in (CPU_TIME, WALL_TIME, PEAK_MEMORY):
-            if samples := getattr(entry.measurement, metric):
-                known[metric] = samples
-    if stats := entry.stream_stats:
-        known.update({metric: (stats[metric],) for metric in _STREAM_STATS if metric in stats})
+    """The metrics that `entry` knows, in the order of `METRICS`."""
+    known: dict[str, Samples] = {}
+    for metric in _TABLE:
+        value = metric.read(entry)
+        if isinstance(value, int):
+            known[metric.key] = (value,)
+        elif value:
+            known[metric.key] = value
     return known
 
 
 def median(samples: Samples) -> int:
+    """Rounded down to a whole byte or millisecond."""
     if len(samples) == 1:
         return samples[0]
-    ordered = sorted(samples)
-    return (ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) // 2
+    import statistics
+
+    return (statistics.median_low(samples) + statistics.median_high(samples)) // 2
 
 
 def values_of(entry: Entry) -> dict[str, int]:
-    return {metric: median(samples) for metric, samples in samples_of(entry).items()}
+    return {key: median(samples) for key, samples in samples_of(entry).items()}
 
 
 def percent_change(before: int, after: int) -> float | None:
@@ -92,13 +192,3 @@ def percent_change(before: int, after: int) -> float | None:
     if before == after:
         return 0.0
     return round((after - before) / before * 100, 4) if before else None
-
-
-def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:
-    """A message for a misspelt `name`, with the nearest known one."""
-    import difflib
-
-    choices = list(known)
-    nearest = difflib.get_close_matches(name, choices, 1) or [c for c in choices if name in c]
-    hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(choices)}"
-    return f"unknown {kind} {name!r}; {hint}"

@@ -1,7 +1,7 @@
 """What a module is made of."""
 
 from collections.abc import Iterable, Iterator
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -14,6 +14,7 @@ VM = "vm"
 CONST = "const"
 DISPATCH = "dispatch"
 OVERHEAD = "overhead"
+COMPONENTS = (VM, CONST, DISPATCH, OVERHEAD)
 BYTECODE = "bytecode"
 EMBEDDED_DATA = "embedded data"
 DEBUG_DATABASE = "debug database"
@@ -26,12 +27,42 @@ RELOCATIONS_AND_SYMBOLS = "relocations and symbols"
 REST = "[other]"
 
 
-class Part(msgspec.Struct, frozen=True, gc=False):
+Kind = Literal[
+    "module",
+    "component",  # Its name is one of `COMPONENTS`.
+    "section",  # Of the VM part or of an executable.
+    "function",  # Of the VM's bytecode.
+    "pool",
+    "target",
+    "executable",
+    "kernel",
+    "rest",  # What the named parts of its parent leave.
+]
+
+
+def _no_children() -> "tuple[Part, ...]":
+    """A factory, since the JSON leaves out a plain default and always has had `children`."""
+    return ()
+
+
+class Part(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     """A node of a module's tree. Its children, if it has any, add up to it."""
 
     name: str
     bytes: Count
-    children: "tuple[Part, ...]" = ()
+    children: "tuple[Part, ...]" = msgspec.field(default_factory=_no_children)
+    kind: Kind | None = None  # Absent in the first release's files; their reader supplies it.
+    target: str | None = None  # Of a target and of everything in it.
+    exact: bool = True  # If false, `bytes` is an upper bound.
+    offset: Count | None = None  # Of a pool, from the start of the file.
+
+    def of_kind(self, kind: Kind) -> "Iterator[Part]":
+        """The outermost nodes of that kind below this one, in order."""
+        for child in self.children:
+            if child.kind == kind:
+                yield child
+            elif child.children:
+                yield from child.of_kind(kind)
 
     def child(self, name: str) -> "Part | None":
         return next((child for child in self.children if child.name == name), None)
@@ -66,17 +97,19 @@ def is_unnamed(kernel_name: str) -> bool:
     return kernel_name.startswith("[export ")
 
 
-def with_rest(name: str, size: int, parts: Iterable[Part]) -> Part:
+def with_rest(
+    name: str, size: int, parts: Iterable[Part], kind: Kind, target: str | None = None
+) -> Part:
     """A node with the parts that hold bytes, and a row for what they leave."""
     children = [part for part in parts if part.bytes]
     rest = size - sum(part.bytes for part in children)
     if rest < 0:
         raise FormatError(f"the parts of {name} claim {-rest:,} bytes more than it holds")
     if rest and children:
-        children.append(Part(REST, rest))
-    return Part(name, size, tuple(children))
+        children.append(Part(REST, rest, (), "rest", target))
+    return Part(name, size, tuple(children), kind, target)
 
 
-def sum_of(name: str, parts: Iterable[Part]) -> Part:
+def sum_of(name: str, parts: Iterable[Part], kind: Kind, target: str | None = None) -> Part:
     children = tuple(parts)
-    return Part(name, sum(part.bytes for part in children), children)
+    return Part(name, sum(part.bytes for part in children), children, kind, target)

@@ -1,10 +1,11 @@
 """Amounts as people type them and read them."""
 
 import re
+from typing import Literal
 
 from collect_stats.errors import FormatError
-from collect_stats.model.metrics import Unit
 
+Unit = Literal["bytes", "ms", "count"]
 SCALES: dict[Unit, dict[str, int]] = {
     "bytes": {
         "B": 1,

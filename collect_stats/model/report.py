@@ -4,6 +4,9 @@ from typing import Annotated
 
 import msgspec
 
+from collect_stats.model.advice import Advice
+from collect_stats.model.breakdown import Breakdown
+from collect_stats.model.budget import Check
 from collect_stats.model.parts import Count, Kernel, Part
 
 SCHEMA_VERSION = 1
@@ -36,6 +39,16 @@ class ModuleComponentSizes(msgspec.Struct, frozen=True, gc=False):
     vm_component_bytes: Count
     const_component_bytes: Count
     total_dispatch_component_bytes: Count
+
+    @property
+    def remainder(self) -> int:
+        """The overhead, plus whatever the retired collector missed if these sizes are its own."""
+        return (
+            self.file_bytes
+            - self.vm_component_bytes
+            - self.const_component_bytes
+            - self.total_dispatch_component_bytes
+        )
 
 
 class IrStats(msgspec.Struct, frozen=True, gc=False):
@@ -123,6 +136,10 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     commit_time: str | None = None
     compilation_statistics: tuple[Entry, ...]
     problems: tuple[Problem, ...] = ()
+    # The JSON has these three only where they were asked for.
+    breakdown: Breakdown | None = None
+    advice: tuple[Advice, ...] | None = None
+    budgets: Check | None = None
 
     @property
     def compiler_versions(self) -> tuple[str, ...]:

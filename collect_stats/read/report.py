@@ -8,8 +8,10 @@ from msgspec.structs import replace
 from collect_stats import limits
 from collect_stats.errors import FormatError
 from collect_stats.files import StrPath, naming
+from collect_stats.model.parts import COMPONENTS
 from collect_stats.model.report import SCHEMA_VERSION, Entry, IrStats, Report
 from collect_stats.read.text import decode_json, read_text
+from collect_stats.read.untyped_tree import with_kinds
 from collect_stats.read.vmfb.container import looks_like_module
 
 _WHAT = "a collect-stats report"
@@ -34,9 +36,6 @@ def parse_report(content: bytes | bytearray) -> Report:
         raise
     _require_known(report.schema_version)
     entries = [_modernised(entry) for entry in report.compilation_statistics]
-    for tree in filter(None, (entry.tree for entry in entries)):
-        if next(itertools.islice(tree.levels(), limits.TREE_DEPTH, None), None):
-            raise FormatError(f"a module's tree is past the limit of {limits.TREE_DEPTH} levels")
     return replace(report, compilation_statistics=tuple(entries))
 
 
@@ -57,4 +56,12 @@ def _modernised(entry: Entry) -> Entry:
     # The retired collector wrote -1 for a count that it did not know.
     if entry.ir_stats is None or entry.ir_stats.stream_dispatch_count == -1:
         entry = replace(entry, ir_stats=IrStats())
+    if entry.module and (tree := entry.module.tree):
+        if next(itertools.islice(tree.levels(), limits.TREE_DEPTH, None), None):
+            raise FormatError(f"a module's tree is past the limit of {limits.TREE_DEPTH} levels")
+        if tree.kind is None:
+            typed = with_kinds(tree, entry.module.kernels or ())
+            entry = replace(entry, module=replace(entry.module, tree=typed))
+        if entry.tree and [each.name for each in entry.tree.of_kind("component")] != [*COMPONENTS]:
+            raise FormatError(f"the tree of {entry.name} does not hold the four components")
     return entry

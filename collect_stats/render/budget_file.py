@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import tomlkit
 
 from collect_stats.model.budget import Budget
-from collect_stats.model.metrics import UNITS, Unit
-from collect_stats.model.quantities import split_amount
+from collect_stats.model.metrics import METRICS
+from collect_stats.model.quantities import Unit, split_amount
 
 
 def budget_file(budgets: Sequence[Budget], previous: str) -> str:
@@ -19,7 +19,7 @@ def budget_file(budgets: Sequence[Budget], previous: str) -> str:
         return kept + tomlkit.dumps({"budget": tables})
     for budget, table in zip(budgets, document.get("budget", ()), strict=True):
         for metric, limit in budget.limits.items():
-            table[metric] = _spelt_like(str(table[metric]), limit, UNITS[metric])
+            table[metric] = _spelt_like(str(table[metric]), limit, METRICS[metric].unit)
     return tomlkit.dumps(document)
 
 

@@ -146,10 +146,18 @@ def numbered_kernels(count):
 
 def entry(name, kernels=(), *, const=0, time=None, dispatches=None, cpu=None, config_id=None):
     """A consistent entry for x86_64, with `kernels` as (name, size)."""
-    code = sum_of("kernels", (Part(*kernel) for kernel in kernels))
-    executable = sum_of("lib.so", [code, Part("[other]", 1000)])
-    dispatch = sum_of("dispatch", [sum_of("x86_64", [executable])])
-    tree = sum_of(name, [Part("vm", 5000), Part("const", const), dispatch, Part("overhead", 500)])
+    leaves = (Part(*kernel, (), "kernel", "x86_64") for kernel in kernels)
+    sections = [
+        sum_of("kernels", leaves, "section", "x86_64"),
+        Part("[other]", 1000, (), "rest", "x86_64"),
+    ]
+    executable = sum_of("lib.so", sections, "executable", "x86_64")
+    dispatch = sum_of("dispatch", [sum_of("x86_64", [executable], "target", "x86_64")], "component")
+    vm, constants, overhead = (
+        Part(component, size, (), "component")
+        for component, size in (("vm", 5000), ("const", const), ("overhead", 500))
+    )
+    tree = sum_of(name, [vm, constants, dispatch, overhead], "module")
     listed = tuple(Kernel(kernel, "x86_64", size, True) for kernel, size in kernels)
     return Entry(
         CompilationInfo(name, gen_config_id=config_id),

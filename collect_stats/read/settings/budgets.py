@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from collect_stats.errors import FormatError
+from collect_stats.errors import FormatError, unknown_name
 from collect_stats.files import StrPath, naming
 from collect_stats.model.budget import Budget
-from collect_stats.model.metrics import UNITS, unknown_name
+from collect_stats.model.metrics import METRICS
 from collect_stats.model.quantities import parse_amount
 from collect_stats.read.text import read_toml
 
@@ -34,10 +34,10 @@ def _budget(table: dict[str, Any]) -> Budget:
         raise FormatError('match should be one glob, such as "*riscv*"')
     limits = {}
     for metric, limit in table.items():
-        if metric not in UNITS:
-            raise FormatError(unknown_name("key", metric, [*UNITS, "match"]))
+        if metric not in METRICS:
+            raise FormatError(unknown_name("key", metric, [*METRICS, "match"]))
         try:
-            limits[metric] = parse_amount(str(limit), UNITS[metric])
+            limits[metric] = parse_amount(str(limit), METRICS[metric].unit)
         except FormatError as error:
             raise FormatError(f"{metric}: {error}") from error
     if not limits:

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from collect_stats.errors import FormatError, UsageError
+from collect_stats.errors import FormatError, UsageError, unknown_name
 from collect_stats.files import StrPath, naming
-from collect_stats.model.diff import Threshold
-from collect_stats.model.metrics import UNITS, unknown_name
+from collect_stats.model.metrics import METRICS
 from collect_stats.model.quantities import parse_amount, parse_percent
+from collect_stats.model.threshold import Threshold
 from collect_stats.read.text import read_toml
 
 
@@ -28,11 +28,11 @@ def read_thresholds(arguments: Sequence[str], path: StrPath | None) -> dict[str,
 
 
 def _parse(metric: str, text: str) -> Threshold:
-    if metric not in UNITS:
-        raise FormatError(unknown_name("metric", metric, UNITS))
+    if metric not in METRICS:
+        raise FormatError(unknown_name("metric", metric, METRICS))
     if text.strip().lower() == "off":
         return Threshold()
     words = [word.strip() for word in text.split(" and ")]
     percents = [parse_percent(word) for word in words if word.endswith("%")]
-    amounts = [parse_amount(word, UNITS[metric]) for word in words if not word.endswith("%")]
+    amounts = [parse_amount(word, METRICS[metric].unit) for word in words if not word.endswith("%")]
     return Threshold(max(percents, default=None), max(amounts, default=None))

@@ -59,13 +59,7 @@ class Module(_Memo):
 
     @property
     def overhead_bytes(self) -> int:
-        sizes = self.sizes
-        return (
-            sizes.file_bytes
-            - sizes.vm_component_bytes
-            - sizes.const_component_bytes
-            - sizes.total_dispatch_component_bytes
-        )
+        return self.sizes.remainder
 
     @property
     def dispatch_bytes_by_target(self) -> dict[str, int]:

@@ -57,7 +57,7 @@ def read_contents(data: Source) -> Contents:
             content = window[:] if size <= limits.PIECE_BYTES else None
             executables.append(Executable(name, found[1], size, found[0], content))
             continue
-        constants.append(Part(name, size))
+        constants.append(Part(name, size, (), "pool", offset=start))
         if member_names.suggests_executable(name) or gpu.has_header(window):
             warnings.append(
                 f"{name} looks like an executable, but its content is of no known format; "
@@ -78,9 +78,9 @@ def read_contents(data: Source) -> Contents:
 
 def _by_member_names(container: Container, file_bytes: int) -> Contents:
     constants, executables = [], []
-    for name, _, size in container.external:
+    for name, start, size in container.external:
         if member_names.is_constant_pool(name):
-            constants.append(Part(name, size))
+            constants.append(Part(name, size, (), "pool", offset=start))
         elif target := member_names.target_by_name(name):
             executables.append(Executable(name, target, size, None, None))
         else:

@@ -34,7 +34,7 @@ def dissect(name: str, contents: Contents) -> Anatomy:
     layouts = []
     by_target: dict[str, list[Part]] = {}
     for executable in contents.executables:
-        part = Part(executable.name, executable.size)
+        part = Part(executable.name, executable.size, (), "executable", executable.target)
         try:
             if executable.format:
                 layout = _take_apart(executable, executable.format)
@@ -49,13 +49,15 @@ def dissect(name: str, contents: Contents) -> Anatomy:
     try:
         vm = _vm_part(contents)
     except FormatError as error:
-        vm = Part(parts.VM, contents.vm_bytes)
+        vm = Part(parts.VM, contents.vm_bytes, (), "component")
         warnings.append(f"the VM part is sized whole: {error}")
-    const = sum_of(parts.CONST, contents.constants)
-    dispatch = sum_of(parts.DISPATCH, (sum_of(*target) for target in by_target.items()))
-    overhead = Part(parts.OVERHEAD, contents.file_bytes - vm.bytes - const.bytes - dispatch.bytes)
+    const = sum_of(parts.CONST, contents.constants, "component")
+    targets = (sum_of(target, own, "target", target) for target, own in by_target.items())
+    dispatch = sum_of(parts.DISPATCH, targets, "component")
+    rest = contents.file_bytes - vm.bytes - const.bytes - dispatch.bytes
+    overhead = Part(parts.OVERHEAD, rest, (), "component")
     return Anatomy(
-        Part(name, contents.file_bytes, (vm, const, dispatch, overhead)),
+        Part(name, contents.file_bytes, (vm, const, dispatch, overhead), "module"),
         tuple(kernels) if layouts or not contents.executables else None,
         tuple(warnings),
         tuple(layouts),
@@ -91,26 +93,32 @@ def _kernels(codes: list[Code], target: str) -> list[Kernel]:
 
 
 def _executable_part(executable: Executable, layout: Layout, kernels: list[Kernel]) -> Part:
-    code = sum_of(parts.KERNELS, (Part(kernel.name, kernel.owned_bytes) for kernel in kernels))
-    sections = (Part(name, layout.sections.get(name, 0)) for name in _SECTION_ORDER)
-    return with_rest(executable.name, executable.size, (code, *sections))
+    target = executable.target
+    leaves = tuple(Part(k.name, k.owned_bytes, (), "kernel", target, k.exact) for k in kernels)
+    size, exact = sum(leaf.bytes for leaf in leaves), all(leaf.exact for leaf in leaves)
+    code = Part(parts.KERNELS, size, leaves, "section", target, exact)
+    sections = (
+        Part(name, layout.sections.get(name, 0), (), "section", target) for name in _SECTION_ORDER
+    )
+    return with_rest(executable.name, executable.size, (code, *sections), "executable", target)
 
 
 def _vm_part(contents: Contents) -> Part:
     if contents.flatbuffer is None:
-        return Part(parts.VM, contents.vm_bytes)
+        return Part(parts.VM, contents.vm_bytes, (), "component")
     bytecode = Bytecode(contents.flatbuffer)
     functions = {function.start: function for function in bytecode.functions() if function.size}
     sections = (
         with_rest(
             parts.BYTECODE,
             bytecode.bytecode_bytes(),
-            (Part(function.name, function.size) for function in functions.values()),
+            (Part(each.name, each.size, (), "function") for each in functions.values()),
+            "section",
         ),
-        Part(parts.EMBEDDED_DATA, contents.embedded_data_bytes),
-        Part(parts.DEBUG_DATABASE, bytecode.debug_database_bytes()),
+        Part(parts.EMBEDDED_DATA, contents.embedded_data_bytes, (), "section"),
+        Part(parts.DEBUG_DATABASE, bytecode.debug_database_bytes(), (), "section"),
     )
-    return with_rest(parts.VM, contents.vm_bytes, sections)
+    return with_rest(parts.VM, contents.vm_bytes, sections, "component")
 
 
 def find_strippable(contents: Contents, anatomy: Anatomy) -> Strippable:

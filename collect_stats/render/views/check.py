@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import msgspec
 
 from collect_stats.model.budget import BudgetResult, Check
-from collect_stats.model.metrics import UNITS
+from collect_stats.model.metrics import METRICS
 from collect_stats.model.quantities import plural, show
 from collect_stats.render.view import Cell, Document, Line, Table, Tone, View
 from collect_stats.render.views.report_tables import bounded
@@ -89,7 +89,8 @@ def _lines(results: Sequence[BudgetResult]) -> Iterator[Line]:
         yield Line([name], tone="strong")
         for result in group:
             values = (
-                show(v, UNITS[result.metric]) for v in (result.used, result.limit, result.headroom)
+                show(v, METRICS[result.metric].unit)
+                for v in (result.used, result.limit, result.headroom)
             )
             details = ["The input has no value for it."] * (result.used is None)
             tone: Tone | None = None if result.status == "ok" else "bad"

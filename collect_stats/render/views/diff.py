@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from collect_stats.model.diff import CONFIDENCE, Delta, Diff, MetricChange, ModuleDiff, Side
-from collect_stats.model.metrics import FILE_BYTES, NOISY, UNITS
+from collect_stats.model.metrics import FILE_BYTES, METRICS
 from collect_stats.model.quantities import plural, show, show_change, show_percent
 from collect_stats.render.view import Cell, Document, Line, Table, Tone, View
 from collect_stats.render.views.report_tables import UPPER_BOUND_NOTE, bounded
@@ -78,7 +78,7 @@ class DiffView(View):
         )
 
     def _explanation(self, module: ModuleDiff) -> Table:
-        size = module.metrics[FILE_BYTES]
+        size = module.metrics[FILE_BYTES.key]
         several_targets = len({pair.target for pair in module.kernels or ()}) > 1
 
         def lines(rows: Sequence[Delta], depth: int) -> Iterator[Line]:
@@ -119,13 +119,14 @@ class DiffView(View):
                 "kernels": [p for p in module.kernels or () if p.base_bytes != p.new_bytes],
             }
             for module in self._diff.modules
-            if module.status not in ("unchanged", "failed") and (size := module.metrics[FILE_BYTES])
+            if module.status not in ("unchanged", "failed")
+            and (size := module.metrics[FILE_BYTES.key])
         ]
         return self.document(), {"diff": modules} if modules else {}
 
 
 def _file_size(module: ModuleDiff) -> str:
-    size = module.metrics.get(FILE_BYTES)
+    size = module.metrics.get(FILE_BYTES.key)
     return show(size.base or size.new if size else None)
 
 
@@ -137,7 +138,7 @@ def _describe(side: Side) -> str:
 def _is_worth_a_row(metric: str, change: MetricChange, is_single: bool) -> bool:
     if change.interval_percent or change.verdict in ("regressed", "improved"):
         return True
-    if metric in NOISY or change.change is None:
+    if METRICS[metric].noisy or change.change is None:
         return is_single
     return bool(change.change) or (is_single and metric.endswith("_bytes"))
 
@@ -158,7 +159,7 @@ def _metric_table(
 
 
 def _metric_line(metric: str, change: MetricChange) -> Line:
-    unit, details = UNITS[metric], []
+    unit, details = METRICS[metric].unit, []
     if change.interval_percent:
         low, high = map(show_percent, change.interval_percent)
         details.append(f"{CONFIDENCE:.0%} interval: {low} to {high}")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from collect_stats.model.diff import KernelPair
 from collect_stats.model.history import POINT_COLUMNS, Change, Changes, Creep, History
-from collect_stats.model.metrics import NOISY, UNITS, median, percent_change
+from collect_stats.model.metrics import METRICS, median, percent_change
 from collect_stats.model.quantities import plural, show, show_change, show_percent
 from collect_stats.render.view import Cell, Document, Line, Table, View
 
@@ -42,15 +42,15 @@ def _charts(history: History, changes: Changes) -> dict[str, object]:
     series = []
     for each in history.series:
         points = list(zip(each.positions, each.values, strict=True))
-        if each.metric not in NOISY:  # A flat stretch needs only its ends.
+        if not METRICS[each.metric].noisy:  # A flat stretch needs only its ends.
             inner = (b for a, b in itertools.pairwise(points[:-1]) if a[1] != b[1])
             points = [*points[:1], *inner, *points[1:][-1:]]
         series.append(
             {
                 "name": each.name,
                 "metric": each.metric,
-                "unit": UNITS[each.metric],
-                "noisy": each.metric in NOISY,
+                "unit": METRICS[each.metric].unit,
+                "noisy": METRICS[each.metric].noisy,
                 "x": [x for x, _ in points],
                 "y": [y for _, y in points],
                 "changes": marks.get((each.name, each.metric), []),
@@ -96,7 +96,7 @@ class TrendView(View):
             modules += 1
             lines.append(Line([name], tone="strong"))
             for series in group:
-                first, last, unit = series.values[0], series.values[-1], UNITS[series.metric]
+                first, last, unit = series.values[0], series.values[-1], METRICS[series.metric].unit
                 change = show_percent(percent_change(first, last))
                 trend = sparkline(series.values)
                 lines.append(
@@ -166,7 +166,7 @@ def _more(count: int) -> str:
 
 
 def _line(change: Change | Creep, label: str, details: list[str]) -> Line:
-    unit = UNITS[change.metric]
+    unit = METRICS[change.metric].unit
     values = [show(change.before, unit), show(change.after, unit), show_percent(change.percent)]
     return Line([change.name, change.metric, label, *values], details=details)
 

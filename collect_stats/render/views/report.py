@@ -8,11 +8,11 @@ import msgspec
 from collect_stats.model import metrics
 from collect_stats.model.advice import Advice
 from collect_stats.model.breakdown import Breakdown
-from collect_stats.model.metrics import UNITS, samples_of, values_of
+from collect_stats.model.metrics import METRICS, samples_of, values_of
 from collect_stats.model.quantities import plural, show
 from collect_stats.model.report import Entry, Report
-from collect_stats.render import report_tables as tables
 from collect_stats.render.view import Cell, Document, Table, View
+from collect_stats.render.views import report_tables as tables
 
 TARGETS = (
     *("x86_64", "riscv64", "riscv32", "aarch64", "arm32", "wasm32"),
@@ -21,7 +21,7 @@ TARGETS = (
 _COLUMNS = (
     *("name", "model_name", "model_tags", "model_source", "target_arch", "compile_tags"),
     *("gen_config_id", "commit", "commit_time"),
-    *UNITS,
+    *METRICS,
     *(f"dispatch_bytes_{target}" for target in (*TARGETS, "other")),
     *("kernel_count", "container", "path", "cached", "compiler_version", "host"),
 )
@@ -49,7 +49,15 @@ class ReportView(View):
     def data(self) -> object:
         extras = {"breakdown": self._asked, "advice": self._advice}
         present = {key: value for key, value in extras.items() if value is not None}
-        return self._verbatim or msgspec.structs.asdict(self._report) | present
+        return (
+            self._verbatim
+            or {
+                k: v
+                for k, v in msgspec.structs.asdict(self._report).items()
+                if v is not None or k.startswith("commit")
+            }
+            | present
+        )
 
     def records(self) -> Iterator[Sequence[Cell]]:
         if self._advice is not None:
@@ -133,7 +141,7 @@ class ReportView(View):
                 for entry in self._entries
             }
         return [
-            {"name": f"{entry.name} {metric}", "unit": UNITS[metric], "value": value}
+            {"name": f"{entry.name} {metric}", "unit": METRICS[metric].unit, "value": value}
             for entry in self._entries
             for metric, value in values_of(entry).items()
         ]

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from collect_stats.model import metrics
 from collect_stats.model.advice import Advice
 from collect_stats.model.breakdown import Breakdown
-from collect_stats.model.metrics import UNITS, Samples, median, samples_of, values_of
+from collect_stats.model.metrics import METRICS, Samples, median, samples_of, values_of
 from collect_stats.model.quantities import show, show_share
 from collect_stats.model.report import Entry, Problem
 from collect_stats.render.view import Line, Table
@@ -15,17 +15,17 @@ from collect_stats.render.view import Line, Table
 UPPER_BOUND_NOTE = "<= marks an upper bound: with debug symbols off, a size includes padding."
 _PASSES_NOTE = "From a separate run. A pass includes the passes that it runs, so times may overlap."
 _SIZES = {
-    "file": metrics.FILE_BYTES,
-    "vm": metrics.VM_BYTES,
-    "const": metrics.CONST_BYTES,
-    "dispatch": metrics.DISPATCH_BYTES,
-    "overhead": metrics.OVERHEAD_BYTES,
+    "file": metrics.FILE_BYTES.key,
+    "vm": metrics.VM_BYTES.key,
+    "const": metrics.CONST_BYTES.key,
+    "dispatch": metrics.DISPATCH_BYTES.key,
+    "overhead": metrics.OVERHEAD_BYTES.key,
 }
 _COSTS = {
-    "time": metrics.COMPILATION_TIME,
-    "cpu time": metrics.CPU_TIME,
-    "peak memory": metrics.PEAK_MEMORY,
-    "dispatches": metrics.DISPATCH_COUNT,
+    "time": metrics.COMPILATION_TIME.key,
+    "cpu time": metrics.CPU_TIME.key,
+    "peak memory": "peak_rss_bytes",
+    "dispatches": metrics.DISPATCH_COUNT.key,
 }
 _LONGEST_OPEN_TABLE = 30
 
@@ -81,7 +81,7 @@ def target_tables(entries: Sequence[Entry]) -> list[Table]:
 
 
 def _with_spread(samples: Samples | None, metric: str) -> str:
-    text = show(median(samples) if samples else None, UNITS[metric])
+    text = show(median(samples) if samples else None, METRICS[metric].unit)
     if samples and len(samples) > 1 and median(samples):
         return (
             f"{text} \N{PLUS-MINUS SIGN}{(max(samples) - min(samples)) / 2 / median(samples):.0%}"
@@ -96,8 +96,8 @@ def time_tables(entries: Sequence[Entry]) -> list[Table]:
         return []
     lines, passes, notes = [], [], set()
     for entry, samples in zip(entries, known, strict=True):
-        if wall := samples.get(metrics.WALL_TIME):
-            samples[metrics.COMPILATION_TIME] = wall
+        if wall := samples.get(metrics.WALL_TIME.key):
+            samples[metrics.COMPILATION_TIME.key] = wall
             if len(wall) > 1:
                 notes.add("Medians of the repeats, \N{PLUS-MINUS SIGN} half of their range.")
         cached = entry.measurement is not None and entry.measurement.cached
@@ -110,7 +110,7 @@ def time_tables(entries: Sequence[Entry]) -> list[Table]:
             passes += [Line([p.name, show(p.time_ms, "ms")], 1) for p in entry.measurement.passes]
     if len(entries) > 1:
         summed = (
-            "" if m == metrics.PEAK_MEMORY else show(total, UNITS[m])
+            "" if m == "peak_rss_bytes" else show(total, METRICS[m].unit)
             for m, total in zip(costs.values(), _totals(entries, costs.values()), strict=True)
         )
         lines.append(Line(["total", *summed], tone="strong"))
@@ -128,7 +128,13 @@ def flat_table(entries: Sequence[Entry]) -> Table:
     known = [values_of(entry) for entry in entries]
     shown = {t: m for t, m in (_SIZES | _COSTS).items() if any(m in values for values in known)}
     lines = [
-        Line([e.name, ", ".join(e.targets), *(show(v.get(m), UNITS[m]) for m in shown.values())])
+        Line(
+            [
+                e.name,
+                ", ".join(e.targets),
+                *(show(v.get(m), METRICS[m].unit) for m in shown.values()),
+            ]
+        )
         for e, v in zip(entries, known, strict=True)
     ]
     return Table("Modules", ["module", "targets", *(f">{title}" for title in shown)], lines)
