@@ -5,6 +5,7 @@ import contextlib
 import functools
 import io
 import itertools
+import json
 import os
 import re
 import sys
@@ -21,12 +22,6 @@ from collect_stats.files import StrPath, naming
 STDIN = "-"
 _CHUNK_BYTES = 1 << 18
 _GZIP_MAGIC = b"\x1f\x8b"
-_MARKED_ENCODINGS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _Decoded = TypeVar("_Decoded")
 
 
@@ -60,19 +55,10 @@ def _unpacked(file: io.BufferedReader, limit: int, progress: Progress) -> Iterat
         raise FormatError(f"its gzip data is cut short or damaged ({error})") from error
 
 
-def _wide_encoding(head: bytes) -> str | None:
-    for mark, encoding in _MARKED_ENCODINGS:
-        if head.startswith(mark):
-            return encoding
-    # Every kind of file that is read starts with ASCII, so UTF-16 shows even without a mark.
-    pattern = bytes(min(byte, 1) for byte in head[:4])
-    return {b"\1\0\1\0": "utf-16-le", b"\0\1\0\1": "utf-16-be"}.get(pattern)
-
-
 def _as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
     first = next(chunks, b"")
-    encoding = _wide_encoding(first)
-    if encoding is None:
+    encoding = json.detect_encoding(first)
+    if encoding in ("utf-8", "utf-8-sig"):
         yield first.removeprefix(codecs.BOM_UTF8)
         yield from chunks
         return
