@@ -1,16 +1,12 @@
 """The few ELF tables that are needed, for little-endian files of 32 or 64 bits."""
 
-import functools
 import struct
-from collections.abc import Sequence
 
 import msgspec
 
 from collect_stats import limits
 from collect_stats.errors import FormatError
-from collect_stats.model import parts
 from collect_stats.read.binary.window import U16, U32, U64, Source, c_string, integer, take, unpack
-from collect_stats.read.executables.layout import Code, kernel_bytes
 
 MAGIC = b"\x7fELF"
 X86_32, ARM32, X86_64, AARCH64, AMDGPU, RISCV = 3, 40, 62, 183, 224, 243
@@ -19,15 +15,6 @@ SYMTAB, RELA, NOBITS, REL, DYNSYM = 2, 4, 8, 9, 11
 _EXECUTABLE_FLAG, _LOADED_FLAG = 4, 2
 _RELATIVE_RELOCATION = {X86_32: 8, X86_64: 8, AARCH64: 1027, RISCV: 3, ARM32: 23}
 _MOST_SECTIONS = 4096
-_SECTION_KINDS = (
-    ((".debug", ".zdebug"), parts.DEBUG_INFORMATION),
-    ((".eh_frame", ".ARM.exidx", ".ARM.extab", ".sframe"), parts.UNWIND_TABLES),
-    ((".rodata", ".srodata", ".data.rel.ro"), parts.READ_ONLY_DATA),
-    (
-        (".rel", ".symtab", ".strtab", ".dynsym", ".dynstr", ".hash", ".gnu.hash"),
-        parts.RELOCATIONS_AND_SYMBOLS,
-    ),
-)
 
 
 class _Class(msgspec.Struct, frozen=True):
@@ -171,17 +158,11 @@ class Elf:
             raise FormatError(f"the function at {address:#x} lies outside the code")
         return section.start + address - section.address
 
-    def section_bytes(self, kernels: Sequence[Code]) -> dict[str, int]:
-        """The file's bytes by their name in the tree, less those of `kernels`."""
-        code = sum(section.size for section in self._code)
-        totals = {parts.SHARED_CODE: code - kernel_bytes(kernels)}
-        for section in self._stored:
-            if not section.flags & _EXECUTABLE_FLAG and (kind := _kind_of(section.name)):
-                totals[kind] = totals.get(kind, 0) + section.size
-        return totals
+    @property
+    def code_bytes(self) -> int:
+        return sum(section.size for section in self._code)
 
-
-@functools.lru_cache(maxsize=256)
-def _kind_of(section_name: str) -> str | None:
-    kinds = (kind for prefixes, kind in _SECTION_KINDS if section_name.startswith(prefixes))
-    return next(kinds, None)
+    @property
+    def data_sections(self) -> list[Section]:
+        """Those that take room in the file and hold no code."""
+        return [section for section in self._stored if not section.flags & _EXECUTABLE_FLAG]

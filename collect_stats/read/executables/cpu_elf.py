@@ -11,6 +11,7 @@ from collect_stats.model.advice import Strippable
 from collect_stats.model.parts import unnamed_kernel
 from collect_stats.read.binary import elf
 from collect_stats.read.binary.window import Source, c_string
+from collect_stats.read.executables.elf_sections import section_bytes
 from collect_stats.read.executables.frames import function_sizes
 from collect_stats.read.executables.layout import QUERY_FUNCTION, Code, Format, Layout
 
@@ -83,7 +84,7 @@ def take_apart(data: bytes) -> Layout:
             name = symbols[address].name if address in symbols else unnamed_kernel(ordinal)
         kernels.append(Code(name, image.code_offset(address, size), size, bool(sizes.get(address))))
     strippable = Strippable(debug_symbol_bytes=_debug_symbol_bytes(image, library))
-    return Layout(kernels, image.section_bytes(kernels), strippable)
+    return Layout(kernels, section_bytes(image, kernels), strippable)
 
 
 def _upper_bound(image: elf.Elf, starts: list[int], address: int) -> int:

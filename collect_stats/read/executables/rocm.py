@@ -7,6 +7,7 @@ from collect_stats.model.parts import DEBUG_INFORMATION
 from collect_stats.read.binary import elf
 from collect_stats.read.binary.window import Source
 from collect_stats.read.executables import gpu
+from collect_stats.read.executables.elf_sections import section_bytes
 from collect_stats.read.executables.layout import Code, Format, Layout
 
 _recognise_wrapped = gpu.recogniser("rocm")
@@ -46,7 +47,7 @@ def take_apart(data: bytes) -> Layout:
             if symbol.is_function and f"{symbol.name}.kd" in names
         ]
         kernels += sorted(found, key=lambda kernel: kernel.start)
-        sections.update(image.section_bytes(found))
+        sections.update(section_bytes(image, found))
     if not kernels:
         raise FormatError("it has no kernel symbols")
     return Layout(kernels, dict(sections))
