@@ -10,7 +10,7 @@ _u16, _u32, _i32 = U16.unpack_from, U32.unpack_from, struct.Struct("<i").unpack_
 _MOST_SLOTS = 128
 
 
-class Table:
+class FlatTable:
     __slots__ = ("_fields", "data", "position")
 
     def __init__(self, data: bytes, position: int) -> None:
@@ -25,7 +25,7 @@ class Table:
             raise past_end("a FlatBuffer table", position) from None
 
     @classmethod
-    def root(cls, data: bytes, start: int = 0) -> "Table":
+    def root(cls, data: bytes, start: int = 0) -> "FlatTable":
         return cls(data, _follow(data, start))
 
     @property
@@ -57,9 +57,9 @@ class Table:
             return _follow(self.data, self.position + fields[slot])
         return 0
 
-    def table(self, slot: int) -> "Table | None":
+    def table(self, slot: int) -> "FlatTable | None":
         position = self.target(slot)
-        return Table(self.data, position) if position else None
+        return FlatTable(self.data, position) if position else None
 
     def vector(self, slot: int, item_bytes: int = 1) -> tuple[int, int]:
         """The position of the first item, and the number of items."""
@@ -79,8 +79,8 @@ class Table:
         start = self.target(slot) + 4
         return [start + 4 * index + offset for index, offset in enumerate(self.numbers(slot))]
 
-    def tables(self, slot: int) -> "list[Table]":
-        return [Table(self.data, position) for position in self._targets(slot)]
+    def tables(self, slot: int) -> "list[FlatTable]":
+        return [FlatTable(self.data, position) for position in self._targets(slot)]
 
     def string_spans(self, slot: int) -> list[tuple[int, int]]:
         return [_vector(self.data, position, 1) for position in self._targets(slot)]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from collect_stats.errors import FormatError
-from collect_stats.read.binary.flatbuffer import Table
+from collect_stats.read.binary.flatbuffer import FlatTable
 from collect_stats.read.binary.window import U16, U32, Source, integer, unpack
 
 # From IREE 3.10 a header with the identifier, a version and the size precedes the FlatBuffer.
@@ -16,7 +16,7 @@ _I32 = struct.Struct("<i")
 
 class Wrapped(NamedTuple):
     identifier: bytes
-    root: Table
+    root: FlatTable
     has_header: bool
 
 
@@ -49,7 +49,7 @@ def unwrap(data: bytes) -> Wrapped:
     start = _HEADER_BYTES if has_header(data) else 0
     if start and (version := integer(U32, data, 4, "the header")):
         raise FormatError(f"its header has version {version}, and only 0 is known")
-    return Wrapped(data[start + 4 : start + 8], Table.root(data, start), bool(start))
+    return Wrapped(data[start + 4 : start + 8], FlatTable.root(data, start), bool(start))
 
 
 def distinct_spans(data: bytes, spans: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
@@ -60,7 +60,7 @@ def distinct_spans(data: bytes, spans: Iterable[tuple[int, int]]) -> list[tuple[
     return distinct
 
 
-def debug_bytes(exports: list[Table], debug_slot: int, source_files: list[Table]) -> int:
+def debug_bytes(exports: list[FlatTable], debug_slot: int, source_files: list[FlatTable]) -> int:
     """The text in the exports' debug records, and the source files embedded with them."""
     spans = {file.vector(slot) for file in source_files for slot in (0, 1)}
     for record in filter(None, (export.table(debug_slot) for export in exports)):

@@ -2,7 +2,7 @@
 
 from collect_stats.errors import FormatError
 from collect_stats.model.parts import DEBUG_INFORMATION
-from collect_stats.read.binary.flatbuffer import Table
+from collect_stats.read.binary.flatbuffer import FlatTable
 from collect_stats.read.executables import gpu
 from collect_stats.read.executables.layout import Code, Format, Layout, pick
 
@@ -11,7 +11,7 @@ _SPIRV_HEADER_BYTES = 20
 _OPCODES_WITH_NAMES = {5: "OpName", 6: "OpMemberName", 7: "OpString", 15: "OpEntryPoint"}
 
 
-def _shader(name: str, owner: Table, slot: int) -> Code:
+def _shader(name: str, owner: FlatTable, slot: int) -> Code:
     start, words = owner.vector(slot, 4)
     if not words or not owner.data.startswith(_SPIRV_MAGIC, start):
         raise FormatError(f"the code of {name} is not SPIR-V")

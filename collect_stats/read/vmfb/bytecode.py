@@ -6,7 +6,7 @@ import msgspec
 
 from collect_stats import limits
 from collect_stats.errors import FormatError
-from collect_stats.read.binary.flatbuffer import Table
+from collect_stats.read.binary.flatbuffer import FlatTable
 
 _RANGE = struct.Struct("<II")
 
@@ -39,7 +39,7 @@ class Bytecode:
 
     def __init__(self, data: bytes) -> None:
         self.data = data
-        self._root = Table.root(data, 4)
+        self._root = FlatTable.root(data, 4)
         self.has_old_layout = self._root.slots < 15
         self._schema = _BEFORE_2023_02_24 if self.has_old_layout else _CURRENT
         if not self._root.has(0) or not self._root.has(self._schema.bytecode):
