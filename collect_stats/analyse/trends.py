@@ -11,8 +11,8 @@ from collect_stats.model.history import Change, Changes, Creep, History, Series
 from collect_stats.model.metrics import METRICS, median, percent_change
 from collect_stats.model.parts import Kernel
 
-# A module's kernels at a commit, by the module's name and the commit's position.
-KernelsAt = Callable[[str, int], tuple[Kernel, ...] | None]
+# A module's kernels at a commit, by branch, commit and the module's name.
+KernelsAt = Callable[[str, str, str], tuple[Kernel, ...] | None]
 # How many commits at each end of a noisy series give its level there.
 _END_WINDOW = 20
 
@@ -22,17 +22,17 @@ def find_changes(
 ) -> Changes:
     """Both lists come largest first, by relative change."""
     changes, creep = [], []
-    explained: dict[tuple[str, int, int], tuple[KernelPair, ...] | None] = {}
+    explained: dict[tuple[str, str, str], tuple[KernelPair, ...] | None] = {}
     for done, series in enumerate(history.series):
         progress(done, len(history.series))
         ids = [history.commits[position].id for position in series.positions]
         steps = list(_steps(series))
         for index, before, after in steps:
-            key = (series.name, series.positions[index - 1], series.positions[index])
+            key = (series.name, ids[index - 1], ids[index])
             kernels = None
             if METRICS[series.metric].moved_by_kernels:
                 if key not in explained:
-                    explained[key] = _changed_kernels(kernels_at, *key)
+                    explained[key] = _changed_kernels(kernels_at, history.branch, *key)
                 kernels = explained[key]
             step = (before, after, percent_change(before, after))
             changes.append(
@@ -78,9 +78,9 @@ def _ends(series: Series, steps: list[int]) -> tuple[int, int]:
 
 
 def _changed_kernels(
-    kernels_at: KernelsAt, name: str, earlier: int, later: int
+    kernels_at: KernelsAt, branch: str, name: str, earlier: str, later: str
 ) -> tuple[KernelPair, ...] | None:
-    base, new = kernels_at(name, earlier), kernels_at(name, later)
+    base, new = kernels_at(branch, earlier, name), kernels_at(branch, later, name)
     if base is None or new is None:
         return None
     pairs = [

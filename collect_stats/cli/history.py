@@ -80,7 +80,7 @@ def add(reports: tuple[str, ...], db: str, branch: str, commit: str | None) -> N
             store = store or Store(stack.enter_context(transaction(db, write=True)))
             added.append(store.add(packed, branch))
     console.end_progress()
-    known = f"; {added.count(False):,} already there" * (not all(added))
+    known = "" if all(added) else f"; {added.count(False):,} already there"
     console.say(f"added {plural(sum(added), 'report')} to {db}{known}")
     if len(added) < len(reports):
         raise click.exceptions.Exit(EXIT_INPUT)

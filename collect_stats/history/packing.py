@@ -15,7 +15,7 @@ from collect_stats.read.report import parse_report
 from collect_stats.read.text import decode_json, read_text
 
 _DETAIL_KEYS = ("kernels", "tree")
-Document = dict[str, Any]
+JsonObject = dict[str, Any]
 
 
 class Packed(NamedTuple):
@@ -29,26 +29,26 @@ class Packed(NamedTuple):
 def pack(path: StrPath, commit: str | None) -> Packed:
     with naming(path):
         content = read_text(path, limits.REPORT_BYTES)
-        report, document = parse_report(content), decode_json(content, Document, "a report")
+        report, stored = parse_report(content), decode_json(content, JsonObject, "a report")
         if not (commit := commit or report.commit):
             raise FormatError("names no commit; give one with --commit")
         if report.commit and not (
             report.commit.startswith(commit) or commit.startswith(report.commit)
         ):
-            document["commit_time"] = None  # It was another commit's.
-        document["commit"] = commit
-        time = document.get("commit_time")
+            stored["commit_time"] = None  # It was another commit's.
+        stored["commit"] = commit
+        time = stored.get("commit_time")
         if time and not in_utc(time):
             raise FormatError(f"its commit_time {time!r} is not an ISO 8601 time")
-    digest = hashlib.sha256(msgspec.json.encode(document, order="sorted")).digest()
+    digest = hashlib.sha256(msgspec.json.encode(stored, order="sorted")).digest()
     details: list[bytes | None] = []
-    for entry in document["compilation_statistics"]:
+    for entry in stored["compilation_statistics"]:
         module = entry.get("module") or {}
         detail = {key: module[key] for key in _DETAIL_KEYS if module.get(key) is not None}
         module.update(dict.fromkeys(detail))
         details.append(msgspec.json.encode(detail) if detail else None)
     return Packed(
-        commit, in_utc(time) if time else None, digest, msgspec.json.encode(document), details
+        commit, in_utc(time) if time else None, digest, msgspec.json.encode(stored), details
     )
 
 
@@ -65,9 +65,9 @@ def inflate(blob: bytes) -> bytes:
 
 def unpack(
     body: bytes, detail_ids: Sequence[int | None], detail: Callable[[int], bytes]
-) -> Document:
-    document = decode_json(body, Document, "a stored report")
-    for entry, detail_id in zip(document["compilation_statistics"], detail_ids, strict=True):
+) -> JsonObject:
+    stored = decode_json(body, JsonObject, "a stored report")
+    for entry, detail_id in zip(stored["compilation_statistics"], detail_ids, strict=True):
         if detail_id is not None:
-            entry["module"].update(decode_json(detail(detail_id), Document, "stored detail"))
-    return document
+            entry["module"].update(decode_json(detail(detail_id), JsonObject, "stored detail"))
+    return stored

@@ -10,11 +10,13 @@ from typing import NamedTuple
 import msgspec
 
 from collect_stats.errors import FormatError, Progress, no_progress
-from collect_stats.history.packing import Document, Packed, inflate, unpack
+from collect_stats.history.packing import JsonObject, Packed, inflate, unpack
 from collect_stats.model.budget import glob_matches
-from collect_stats.model.history import Commit, History, Series
+from collect_stats.model.commit import Commit
+from collect_stats.model.history import History, Series
 from collect_stats.model.metrics import METRICS, Samples, median, samples_of
 from collect_stats.model.parts import Kernel
+from collect_stats.model.report import Entry
 from collect_stats.read.report import parse_report
 from collect_stats.read.text import decode_json
 
@@ -42,7 +44,8 @@ class Store:
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._sql = connection.execute
-        self._detail_ids: list[dict[str, int | None]] = []
+        # By branch and commit, then by module. It only spares parsing a report twice.
+        self._detail_ids: dict[tuple[str, str], dict[str, int | None]] = {}
         self._kernels = functools.lru_cache(maxsize=16)(self._read_kernels)
 
     def add(self, report: Packed, branch: str) -> bool:
@@ -50,6 +53,7 @@ class Store:
         query = "SELECT 1 FROM reports WHERE branch = ? AND digest = ?"
         if self._sql(query, (branch, report.digest)).fetchone():
             return False
+        self._detail_ids.pop((branch, report.commit), None)
         ids = msgspec.json.encode(
             [detail and self._add_detail(detail) for detail in report.details]
         )
@@ -100,7 +104,7 @@ class Store:
             timed.append((time or latest, Commit(commit, time)))
         return [commit for _, commit in sorted(timed, key=lambda pair: pair[0])]
 
-    def export(self, commit: str, branch: str | None, number: int | None) -> Document:
+    def export(self, commit: str, branch: str | None, number: int | None) -> JsonObject:
         """The commit's report. Of several: the one of that `number`, else each module's latest."""
         branches = self._branches(branch)
         ids = list({c.id: None for each in branches for c in self._commits(each)})
@@ -109,16 +113,16 @@ class Store:
             if number > len(reports):
                 raise FormatError(f"has only {len(reports)} reports for {commit}")
             reports = [reports[number - 1]]
-        documents = [unpack(body, detail_ids, self._detail) for body, detail_ids in reports]
-        if len(documents) == 1:
-            return documents[0]
-        entries: dict[str, Document] = {}
-        problems: dict[tuple[str | None, str], Document] = {}
-        for (body, _), document in zip(reports, documents, strict=True):
+        unpacked = [unpack(body, detail_ids, self._detail) for body, detail_ids in reports]
+        if len(unpacked) == 1:
+            return unpacked[0]
+        entries: dict[str, JsonObject] = {}
+        problems: dict[tuple[str | None, str], JsonObject] = {}
+        for (body, _), stored in zip(reports, unpacked, strict=True):
             names = [entry.name for entry in parse_report(body).compilation_statistics]
-            entries.update(zip(names, document["compilation_statistics"], strict=True))
-            problems.update({(p.get("name"), p["path"]): p for p in document.get("problems", ())})
-        merged = documents[-1] | {"compilation_statistics": list(entries.values())}
+            entries.update(zip(names, stored["compilation_statistics"], strict=True))
+            problems.update({(p.get("name"), p["path"]): p for p in stored.get("problems", ())})
+        merged = unpacked[-1] | {"compilation_statistics": list(entries.values())}
         if problems:
             merged["problems"] = [p for (name, _), p in problems.items() if name not in entries]
         return merged
@@ -131,27 +135,35 @@ class Store:
         commits = _chosen_commits(self._commits(branch), selection)
         is_wanted = functools.cache(functools.partial(glob_matches, selection.match))
         modules: dict[str, dict[str, Series]] = {}
-        self._detail_ids = []
         for position, commit in enumerate(commits):
             progress(position, len(commits))
-            self._detail_ids.append({})
-            for body, detail_ids in self._reports(commit.id, [branch]):
-                entries = parse_report(body).compilation_statistics
-                for entry, detail_id in zip(entries, detail_ids, strict=True):
-                    if is_wanted(name := entry.name):
-                        self._detail_ids[position][name] = detail_id
-                        own = modules.setdefault(name, {})
-                        for metric, samples in samples_of(entry).items():
-                            if metric in selection.metrics:
-                                if metric not in own:
-                                    own[metric] = Series(name, metric, [], [], {})
-                                _extend(own[metric], position, samples)
+            for entry in self._entries(branch, commit.id):
+                if is_wanted(name := entry.name):
+                    own = modules.setdefault(name, {})
+                    for metric, samples in samples_of(entry).items():
+                        if metric in selection.metrics:
+                            if metric not in own:
+                                own[metric] = Series(name, metric, [], [], {})
+                            _extend(own[metric], position, samples)
         series = (own[metric] for own in modules.values() for metric in METRICS if metric in own)
         return History(branch, tuple(commits), tuple(series))
 
-    def kernels_at(self, name: str, position: int) -> tuple[Kernel, ...] | None:
-        """For a commit of the history that was read last."""
-        detail_id = self._detail_ids[position].get(name)
+    def _entries(self, branch: str, commit: str) -> list[Entry]:
+        """Those of all the commit's reports, in the order of adding, without their detail."""
+        entries: list[Entry] = []
+        by_name: dict[str, int | None] = {}
+        for body, detail_ids in self._reports(commit, [branch]):
+            own = parse_report(body).compilation_statistics
+            by_name.update(zip([entry.name for entry in own], detail_ids, strict=True))
+            entries += own
+        self._detail_ids[branch, commit] = by_name
+        return entries
+
+    def kernels_at(self, branch: str, commit: str, name: str) -> tuple[Kernel, ...] | None:
+        """A module's kernels in the commit's latest report on it, if that has them."""
+        if (branch, commit) not in self._detail_ids:
+            self._entries(branch, commit)
+        detail_id = self._detail_ids[branch, commit].get(name)
         return None if detail_id is None else self._kernels(detail_id)
 
     def _read_kernels(self, detail_id: int) -> tuple[Kernel, ...] | None:

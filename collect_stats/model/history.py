@@ -4,15 +4,11 @@ from collections.abc import Iterator
 
 import msgspec
 
+from collect_stats.model.commit import Commit
 from collect_stats.model.diff import KernelPair
 from collect_stats.model.metrics import Samples
 
 POINT_COLUMNS = ("commit", "commit_time", "branch", "name", "metric", "value", "samples")
-
-
-class Commit(msgspec.Struct, frozen=True):
-    id: str
-    time: str | None
 
 
 class Series(msgspec.Struct, frozen=True):
