@@ -9,18 +9,20 @@ from typing import TYPE_CHECKING, BinaryIO, TextIO
 from msgspec.structs import replace
 
 from collect_stats import limits
-from collect_stats.collect import Collector
+from collect_stats.collect.reports import report_on_build
 from collect_stats.errors import python_warning
 from collect_stats.files import StrPath, naming
 from collect_stats.model.log import module_target
 from collect_stats.model.report import CompilationInfo, ModuleComponentSizes, Report
+from collect_stats.read.binary.window import Window, seeking_reader
 from collect_stats.read.commit import find_commit
 from collect_stats.read.ninja.lines import LogLines
 from collect_stats.read.ninja.log import module_lines
 from collect_stats.read.report import read_report
 from collect_stats.read.settings.config import ModuleInfo, parse_config
 from collect_stats.read.text import unix_lines
-from collect_stats.read.vmfb.module import Module, open_module, sizes_in
+from collect_stats.read.vmfb.module import Module, open_module
+from collect_stats.read.vmfb.segments import read_segments
 
 if TYPE_CHECKING:
     import pandas
@@ -33,8 +35,8 @@ def read_module(path: StrPath) -> Module:
 
 def collect_build(build_dir: StrPath, *, commit: str | None = None, detail: bool = True) -> Report:
     """What `collect-stats collect` reports. Unreadable inputs are in the report's `problems`."""
-    collector = Collector(python_warning, detail=detail)
-    return collector.build(build_dir, commit=find_commit(commit, build_dir))
+    found = find_commit(commit, build_dir)
+    return report_on_build(build_dir, python_warning, detail=detail, commit=found)
 
 
 def load_report(path: StrPath) -> Report:
@@ -77,12 +79,13 @@ def get_module_component_info(module: BinaryIO, module_file_bytes: int) -> Modul
     """The component sizes of the module in a seekable binary file."""
     with naming(_name_of(module)):
         size = module.seek(0, io.SEEK_END)
-        sizes, warnings = sizes_in(module, size)
+        segments = read_segments(Window(seeking_reader(module), 0, size))
+    warnings = segments.warnings
     if size != module_file_bytes:
         warnings += (f"has {size:,} bytes, not the {module_file_bytes:,} given as file_bytes",)
     for warning in warnings:
         python_warning(f"{_name_of(module)}: {warning}")
-    return replace(sizes, file_bytes=module_file_bytes)
+    return replace(segments.sizes, file_bytes=module_file_bytes)
 
 
 def get_module_map_from_compilation_benchmark_config(

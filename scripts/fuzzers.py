@@ -13,24 +13,24 @@ with atheris.instrument_imports(include=["collect_stats", "benchmark_defs"]):
     from collect_stats.read.ninja.lines import LogLines
     from collect_stats.read.ninja.log import module_lines, parse_log
     from collect_stats.read.settings.config import parse_config
-    from collect_stats.read.vmfb.segments import Contents, Executable, read_contents
-    from collect_stats.read.vmfb.tree import dissect, find_strippable, find_twins
+    from collect_stats.read.vmfb.segments import Executable, Segments, read_segments
+    from collect_stats.read.vmfb.tree import dissect
+    from collect_stats.read.vmfb.waste import find_waste
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
 
 
-def check(contents):
-    anatomy = dissect("module", contents)
-    find_strippable(contents, anatomy)
-    find_twins(anatomy)
-    for part in (part for level in anatomy.tree.levels() for part in level):
+def check(segments):
+    tree = dissect("module", "module", segments).tree
+    find_waste(segments, tree)
+    for part in (part for level in tree.levels() for part in level):
         assert part.bytes >= 0
         assert not part.children or part.bytes == sum(child.bytes for child in part.children)
 
 
 def container(data):
-    check(read_contents(data))
+    check(read_segments(data))
 
 
 def flatbuffer(data):
@@ -42,7 +42,7 @@ def flatbuffer(data):
 def executable(data):
     if found := recognise(data):
         only = Executable("executable", found[1], len(data), found[0], data)
-        check(Contents("flat", len(data), 0, None, 0, 0, (), (only,), ()))
+        check(Segments("flat", len(data), 0, None, 0, 0, (), (only,), ()))
 
 
 def log(data):
@@ -62,7 +62,7 @@ def files(pattern):
 
 
 def executables(*formats):
-    modules = map(read_contents, files("*.vmfb"))
+    modules = map(read_segments, files("*.vmfb"))
     return [
         each.data for module in modules for each in module.executables if each.format in formats
     ]
@@ -72,7 +72,7 @@ PARSERS = {
     "flatbuffer": (
         flatbuffer,
         lambda: (
-            [read_contents(m).flatbuffer for m in files("no_dispatch.vmfb")] + executables("VMVX")
+            [read_segments(m).flatbuffer for m in files("no_dispatch.vmfb")] + executables("VMVX")
         ),
     ),
     "container": (container, lambda: files("*.vmfb")),

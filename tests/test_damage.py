@@ -18,7 +18,6 @@ from collect_stats.analyse.compare import compare
 from collect_stats.read.executables import FORMATS
 from collect_stats.read.ninja.log import read_log, read_module_lines
 from collect_stats.read.settings.config import read_config
-from collect_stats.read.vmfb.module import waste_of
 from tests.support import builders
 from tests.support.checks import assert_adds_up
 from tests.support.commands import cli
@@ -66,7 +65,7 @@ def test_damaged_module_is_refused_or_adds_up(data):
         assert module.tree.bytes == len(data)
         assert_adds_up(module.tree)
         assert all(kernel.bytes > 0 for kernel in module.kernels or ())
-        assert min(msgspec.structs.astuple(waste_of(module)[0])) >= 0
+        assert min(msgspec.structs.astuple(module.waste()[0])) >= 0
 
 
 @pytest.mark.parametrize(

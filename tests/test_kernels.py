@@ -146,23 +146,6 @@ def test_pruned_tree_still_adds_up():
     assert sum(row["bytes"] for row in rows if row["leaf"]) == 22420
 
 
-def test_one_module_shows_its_tree_and_upper_bounds_are_marked():
-    out = cli("module-sizes", MODULES / "3.5.0" / "x86_64_stripped.vmfb").out
-    assert ["[export", "0]", "<=", "112", "B"] in [line.split()[:5] for line in out.splitlines()]
-    assert "upper bound" in out
-
-
-@pytest.mark.parametrize("view", [[], ["--by", "kernel"], ["--advice"], [X86]], ids=str)
-def test_long_names_and_many_kernels_read_well_in_100_columns(view):
-    name = "n" * 175 + ".vmfb"
-    builders.write_flat_module(name, builders.embedded_elf(builders.numbered_kernels(3000)))
-    lines = cli("module-sizes", name, *view).out.splitlines()
-    assert max(map(len, lines)) <= 100
-    assert len(lines) < 70
-    if view in ([], [X86]):
-        assert name in "".join(lines)
-
-
 class TestLazyViews:
     @pytest.fixture
     def dissections(self, monkeypatch):

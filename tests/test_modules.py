@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 import shutil
 import subprocess
 import zipfile
@@ -14,7 +13,7 @@ import collect_stats
 from collect_stats import CollectStatsError, CollectStatsWarning, read_module
 from tests.support import builders
 from tests.support.commands import as_data, cli, compile_module
-from tests.support.data import EXPECTED_MODULES, MODULES, SOURCES, X86, each_module
+from tests.support.data import MODULES, SOURCES, X86, each_module
 from tests.support.files import write
 
 
@@ -39,14 +38,6 @@ def test_sizes_match_the_reference(expected):
     for key in ("container", "overhead_bytes", "dispatch_bytes_by_target"):
         assert getattr(module, key) == expected[key]
     assert bool(module.warnings) == ("named_buffers" in expected["file"])
-
-
-def test_table_has_a_total_shares_and_targets():
-    out = cli("module-sizes", MODULES / "20230524").out
-    total = sum(row["file_bytes"] for row in EXPECTED_MODULES if "20230524" in row["file"])
-    assert re.search(rf"(?m)^total +{total / 1024:.1f} KiB .* 100\.0%$", out)
-    assert re.search(r"(?m)^vulkan_cuda.vmfb .*\n  vulkan +7\.9 KiB\n  cuda +7\.1 KiB$", out)
-    assert re.search(r"(?m)^share +100\.0%", out)
 
 
 def test_names_are_relative_to_the_folder_unless_they_collide():

@@ -44,12 +44,16 @@ def command(
     """
     from collect_stats.cli.console import console
     from collect_stats.cli.shared import report_view
-    from collect_stats.collect import Collector, build_dir_of
+    from collect_stats.collect.inputs import build_dir_of
+    from collect_stats.collect.reports import report_on_build
     from collect_stats.read.commit import find_commit
 
     build_dir = build_dir or build_dir_of(log, artifacts_dir)
-    report = Collector(console.warn, detail=detail, progress=console.progress).build(
+    report = report_on_build(
         build_dir,
+        console.warn,
+        console.progress,
+        detail=detail,
         config=config,
         log=log,
         artifacts_dir=artifacts_dir,

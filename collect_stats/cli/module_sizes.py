@@ -35,21 +35,9 @@ def command(
     Takes modules apart. A PATH is a file, or a folder to search for *.vmfb.
     One module shows its tree; many show a row each.
     """
-    from collect_stats.analyse.advice import advise
     from collect_stats.cli.console import console
     from collect_stats.cli.shared import report_view
-    from collect_stats.collect import Collector
-    from collect_stats.model.advice import Advice
-    from collect_stats.read.vmfb.module import Module, waste_of
+    from collect_stats.collect.reports import report_on_files
 
-    found: list[Advice] = []
-
-    def on_module(module: Module) -> None:
-        if advice:
-            found.extend(advise(module.name, module.sizes, module.kernels or (), *waste_of(module)))
-
-    collector = Collector(
-        console.warn, detail=detail, progress=console.progress, on_module=on_module
-    )
-    report = collector.modules(paths)
-    output.finish(report_view(report, by, tree, top, found if advice else None), report.problems)
+    report = report_on_files(paths, console.warn, console.progress, detail=detail, advice=advice)
+    output.finish(report_view(report, by, tree, top, report.advice), report.problems)

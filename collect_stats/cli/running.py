@@ -70,15 +70,16 @@ def run(request: Request, output: Output) -> NoReturn:
     budgets = read_budgets(request.budgets) if request.budgets else None
 
     sides, interruption = _compile_all(request)
-    commit, commit_time = find_commit(request.commit)
-    report = replace(sides[-1], commit=commit, commit_time=commit_time)
+    report = sides[-1]
+    if commit := find_commit(request.commit):
+        report = replace(report, commit=commit.id, commit_time=commit.time)
     view: View = ReportView(report)
     failed = False
     if request.compares:
         from collect_stats.analyse.compare import compare
         from collect_stats.render.views.diff import DiffView
 
-        base = replace(sides[0], commit=commit, commit_time=commit_time)
+        base = replace(sides[0], commit=report.commit, commit_time=report.commit_time)
         sources = (
             request.baseline_compiler or "the baseline flags",
             request.compiler or "this run",

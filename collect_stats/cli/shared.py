@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import click
 
 from collect_stats.cli.console import console
-from collect_stats.collect import Collector
+from collect_stats.collect.reports import report_on_any
 from collect_stats.model.advice import Advice
 from collect_stats.model.report import Problem, Report
 from collect_stats.render.views.report import ReportView
@@ -39,5 +39,4 @@ def report_view(
 
 def load_input(path: str) -> tuple[Report, list[Problem]]:
     """A report, module or folder, and the problems met just now, as opposed to stored ones."""
-    collector = Collector(console.warn, progress=console.progress)
-    return collector.any_input(path), collector.problems
+    return report_on_any(path, console.warn, console.progress)

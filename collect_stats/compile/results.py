@@ -9,24 +9,20 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from benchmark_defs.paths import MODULE_FILENAME, SCHEDULING_STATS_FILENAME
+from collect_stats.collect.entries import compiled_entry
 from collect_stats.compile.cache.store import files_in
 from collect_stats.compile.jobs import Job
 from collect_stats.errors import FileError
 from collect_stats.files import as_text, naming, replacing
 from collect_stats.model.metrics import median
 from collect_stats.model.report import Entry, Measurement, Problem, Report
-from collect_stats.read.compiler.statistics import read_stream_stats
-from collect_stats.read.vmfb.module import entry_of, open_module
 
 LOG_FILENAME = "compile.log"
 
 
 def read_entry(job: Job, folder: Path, measurement: Measurement) -> Entry:
-    module = open_module(folder / MODULE_FILENAME, job.info.name)
-    stats_path = folder / SCHEDULING_STATS_FILENAME
-    stats = read_stream_stats(stats_path) if stats_path.exists() else None
     return replace(
-        entry_of(module, job.info, stats, detail=True),
+        compiled_entry(folder / MODULE_FILENAME, folder / SCHEDULING_STATS_FILENAME, job.info),
         compilation_time_ms=median(measurement.wall_ms),
         measurement=replace(measurement, flags=tuple(as_text(flag.given) for flag in job.flags)),
     )

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from collect_stats.files import StrPath, as_text
+from collect_stats.model.commit import Commit
 
 # GitHub, GitLab, Buildkite, CircleCI, Azure, Bitbucket, Travis, Jenkins.
 CI_VARIABLES = (
@@ -18,7 +19,6 @@ CI_VARIABLES = (
     "TRAVIS_COMMIT",
     "GIT_COMMIT",
 )
-Commit = tuple[str | None, str | None]
 
 
 def in_utc(timestamp: str) -> str | None:
@@ -31,7 +31,7 @@ def in_utc(timestamp: str) -> str | None:
     return moment.isoformat(timespec="seconds").replace("+00:00", "Z")
 
 
-def from_git(folders: Sequence[StrPath], revision: str = "HEAD") -> Commit:
+def from_git(folders: Sequence[StrPath], revision: str = "HEAD") -> Commit | None:
     """The commit and its time, from the first of `folders` whose checkout knows `revision`."""
     show = ["log", "-1", "--no-show-signature", "--format=%H %cI", "--end-of-options", revision]
     for folder in filter(_in_checkout, folders):
@@ -47,8 +47,8 @@ def from_git(folders: Sequence[StrPath], revision: str = "HEAD") -> Commit:
         except (OSError, subprocess.TimeoutExpired):
             break
         if done.returncode == 0 and len(words := done.stdout.decode().split()) == 2:
-            return words[0], in_utc(words[1])
-    return None, None
+            return Commit(words[0], in_utc(words[1]))
+    return None
 
 
 def _in_checkout(folder: StrPath) -> bool:
@@ -73,13 +73,14 @@ def _cmake_source_dir(build_dir: StrPath) -> Iterator[str]:
             yield os.fsdecode(match[1])
 
 
-def find_commit(chosen: str | None, build_dir: StrPath = ".") -> Commit:
+def find_commit(chosen: str | None, build_dir: StrPath = ".") -> Commit | None:
     """`chosen`, else git's HEAD, else what the CI's variables say."""
     folders = [*checkouts_of(build_dir), "."]
-    commit, time = from_git(folders, chosen or "HEAD")
+    known = from_git(folders, chosen or "HEAD")
+    commit, time = (known.id, known.time) if known else (None, None)
     if chosen and not chosen.startswith("HEAD"):
         commit = as_text(chosen)
     commit = commit or chosen or next(filter(None, map(os.environ.get, CI_VARIABLES)), None)
     if commit and not time and commit == os.environ.get("CI_COMMIT_SHA"):
         time = in_utc(os.environ.get("CI_COMMIT_TIMESTAMP", ""))
-    return commit, time
+    return Commit(commit, time) if commit else None

@@ -1,19 +1,20 @@
-"""Finds the modules in a folder."""
+"""Searches a folder for files by their suffix."""
 
 import os
 from collections.abc import Callable
 
 from collect_stats.errors import FileError
 from collect_stats.files import StrPath, as_text
-from collect_stats.model.log import MODULE_SUFFIX
 
 
-def find_modules(root: StrPath, on_error: Callable[[FileError], None]) -> list[str]:
+def find_files(
+    root: StrPath, suffixes: tuple[str, ...], on_error: Callable[[FileError], None]
+) -> list[str]:
     """Paths relative to `root`, sorted. Linked folders are followed, and each is entered once."""
     found: list[str] = []
     seen: set[tuple[int, int]] = set()
     top = os.path.realpath(root)
-    # Links wait until the real folders are done, so that a module goes by its real path.
+    # Links wait until the real folders are done, so that a file goes by its real path.
     folders: list[str] = [""]
     links: list[str] = []
     while folders or links:
@@ -36,7 +37,7 @@ def find_modules(root: StrPath, on_error: Callable[[FileError], None]) -> list[s
             elif entry.is_symlink() and os.path.isdir(entry):
                 if not _encloses(os.path.realpath(entry), top):
                     links.append(relative)
-            elif entry.name.endswith(MODULE_SUFFIX):
+            elif entry.name.endswith(suffixes):
                 found.append(relative)
     return sorted(found, key=as_text)
 

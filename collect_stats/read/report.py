@@ -10,11 +10,12 @@ from collect_stats.errors import FormatError
 from collect_stats.files import StrPath, naming
 from collect_stats.model.parts import COMPONENTS
 from collect_stats.model.report import SCHEMA_VERSION, Entry, IrStats, Report
+from collect_stats.read.artifacts import kind_of
 from collect_stats.read.text import decode_json, read_text
 from collect_stats.read.untyped_tree import with_kinds
-from collect_stats.read.vmfb.container import looks_like_module
 
 _WHAT = "a collect-stats report"
+_HEAD_BYTES = 512
 
 
 class _Version(msgspec.Struct):
@@ -27,8 +28,8 @@ def read_report(path: StrPath) -> Report:
 
 
 def parse_report(content: bytes | bytearray) -> Report:
-    if looks_like_module(bytes(content[:12])):
-        raise FormatError("is a module or a zip, not a report; `module-sizes` reads modules")
+    if kind := kind_of(bytes(content[:_HEAD_BYTES])):
+        raise FormatError(f"looks like {kind.noun}, not a report; `module-sizes` reads it")
     try:
         report = decode_json(content, Report, _WHAT)
     except FormatError:

@@ -1,15 +1,17 @@
 """Bounds-checked access to bytes, in memory or still in a file."""
 
+import contextlib
 import functools
 import io
 import os
 import struct
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
 
 from collect_stats import limits
 from collect_stats.errors import FormatError
+from collect_stats.files import StrPath, naming, open_regular
 
 # Reads up to a size, at an offset.
 ReadAt = Callable[[int, int], bytes]
@@ -102,3 +104,10 @@ def c_string(data: bytes, start: int) -> str:
 
 def align_up(offset: int, alignment: int) -> int:
     return -(-offset // alignment) * alignment
+
+
+@contextlib.contextmanager
+def open_window(path: StrPath) -> Iterator[Window]:
+    """A window on the whole file. Any error inside the block is reported as the file's."""
+    with naming(path), open_regular(path) as file:
+        yield Window(reader_of(file), 0, os.fstat(file.fileno()).st_size)

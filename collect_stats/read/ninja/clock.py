@@ -1,6 +1,6 @@
 """Whether the lines of a ninja log can be put on one clock. Nothing in it marks a new build."""
 
-from collect_stats.read.ninja.lines import Line
+from collect_stats.read.ninja.lines import LogLine
 
 # Within one build, mtime less the logged time agrees to about a second.
 _TOLERANCE_MS = 1000
@@ -27,7 +27,7 @@ class ClockWatch:
         self._regenerated = False
         self._latest_beginning: int | None = None
 
-    def see(self, line: Line, *, repeats_output: bool) -> None:
+    def see(self, line: LogLine, *, repeats_output: bool) -> None:
         start, end, mtime, path, _ = line
         if repeats_output:
             self.doubt = "an output is logged twice, so the log holds several builds"

@@ -5,17 +5,13 @@ from collections.abc import Iterator
 
 from collect_stats import limits
 from collect_stats.errors import FormatError
-from collect_stats.model.log import MODULE_SUFFIX
 from collect_stats.model.quantities import plural
 
 OLDEST_VERSION, NEWEST_VERSION = 4, 7
 # Start, end, mtime, output path, and the command or its hash.
-Line = tuple[int, int, bytes, bytes, bytes]
+LogLine = tuple[int, int, bytes, bytes, bytes]
 
 _HEADER = re.compile(rb"\s*# ninja log v(\d{1,9})[ \t]*\n")
-_SUFFIX = MODULE_SUFFIX.encode()
-# Without the dot, which every path has, this is found in half the time that `bytes.find` takes.
-_MODULE_MARK = re.compile(_SUFFIX[1:] + b"\t")
 _ALL_BUT_SEPARATORS = bytes(byte for byte in range(256) if byte not in b"\t\n")
 _MOST_DIGITS = 15
 
@@ -26,7 +22,7 @@ class LogLines:
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self._blocks = self._whole_lines(chunks)
         self._skipped = self._first_skipped = 0
-        self._previous: Line | None = None
+        self._previous: LogLine | None = None
         self._unterminated = self.has_second_header = False
         first = next(self._blocks, b"")
         header = _HEADER.match(first)
@@ -58,20 +54,23 @@ class LogLines:
         yield self._first_block
         yield from self._blocks
 
-    def every_line(self) -> Iterator[Line]:
+    def every_line(self) -> Iterator[LogLine]:
         for block in self._all_blocks():
             yield from self._parse_block(block)
 
-    def module_lines(self) -> Iterator[Line]:
-        """Only the lines for modules. Of the others, just the number of fields is checked."""
+    def ending_in(self, suffixes: tuple[str, ...]) -> Iterator[LogLine]:
+        """Only the lines for such outputs. Of the others, just the number of fields is checked."""
+        endings = tuple(suffix.encode() for suffix in suffixes)
+        # Without the dot, which every path has, this takes half the time of `bytes.find`.
+        mark = re.compile(b"|".join(re.escape(each.lstrip(b".")) + b"\t" for each in endings))
         for block in self._all_blocks():
             separators = block.translate(None, _ALL_BUT_SEPARATORS)
             count = len(separators) // 5
             if separators != b"\t\t\t\t\n" * count:
-                yield from (line for line in self._parse_block(block) if line[3].endswith(_SUFFIX))
+                yield from (line for line in self._parse_block(block) if line[3].endswith(endings))
                 continue
             position, number = 0, self._lines_before + 1
-            while found := _MODULE_MARK.search(block, position):
+            while found := mark.search(block, position):
                 start = block.rfind(b"\n", 0, found.start()) + 1
                 number += block.count(b"\n", position, start)
                 position = block.find(b"\n", found.start())
@@ -79,13 +78,13 @@ class LogLines:
                     yield line
             self._lines_before += count
 
-    def _parse_block(self, block: bytes) -> Iterator[Line]:
+    def _parse_block(self, block: bytes) -> Iterator[LogLine]:
         for text in block.split(b"\n")[:-1]:
             self._lines_before += 1
             if line := self._parse(text, self._lines_before):
                 yield line
 
-    def _parse(self, text: bytes, number: int) -> Line | None:
+    def _parse(self, text: bytes, number: int) -> LogLine | None:
         fields = text.rstrip().split(b"\t", 4)
         if len(fields) == 5:
             start, end, mtime, path, command = fields

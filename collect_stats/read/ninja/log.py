@@ -35,20 +35,22 @@ def _decode(path: bytes) -> str:
     return path.decode("utf-8", "backslashreplace")
 
 
-def module_lines(lines: LogLines) -> list[ModuleLine]:
+def module_lines(lines: LogLines, suffixes: tuple[str, ...] = (MODULE_SUFFIX,)) -> list[ModuleLine]:
     """The last line for each module, in the order of those lines."""
     latest: dict[str, ModuleLine] = {}
-    for start, end, _, raw_path, command in lines.module_lines():
-        if (path := _decode(raw_path)).endswith(MODULE_SUFFIX):
+    for start, end, _, raw_path, command in lines.ending_in(suffixes):
+        if (path := _decode(raw_path)).endswith(suffixes):
             latest.pop(path, None)
             latest[path] = ModuleLine(path, end - start if end else None, (start, end, command))
     return list(latest.values())
 
 
-def read_module_lines(path: StrPath, warn: Warn) -> list[ModuleLine]:
+def read_module_lines(
+    path: StrPath, warn: Warn, suffixes: tuple[str, ...] = (MODULE_SUFFIX,)
+) -> list[ModuleLine]:
     with open_text(path, limits.LOG_BYTES) as chunks:
         lines = LogLines(chunks)
-        found = module_lines(lines)
+        found = module_lines(lines, suffixes)
     for warning in lines.warnings():
         warn(f"{as_text(path)}: {warning}")
     return found

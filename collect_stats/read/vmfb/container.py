@@ -6,16 +6,19 @@ from collect_stats.errors import FormatError
 from collect_stats.read.binary import zip_directory
 from collect_stats.read.binary.window import U32, Source, align_up, integer, take
 from collect_stats.read.binary.zip_directory import Member
-from collect_stats.read.not_a_module import describe
+from collect_stats.read.unrecognised import describe
 from collect_stats.read.vmfb.bytecode import Bytecode
 
 VM_COMPONENT_NAME = "module.fb"
 CONST_COMPONENT_NAME = "_const.bin"
+NOUN = "an IREE module"
 _ALIGNMENT = 64
 _SEGMENT_ALIGNMENT = 16
 
 
 class Container(msgspec.Struct, frozen=True):
+    """Where a module's segments lie, before any of them is looked into."""
+
     kind: str
     vm_bytes: int
     bytecode: Bytecode | None  # None for a zip whose module.fb is not IREE's.
@@ -33,14 +36,15 @@ class Container(msgspec.Struct, frozen=True):
         return max(file_bytes - flat, 0)
 
 
-def looks_like_module(head: bytes) -> bool:
+def looks_like_module(data: Source) -> bool:
+    head = data[:12]
     return head.startswith(zip_directory.MAGIC) or head[8:12] == b"IREE"
 
 
 def open_container(data: Source) -> Container:
     head = data[:12]
     if not looks_like_module(head):
-        raise FormatError(describe(data[:512]))
+        raise FormatError(describe(data, NOUN))
     return _open_zip(data) if head.startswith(zip_directory.MAGIC) else _open_flat(data)
 
 

@@ -5,6 +5,7 @@ import msgspec
 from collect_stats import limits
 from collect_stats.errors import FormatError
 from collect_stats.model.parts import Part
+from collect_stats.model.report import ModuleComponentSizes
 from collect_stats.read.binary.window import Source, narrow
 from collect_stats.read.executables import gpu, recognise
 from collect_stats.read.vmfb import member_names
@@ -21,8 +22,8 @@ class Executable(msgspec.Struct, frozen=True):
     data: bytes | None  # None there too, and where it is too large to read.
 
 
-class Contents(msgspec.Struct, frozen=True):
-    """Everything of a module but its constants' bytes."""
+class Segments(msgspec.Struct, frozen=True):
+    """A module's segments by what they are, with the bytes of all but the constants."""
 
     container: str
     file_bytes: int
@@ -34,8 +35,24 @@ class Contents(msgspec.Struct, frozen=True):
     executables: tuple[Executable, ...]
     warnings: tuple[str, ...]
 
+    @property
+    def sizes(self) -> ModuleComponentSizes:
+        return ModuleComponentSizes(
+            self.file_bytes,
+            self.vm_bytes,
+            sum([pool.bytes for pool in self.constants]),
+            sum([executable.size for executable in self.executables]),
+        )
 
-def read_contents(data: Source) -> Contents:
+    @property
+    def dispatch_bytes_by_target(self) -> dict[str, int]:
+        totals: dict[str, int] = {}
+        for executable in self.executables:
+            totals[executable.target] = totals.get(executable.target, 0) + executable.size
+        return totals
+
+
+def read_segments(data: Source) -> Segments:
     container = open_container(data)
     if container.bytecode is None:
         return _by_member_names(container, len(data))
@@ -63,7 +80,7 @@ def read_contents(data: Source) -> Contents:
                 f"{name} looks like an executable, but its content is of no known format; "
                 f"its {size:,} bytes are counted as const"
             )
-    return Contents(
+    return Segments(
         container.kind,
         len(data),
         vm_bytes,
@@ -76,7 +93,7 @@ def read_contents(data: Source) -> Contents:
     )
 
 
-def _by_member_names(container: Container, file_bytes: int) -> Contents:
+def _by_member_names(container: Container, file_bytes: int) -> Segments:
     constants, executables = [], []
     for name, start, size in container.external:
         if member_names.is_constant_pool(name):
@@ -85,7 +102,7 @@ def _by_member_names(container: Container, file_bytes: int) -> Contents:
             executables.append(Executable(name, target, size, None, None))
         else:
             raise FormatError(f"{container.warnings[0]}, and the member {name} is unknown")
-    return Contents(
+    return Segments(
         container.kind,
         file_bytes,
         container.vm_bytes,

@@ -1,16 +1,14 @@
 """Takes a module apart, so that every byte has exactly one owner."""
 
-import msgspec
-
 from collect_stats import limits
 from collect_stats.errors import FormatError
 from collect_stats.model import parts
-from collect_stats.model.advice import Strippable, Twins
 from collect_stats.model.parts import Kernel, Part, sum_of, with_rest
+from collect_stats.model.report import ModuleFacts
 from collect_stats.read.executables import FORMATS
 from collect_stats.read.executables.layout import Code, Layout
 from collect_stats.read.vmfb.bytecode import Bytecode
-from collect_stats.read.vmfb.segments import Contents, Executable
+from collect_stats.read.vmfb.segments import Executable, Segments
 
 _SECTION_ORDER = (
     parts.SHARED_CODE,
@@ -21,56 +19,52 @@ _SECTION_ORDER = (
 )
 
 
-class Anatomy(msgspec.Struct, frozen=True):
-    tree: Part
-    kernels: tuple[Kernel, ...] | None  # None if there are executables and none would open.
-    warnings: tuple[str, ...]
-    layouts: tuple[tuple[Executable, Layout], ...]
-
-
-def dissect(name: str, contents: Contents) -> Anatomy:
-    warnings: list[str] = []
+def dissect(name: str, path: str, segments: Segments) -> ModuleFacts:
+    """Its `kernels` are None if there are executables and none would open."""
+    warnings = list(segments.warnings)
     kernels: list[Kernel] = []
-    layouts = []
+    any_opened = False
     by_target: dict[str, list[Part]] = {}
-    for executable in contents.executables:
+    for executable in segments.executables:
         part = Part(executable.name, executable.size, (), "executable", executable.target)
         try:
             if executable.format:
-                layout = _take_apart(executable, executable.format)
+                layout = take_apart(executable, executable.format)
                 found = _kernels(layout.kernels, executable.target)
                 part = _executable_part(executable, layout, found)
                 kernels += found
-                layouts.append((executable, layout))
+                any_opened = True
         except FormatError as error:
             warnings.append(f"{executable.name} is sized whole, without its kernels: {error}")
         by_target.setdefault(executable.target, []).append(part)
 
     try:
-        vm = _vm_part(contents)
+        vm = _vm_part(segments)
     except FormatError as error:
-        vm = Part(parts.VM, contents.vm_bytes, (), "component")
+        vm = Part(parts.VM, segments.vm_bytes, (), "component")
         warnings.append(f"the VM part is sized whole: {error}")
-    const = sum_of(parts.CONST, contents.constants, "component")
+    const = sum_of(parts.CONST, segments.constants, "component")
     targets = (sum_of(target, own, "target", target) for target, own in by_target.items())
     dispatch = sum_of(parts.DISPATCH, targets, "component")
-    rest = contents.file_bytes - vm.bytes - const.bytes - dispatch.bytes
-    overhead = Part(parts.OVERHEAD, rest, (), "component")
-    return Anatomy(
-        Part(name, contents.file_bytes, (vm, const, dispatch, overhead), "module"),
-        tuple(kernels) if layouts or not contents.executables else None,
+    overhead = Part(parts.OVERHEAD, segments.sizes.remainder, (), "component")
+    return ModuleFacts(
+        path,
+        segments.container,
+        overhead.bytes,
+        segments.dispatch_bytes_by_target,
+        tuple(kernels) if any_opened or not segments.executables else None,
+        Part(name, segments.file_bytes, (vm, const, dispatch, overhead), "module"),
         tuple(warnings),
-        tuple(layouts),
     )
 
 
-def _take_apart(executable: Executable, format_name: str) -> Layout:
-    take_apart = FORMATS[format_name].take_apart
-    if take_apart is None:
+def take_apart(executable: Executable, format_name: str) -> Layout:
+    read_layout = FORMATS[format_name].take_apart
+    if read_layout is None:
         raise FormatError(f"{format_name} executables are not taken apart")
     if executable.data is None:
         raise FormatError(f"it is past the limit of {limits.PIECE_BYTES:,} bytes")
-    layout = take_apart(executable.data)
+    layout = read_layout(executable.data)
     limits.check(len(layout.kernels), limits.KERNELS, "kernels")
     end = 0
     for start, size in sorted({kernel[1:3] for kernel in layout.kernels}):
@@ -103,10 +97,10 @@ def _executable_part(executable: Executable, layout: Layout, kernels: list[Kerne
     return with_rest(executable.name, executable.size, (code, *sections), "executable", target)
 
 
-def _vm_part(contents: Contents) -> Part:
-    if contents.flatbuffer is None:
-        return Part(parts.VM, contents.vm_bytes, (), "component")
-    bytecode = Bytecode(contents.flatbuffer)
+def _vm_part(segments: Segments) -> Part:
+    if segments.flatbuffer is None:
+        return Part(parts.VM, segments.vm_bytes, (), "component")
+    bytecode = Bytecode(segments.flatbuffer)
     functions = {function.start: function for function in bytecode.functions() if function.size}
     sections = (
         with_rest(
@@ -115,31 +109,7 @@ def _vm_part(contents: Contents) -> Part:
             (Part(each.name, each.size, (), "function") for each in functions.values()),
             "section",
         ),
-        Part(parts.EMBEDDED_DATA, contents.embedded_data_bytes, (), "section"),
+        Part(parts.EMBEDDED_DATA, segments.embedded_data_bytes, (), "section"),
         Part(parts.DEBUG_DATABASE, bytecode.debug_database_bytes(), (), "section"),
     )
-    return with_rest(parts.VM, contents.vm_bytes, sections, "component")
-
-
-def find_strippable(contents: Contents, anatomy: Anatomy) -> Strippable:
-    inner = [layout.strippable for _, layout in anatomy.layouts]
-    database = anatomy.tree.children[0].child(parts.DEBUG_DATABASE)
-    return Strippable(
-        sum(each.debug_symbol_bytes for each in inner),
-        sum(each.source_map_bytes for each in inner) + (database.bytes if database else 0),
-        sum(each.zip_wrapper_bytes for each in inner) + contents.zip_wrapper_bytes,
-    )
-
-
-def find_twins(anatomy: Anatomy) -> list[Twins]:
-    groups: dict[tuple[str, bytes], list[Code]] = {}
-    for executable, layout in anatomy.layouts:
-        anonymise, data = FORMATS[executable.format or ""].anonymise, executable.data or b""
-        for code in {code.start: code for code in layout.kernels}.values():
-            plain = anonymise(code.name, data[code.start : code.start + code.size])
-            groups.setdefault((executable.target, plain), []).append(code)
-    return [
-        Twins(target, tuple(code.name for code in group), sum(code.size for code in group[1:]))
-        for (target, _), group in groups.items()
-        if len(group) > 1
-    ]
+    return with_rest(parts.VM, segments.vm_bytes, sections, "component")

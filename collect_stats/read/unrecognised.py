@@ -1,14 +1,16 @@
-"""Says what a file is, when it is not the module that its name promises."""
+"""Says what a file is, when it is of no kind that can be sized."""
 
 import re
 
+from collect_stats.read.binary.window import Source
+
 _RECOMPILE = "compile it with --output-format=vm-bytecode, the default, to get one"
-_KINDS = (
+_LOOKS = (
     (rb"version https://git-lfs", "a Git LFS pointer", "run `git lfs pull`"),
     (rb"ML\xefR", "MLIR bytecode", "compile it to the end, without --compile-to"),
-    (rb"IRPA", "an IREE parameter archive", "give the .vmfb that uses it"),
+    (rb"IRPA", "an IREE parameter archive", "give the module that uses it"),
     (rb"\x1f\x8b", "gzip data", "unpack it first"),
-    (rb"\x7fELF", "an ELF file", "give the .vmfb that holds it"),
+    (rb"\x7fELF", "an ELF file", "give the module that holds it"),
     (rb"\s*[{\[]\s*[\"{\[\]}]", "JSON text", "drop --iree-vm-bytecode-module-output-format"),
     (rb"(?s).*#\s*(ifndef|include|define|pragma)\b", "C source text", _RECOMPILE),
     (rb"(?i)\s*<(!doctype|html|\?xml)", "an HTML or XML page", "did a download fail?"),
@@ -20,13 +22,15 @@ _KINDS = (
 )
 
 
-def describe(head: bytes) -> str:
+def describe(data: Source, expected: str) -> str:
+    """`expected` is what the file should have been, with its article."""
+    head = data[:512]
     if not head:
         return "is empty; the compile that writes it may have failed"
-    for pattern, kind, remedy in _KINDS:
+    for pattern, kind, remedy in _LOOKS:
         if re.match(pattern, head.removeprefix(b"\xef\xbb\xbf")):
-            return f"is {kind}, not an IREE module; {remedy}"
+            return f"is {kind}, not {expected}; {remedy}"
     if len(head) < 12:
-        return f"is truncated, or not an IREE module: it has only {len(head)} bytes"
+        return f"is truncated, or not {expected}: it has only {len(head)} bytes"
     kind = "unknown data" if b"\0" in head else "text"
-    return f"is not an IREE module: it is {kind} that starts with {head[:16]!r}"
+    return f"is not {expected}: it is {kind} that starts with {head[:16]!r}"

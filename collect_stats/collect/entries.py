@@ -1,0 +1,75 @@
+"""Joins each artifact with its name, statistics and time. `run` joins its modules here too."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from collect_stats.collect.inputs import Input
+from collect_stats.collect.troubles import Troubles
+from collect_stats.errors import FileError, Progress
+from collect_stats.files import StrPath, as_text
+from collect_stats.model.report import CompilationInfo, Entry, IrStats
+from collect_stats.read.artifact_kind import Artifact
+from collect_stats.read.artifacts import read_artifacts
+from collect_stats.read.compiler.statistics import read_stream_stats
+
+
+def compiled_entry(path: StrPath, stats_path: StrPath, info: CompilationInfo) -> Entry:
+    """The entry for what one compile wrote, which may not include statistics."""
+    artifacts = list(read_artifacts(path, info.name))
+    if len(artifacts) > 1:
+        raise FileError(as_text(path), "holds several modules, where a compile writes one")
+    stats = read_stream_stats(stats_path) if os.path.exists(stats_path) else None
+    return _entry(artifacts[0], info, stats, None, detail=True)
+
+
+def read_entries(
+    inputs: Sequence[Input], troubles: Troubles, progress: Progress, *, detail: bool
+) -> Iterator[tuple[Artifact, Entry]]:
+    for done, each in enumerate(inputs):
+        progress(done, len(inputs))
+        artifacts = list(_readable_artifacts(each, troubles))
+        stats, time_ms = None, None
+        # What is known of a whole file cannot be shared out among several artifacts.
+        if len(artifacts) == 1:
+            stats, time_ms = _readable_stats(each, troubles), each.time_ms
+        for artifact in artifacts:
+            entry = _entry(artifact, each.info, stats, time_ms, detail=detail)
+            for warning in entry.module.warnings if entry.module else ():
+                troubles.warn(f"{as_text(each.path)}: {warning}")
+            yield artifact, entry
+    progress(len(inputs), len(inputs))
+
+
+def _readable_artifacts(file: Input, troubles: Troubles) -> Iterator[Artifact]:
+    try:
+        yield from read_artifacts(file.path, file.info.name)
+    except FileError as error:
+        troubles.fail(error, file.info.name)
+
+
+def _readable_stats(file: Input, troubles: Troubles) -> dict[str, int] | None:
+    try:
+        return read_stream_stats(file.stats_path) if file.stats_path else None
+    except FileError as error:
+        troubles.fail(error)
+        return None
+
+
+def _entry(
+    artifact: Artifact,
+    info: CompilationInfo,
+    stats: dict[str, int] | None,
+    time_ms: int | None,
+    *,
+    detail: bool,
+) -> Entry:
+    return Entry(
+        replace(info, name=artifact.name),
+        artifact.sizes,
+        time_ms,
+        IrStats(stats.get("dispatch_count") if stats else None),
+        stats,
+        artifact.facts(detail=detail),
+    )

@@ -1,0 +1,91 @@
+"""The report on some files, on a build, or on whichever of them a path turns out to be."""
+
+import os
+from collections.abc import Sequence
+
+from collect_stats.collect import inputs
+from collect_stats.collect.entries import read_entries
+from collect_stats.collect.troubles import Troubles
+from collect_stats.errors import Progress, Warn, no_progress
+from collect_stats.files import StrPath
+from collect_stats.model.advice import Advice
+from collect_stats.model.commit import Commit
+from collect_stats.model.report import Problem, Report
+from collect_stats.read.artifact_kind import Artifact
+from collect_stats.read.artifacts import is_artifact
+from collect_stats.read.commit import checkouts_of, from_git
+
+
+def report_on_files(
+    paths: Sequence[StrPath],
+    warn: Warn,
+    progress: Progress = no_progress,
+    *,
+    detail: bool = True,
+    advice: bool = False,
+) -> Report:
+    """The sizes of the artifacts that `paths` name or hold."""
+    troubles = Troubles(warn)
+    found = inputs.in_paths(paths, troubles)
+    entries, findings = [], []
+    for artifact, entry in read_entries(found, troubles, progress, detail=detail):
+        entries.append(entry)
+        if advice:
+            findings += _advice_on(artifact)
+    return Report(
+        compilation_statistics=tuple(entries),
+        problems=tuple(troubles.problems),
+        advice=tuple(findings) if advice else None,
+    )
+
+
+def report_on_build(
+    build_dir: StrPath,
+    warn: Warn,
+    progress: Progress = no_progress,
+    *,
+    detail: bool = True,
+    config: StrPath | None = None,
+    log: StrPath | None = None,
+    artifacts_dir: StrPath | None = None,
+    commit: Commit | None = None,
+) -> Report:
+    """The report on a ninja build. What is not given is looked for in `build_dir`."""
+    troubles = Troubles(warn)
+    build = inputs.in_build(
+        build_dir, troubles, config=config, log=log, artifacts_dir=artifacts_dir
+    )
+    entries = [entry for _, entry in read_entries(build.inputs, troubles, progress, detail=detail)]
+    if build.has_log:
+        untimed = [entry.name for entry in entries if entry.compilation_time_ms is None]
+        troubles.warn_of(untimed, "has no time in the ninja log, so compilation_time_ms is null")
+    troubles.warn_of(build.gone, "is in the ninja log, but no longer on disk")
+    return Report(
+        commit=commit.id if commit else None,
+        commit_time=commit.time if commit else None,
+        compilation_statistics=tuple(entries),
+        problems=tuple(troubles.problems),
+    )
+
+
+def report_on_any(
+    path: str, warn: Warn, progress: Progress = no_progress
+) -> tuple[Report, list[Problem]]:
+    """A saved report, a file or a folder, and the problems met just now, not the stored ones."""
+    is_folder = os.path.isdir(path)
+    if is_folder and inputs.is_build(path):
+        report = report_on_build(path, warn, progress, commit=from_git(checkouts_of(path)))
+    elif is_folder or is_artifact(path):
+        report = report_on_files([path], warn, progress)
+    else:
+        from collect_stats.read.report import read_report
+
+        return read_report(path), []
+    return report, list(report.problems)
+
+
+def _advice_on(artifact: Artifact) -> list[Advice]:
+    from collect_stats.analyse.advice import advise
+
+    kernels = artifact.facts(detail=True).kernels or ()
+    return advise(artifact.name, artifact.sizes, kernels, *artifact.waste())

@@ -1,0 +1,53 @@
+"""The files that get sized, told by content. A new kind is one file and one entry in `KINDS`."""
+
+import os
+from collections.abc import Iterator
+
+from collect_stats.errors import FileError, FormatError
+from collect_stats.files import StrPath, as_text
+from collect_stats.read.artifact_kind import Artifact, ArtifactKind
+from collect_stats.read.binary.window import Source, open_window
+from collect_stats.read.unrecognised import describe
+from collect_stats.read.vmfb import module
+
+# The first kind that recognises a file reads it, so a narrow kind stands before a wide one.
+KINDS = [
+    module.KIND,
+]
+
+
+def searched_suffixes() -> tuple[str, ...]:
+    return tuple(suffix for kind in KINDS for suffix in kind.suffixes)
+
+
+def without_suffix(path: str) -> str:
+    return path.removesuffix(next(filter(path.endswith, searched_suffixes()), ""))
+
+
+def kind_of(data: Source) -> ArtifactKind | None:
+    return next((kind for kind in KINDS if kind.recognises(data)), None)
+
+
+def is_artifact(path: str) -> bool:
+    """Whether the file is one, or has the name of one and so should fail as one."""
+    if path.endswith(searched_suffixes()):
+        return not os.path.isdir(path)
+    try:
+        with open_window(path) as data:
+            return kind_of(data) is not None
+    except FileError:
+        return False
+
+
+def read_artifacts(path: StrPath, name: str) -> Iterator[Artifact]:
+    """At least one, or a `FileError`. Those that come before an error are sound."""
+    with open_window(path) as data:
+        kind = kind_of(data)
+        if kind is None:
+            promised = [each for each in KINDS if os.fspath(path).endswith(each.suffixes)]
+            raise FormatError(describe(data, " or ".join(each.noun for each in promised or KINDS)))
+        artifact = None
+        for artifact in kind.read(data, name, as_text(path)):
+            yield artifact
+        if artifact is None:
+            raise FormatError(f"is {kind.noun} that holds nothing to size")
