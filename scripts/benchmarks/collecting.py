@@ -51,13 +51,13 @@ def collect(build):
 
 
 def against_baseline(folder):
-    for lines, goal, rounds in ((10_000, "0.6, then 1", 21), (1_000_000, "15, then 30", 5)):
+    for lines, goal, rounds in ((10_000, "1.67, then 1", 21), (1_000_000, "0.067, then 0.033", 5)):
         build = write_build(folder / str(lines), 144, lines)
         theirs, ours = median_costs(
             [sys.executable, BASELINE, build], collect(build), rounds=rounds
         )
         print(f"{lines:,} lines: baseline {theirs}; collect {ours} (goal: under 80 MiB)")
-        print(f"  {theirs.seconds / ours.seconds:.2f} times as fast (goal: {goal})")
+        print(f"  {ours.seconds / theirs.seconds:.3g} times as long (goal: at most {goal})")
 
 
 def help_against_click(folder):
