@@ -1,31 +1,19 @@
 """The wheel, the extras, the help and the docs."""
 
 import re
-import shlex
 import subprocess
 import sys
 import zipfile
 
-import click
 import pytest
 
 import benchmark_defs
 import collect_stats
-from collect_stats.cli.main import group
 from collect_stats.model.metrics import METRICS
 from tests.support.commands import cli
 from tests.support.compilers import model
 from tests.support.data import E2E, ROOT
-
-DOCS = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def commands(command=group, path=()):
-    yield path, command
-    if isinstance(command, click.Group):
-        context = click.Context(command)
-        for name in command.list_commands(context):
-            yield from commands(command.get_command(context, name), (*path, name))
+from tests.support.manual import PAGES, commands
 
 
 def modules_after(*arguments):
@@ -101,30 +89,12 @@ def test_help_opens_with_an_example(path):
     assert lines[3].strip().startswith(" ".join(["collect-stats", *path]))
 
 
-def test_every_command_in_the_docs_and_the_help_parses():
-    texts = [*(path.read_text() for path in DOCS), *(command.help for _, command in commands())]
-    known = dict(commands())
-    lines = [
-        line
-        for text in texts
-        for line in re.findall(
-            r"(?m)^[ $-]*(?:run: )?collect-stats ([a-z].*)", text.replace("\\\n", "")
-        )
-    ]
-    assert len(lines) > 50
-    for line in lines:
-        words = shlex.split(re.split(r" [>|]", line)[0], comments=True)
-        path = max((path for path in known if tuple(words[: len(path)]) == path), key=len)
-        assert path, line
-        known[path].make_context(line, words[len(path) :])
-
-
 def test_docs_list_the_whole_api_and_every_metric_and_their_links_hold():
     for name in (*collect_stats.__all__, *benchmark_defs.__all__):
         assert f"`{name}" in (ROOT / "docs" / "python.md").read_text()
     assert all(getattr(collect_stats, name) for name in collect_stats.__all__)
-    for metric in METRICS:
-        assert f"`{metric}`" in (ROOT / "docs" / "report.md").read_text()
-    for path in DOCS:
+    for key, metric in METRICS.items():
+        assert f"| `{key}` | {metric.title} |" in (ROOT / "docs" / "report.md").read_text()
+    for path in PAGES:
         for link in re.findall(r"\]\((?!http)([^)#]+)", path.read_text()):
             assert (path.parent / link).exists(), f"{path.name}: {link}"
