@@ -169,21 +169,50 @@ def test_csv_loads_in_pandas_with_stable_columns_and_no_formulas():
     assert other["compilation_time_ms"].isna().all()
 
 
-def test_shipped_schema_is_current_and_fits_real_output():
-    def keys(schema):  # How msgspec spells the rest differs between its versions.
-        return {name: list(each["properties"]) for name, each in schema["$defs"].items()}
+SCHEMA = json.loads((ROOT / "collect_stats" / "report.schema.json").read_text())
 
-    schema = json.loads((ROOT / "collect_stats" / "report.schema.json").read_text())
-    assert keys(schema) == keys(cli("schema").json)
-    measured = as_data(
-        "run", DATA / "modules/sources/add.mlir", "missing.mlir", "--target", "vmvx", code=3
-    )
-    for report in (
-        cli("collect", E2E).json,
-        as_data("module-sizes", DATA / "modules").json,
-        measured.json,
+
+def meaning(schema):
+    """What a schema accepts, without its prose or the spellings that differ between msgspecs."""
+    if not isinstance(schema, dict):
+        return schema
+    plain = {}
+    for key, value in schema.items():
+        if key in ("$defs", "properties"):
+            plain[key] = {name: meaning(each) for name, each in value.items()}
+        elif key in ("anyOf", "enum", "required"):
+            plain[key] = sorted(json.dumps(meaning(each), sort_keys=True) for each in value)
+        elif key == "prefixItems":
+            plain[key] = [meaning(each) for each in value]
+        elif key not in ("title", "description", "default"):
+            plain[key] = meaning(value)
+    if "enum" in plain:
+        plain.pop("type", None)
+    return {key: value for key, value in plain.items() if value != []}
+
+
+def test_shipped_schema_is_current():
+    assert meaning(SCHEMA) == meaning(cli("schema").json)
+
+
+def test_shipped_schema_fits_real_output_and_refuses_wrong_values():
+    write("budgets.toml", '[[budget]]\nfile_bytes = "1 KiB"\n')
+    source = DATA / "modules/sources/add.mlir"
+    measured = as_data("run", source, "missing.mlir", "--target", "vmvx", code=3).json
+    advised = as_data("module-sizes", DATA / "modules", "--advice", "--by", "kernel").json
+    tree = as_data("module-sizes", X86, "--tree").json
+    checked = as_data("run", source, "--target", "vmvx", "--budgets", "budgets.toml", code=1).json
+    validator = jsonschema.Draft202012Validator(SCHEMA)
+    for report in (cli("collect", E2E).json, measured, advised, tree, checked):
+        validator.validate(report)
+    for report, part, key in (
+        (measured, measured["compilation_statistics"][0]["module_component_sizes"], "file_bytes"),
+        (advised, advised["advice"][0], "saving_bytes"),
+        (tree, tree["breakdown"]["rows"][0], "bytes"),
+        (checked, checked["budgets"]["results"][0], "limit"),
     ):
-        jsonschema.validate(report, schema)
-    report["compilation_statistics"][0]["module_component_sizes"]["file_bytes"] = -1
-    with pytest.raises(jsonschema.ValidationError):
-        jsonschema.validate(report, schema)
+        assert isinstance(part[key], int)
+        part[key] = "many"
+        assert not validator.is_valid(report)
+    measured["compilation_statistics"][0]["module_component_sizes"]["file_bytes"] = -1
+    assert not validator.is_valid(measured)

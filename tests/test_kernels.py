@@ -81,6 +81,26 @@ def test_fresh_elf_agrees_with_dwarf_and_stripping_keeps_the_kernels(target):
         assert bound.name in (kernel.name, f"[export {ordinal}]")  # Older compilers drop names.
         assert not bound.exact
 
+    # The compiler makes other code without debug symbols. So the bounds are held against the true
+    # sizes in the first module, with the tables that tell those sizes made unrecognisable.
+    data = Path("m.vmfb").read_bytes()
+    for table in (b".eh_frame\0", b".debug_frame\0"):
+        data = data.replace(table, table.upper())
+    bounds = read_module(write("frameless.vmfb", data)).kernels
+    assert [bound.name for bound in bounds] == [kernel.name for kernel in module.kernels]
+    for bound in bounds:
+        assert not bound.exact
+        assert bound.bytes >= ranges[bound.name]
+    assert sum(bound.bytes for bound in bounds) <= sections[".text"]
+
+
+def test_upper_bound_is_the_true_size_and_the_padding_after_it():
+    code = builders.embedded_elf([("a", 1), ("b", 112), ("c", 113), ("d", 70_001)])
+    frameless = code.replace(b".eh_frame", b".EH_FRAME")
+    kernels = read_module(builders.write_flat_module("m.vmfb", frameless)).kernels
+    assert [kernel.bytes for kernel in kernels] == [16, 112, 128, 70_016]
+    assert not any(kernel.exact for kernel in kernels)
+
 
 def test_vm_functions_are_named_only_where_the_source_map_can_be_trusted():
     def functions(path):
