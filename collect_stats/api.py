@@ -3,7 +3,7 @@
 import functools
 import io
 from collections.abc import Iterator
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, BinaryIO, TextIO
 
 from msgspec.structs import replace
@@ -96,5 +96,5 @@ def get_module_map_from_compilation_benchmark_config(
         text = compilation_benchmark_config_data.read(limits.CONFIG_BYTES + 1)
         limits.check(len(text), limits.CONFIG_BYTES, "characters")
         content = text.removeprefix("\ufeff").encode("utf-8", "replace")
-        listed = parse_config(content, e2e_test_artifacts_dir, python_warning)
-    return {each.info: each.files for each in listed}
+        listed = parse_config(content, PurePath(e2e_test_artifacts_dir), python_warning)
+    return {each.info: ModuleInfo(Path(each.module_path), Path(each.stats_path)) for each in listed}

@@ -54,7 +54,7 @@ def log(data):
 
 def config(data):
     for each in parse_config(data, PurePath("artifacts"), lambda _: None):
-        assert each.files.module_path.parent.parent == Path("artifacts")
+        assert Path(each.module_path).parent.parent == Path("artifacts")
 
 
 def files(pattern):

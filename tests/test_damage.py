@@ -3,8 +3,10 @@
 import contextlib
 import gzip
 import json
+import random
 import resource
 import struct
+import zipfile
 from pathlib import Path
 
 import msgspec
@@ -13,7 +15,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import benchmark_defs as defs
-from collect_stats import CollectStatsError, limits, load_report, read_module
+from collect_stats import CollectStatsError, ModuleComponentSizes, limits, load_report, read_module
 from collect_stats.analyse.compare import compare
 from collect_stats.read.executables import FORMATS
 from collect_stats.read.ninja.log import read_log, read_module_lines
@@ -21,7 +23,16 @@ from collect_stats.read.settings.config import read_config
 from tests.support import builders
 from tests.support.checks import assert_adds_up
 from tests.support.commands import cli
-from tests.support.data import CONFIG, DATA, E2E, EXPECTED_MODULES, MODULES
+from tests.support.data import (
+    CONFIG,
+    DATA,
+    E2E,
+    EXPECTED,
+    EXPECTED_MODULES,
+    MODULES,
+    X86,
+    each_module,
+)
 from tests.support.files import save, write
 
 seeded = settings(
@@ -68,11 +79,46 @@ def test_damaged_module_is_refused_or_adds_up(data):
         assert min(msgspec.structs.astuple(module.waste()[0])) >= 0
 
 
+@each_module
+def test_damage_to_constants_or_past_the_end_changes_no_component(expected):
+    whole = read_module(MODULES / expected["file"])
+    data = bytearray((MODULES / expected["file"]).read_bytes())
+    chance = random.Random(expected["file"])
+    for pool in whole.tree.of_kind("pool"):
+        data[pool.offset : pool.offset + pool.bytes] = chance.randbytes(pool.bytes)
+    extra = chance.randbytes(9 if expected["container"] == "flat" else 0)
+    module = read_module(write("input", bytes(data) + extra))
+    assert [part.bytes for part in module.tree.children] == [
+        expected["vm_component_bytes"],
+        expected["const_component_bytes"],
+        expected["total_dispatch_component_bytes"],
+        expected["overhead_bytes"] + len(extra),
+    ]
+    assert module.kernels == whole.kernels
+
+
+@settings(seeded, max_examples=100)
+@given(st.randoms(use_true_random=True))
+def test_damage_inside_an_executable_leaves_the_file_readable(chance):
+    with zipfile.ZipFile(X86) as archive:
+        code = archive.read("mlp_linked_embedded_elf_x86_64.so")
+    hurt = bytearray(code)
+    # What makes it an executable, the ELF header's machine and the exported name, comes before.
+    first = code.index(builders.QUERY) + len(builders.QUERY) + 1
+    for _ in range(chance.randint(1, 30)):
+        hurt[chance.randrange(first, len(code))] = chance.randrange(256)
+    module = read_module(write("input", X86.read_bytes().replace(code, hurt)))
+    assert module.sizes == ModuleComponentSizes(22420, 6460, 10240, 5120)
+    assert module.kernels or "sized whole" in module.warnings[0]
+    assert_adds_up(module.tree)
+
+
 @pytest.mark.parametrize(
     "name", ["3.14.0/no_dispatch.vmfb", "3.5.0/vmvx_flat.vmfb", "20241104/vmvx.vmfb"]
 )
 def test_cut_module_is_always_refused(name):
     data = (MODULES / name).read_bytes()
+    assert read_module(write("input", data)).sizes.file_bytes == len(data)
     for size in range(len(data) - 1, 0, -(len(data) // 800)):
         with pytest.raises(CollectStatsError, match="truncated"):
             read_module(write("input", data[:size]))
@@ -96,12 +142,29 @@ def test_damaged_log_is_refused_or_has_no_negative_time(data):
         assert full.items() <= quick.items()
 
 
+@settings(seeded, max_examples=100)
+@given(st.randoms(use_true_random=True))
+def test_damaged_log_line_loses_only_its_own_time(chance):
+    times = {f"m{index}.vmfb": 100 + index for index in range(8)}
+    lines = [f"5\t{5 + time}\t0\t{path}\t{time:x}\n" for path, time in times.items()]
+    hurt = chance.randrange(len(lines))
+    lines[hurt] = lines[hurt].replace("\t", chance.choice(["", " ", "x\t"]), chance.randint(1, 4))
+    del times[f"m{hurt}.vmfb"]
+    path, warnings = write("input", "# ninja log v5\n" + "".join(lines)), []
+    commands = read_log(path, warnings.append).commands
+    assert {command.label: command.duration_ms for command in commands} == times
+    assert warnings == [f"input: skipped 1 unusable line, the first at line {hurt + 2}"]
+    quick = read_module_lines(path, lambda _: None)
+    assert {line.path: line.duration_ms for line in quick} == times
+
+
 def test_log_cut_at_every_length_gives_only_true_times():
     data = (DATA / "ninja" / "cmake-twins-v5.log").read_bytes()
     whole = read_log(write("input", data), pytest.fail).commands
     for size in range(15, len(data)):
         commands = read_log(write("input", data[:size]), lambda _: None).commands
         assert [c.duration_ms for c in commands] == [c.duration_ms for c in whole[: len(commands)]]
+    assert len(commands) == len(whole) > 1
 
 
 @seeded
@@ -109,7 +172,17 @@ def test_log_cut_at_every_length_gives_only_true_times():
 def test_damaged_config_is_refused_or_stays_in_its_folder(data):
     with refused_by_name_or_sound():
         listed = read_config(write("input", data), E2E, lambda _: None)
-        assert all(each.files.module_path.parent.parent == E2E for each in listed)
+        assert all(Path(each.module_path).parent.parent == E2E for each in listed)
+
+
+@pytest.mark.parametrize("harm", [b"{", b'\n\t {"unknown": [null],'], ids=["none", "unknown key"])
+def test_harmlessly_changed_config_lists_every_module(harm):
+    data = (E2E / CONFIG).read_bytes().replace(b"{", harm, 1)
+    listed = read_config(write("input", data), E2E / "e2e_test_artifacts", pytest.fail)
+    assert [each.info.name for each in listed] == [e["compilation_info"]["name"] for e in EXPECTED]
+    assert [Path(each.module_path).stat().st_size for each in listed] == [
+        each["module_component_sizes"]["file_bytes"] for each in EXPECTED
+    ]
 
 
 names, counts = st.text(min_size=1, max_size=12), st.integers(0, 2**50)

@@ -139,12 +139,11 @@ def _listed(config: StrPath, artifacts_dir: StrPath, troubles: Troubles) -> list
     if not listed:
         troubles.fail(FileError(as_text(config), "lists no modules"))
     inputs, without_stats = [], []
-    for info, files, expects_stats in listed:
-        path, stats = os.fspath(files.module_path), os.fspath(files.stream_stats_path)
-        has_stats = os.path.lexists(stats)
-        inputs.append(Input(info, path, stats if has_stats else None))
-        if expects_stats and not has_stats and os.path.exists(path):
-            without_stats.append(info.name)
+    for each in listed:
+        has_stats = os.path.lexists(each.stats_path)
+        inputs.append(Input(each.info, each.module_path, each.stats_path if has_stats else None))
+        if each.expects_stats and not has_stats and os.path.exists(each.module_path):
+            without_stats.append(each.info.name)
     troubles.warn_of(without_stats, f"has no {SCHEDULING_STATS_FILENAME}, so its counts are null")
     return inputs
 
@@ -175,6 +174,10 @@ def _unlisted(
 
 
 def _relative(path: str, folder: StrPath) -> str:
+    # Most paths were made by joining onto `folder`, and `relpath` is slow.
+    below = path.removeprefix(os.path.join(folder, ""))
+    if below != path and os.pardir not in below and not os.path.isabs(below):
+        return os.path.normpath(below)
     try:
         return os.path.relpath(path, folder)
     except ValueError:  # On another drive.

@@ -1,5 +1,6 @@
 """A bounds-checked reader for FlatBuffer tables. Fields are addressed by vtable slot."""
 
+import functools
 import struct
 
 from collect_stats import limits
@@ -20,7 +21,7 @@ class FlatTable:
             slots = _u16(data, vtable)[0] // 2 - 2
             if vtable < 0 or not 0 <= slots <= _MOST_SLOTS:
                 raise FormatError(f"the FlatBuffer table at byte {position:,} has no valid layout")
-            self._fields: tuple[int, ...] = struct.unpack_from(f"<{slots}H", data, vtable + 4)
+            self._fields: tuple[int, ...] = _vtable(slots).unpack_from(data, vtable + 4)
         except struct.error:
             raise past_end("a FlatBuffer table", position) from None
 
@@ -88,6 +89,11 @@ class FlatTable:
     def strings(self, slot: int) -> list[str]:
         spans = self.string_spans(slot)
         return [decode_name(self.data[start : start + size]) for start, size in spans]
+
+
+@functools.cache
+def _vtable(slots: int) -> struct.Struct:
+    return struct.Struct(f"<{slots}H")
 
 
 def _follow(data: bytes, position: int) -> int:

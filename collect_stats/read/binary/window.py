@@ -53,7 +53,7 @@ class Window:
 
     def __getitem__(self, span: slice) -> bytes:
         start, stop, _ = span.indices(self._size)
-        size = max(stop - start, 0)
+        size = stop - start if stop > start else 0
         limits.check(size, limits.PIECE_BYTES, "bytes in one piece")
         data = self._read(size, self._start + start)
         while len(data) < size:
@@ -82,11 +82,14 @@ def narrow(data: Source, start: int, size: int) -> Source:
 
 
 def unpack(layout: struct.Struct, data: Source, start: int, what: str) -> tuple[Any, ...]:
-    return layout.unpack(take(data, start, layout.size, what))
+    end = start + layout.size
+    if start < 0 or end > len(data):
+        raise past_end(what, start)
+    return layout.unpack(data[start:end])
 
 
 def integer(layout: struct.Struct, data: Source, start: int, what: str) -> int:
-    value: int = layout.unpack(take(data, start, layout.size, what))[0]
+    value: int = unpack(layout, data, start, what)[0]
     return value
 
 

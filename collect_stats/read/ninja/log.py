@@ -8,7 +8,6 @@ from collect_stats import limits
 from collect_stats.errors import FileError, Progress, Warn, no_progress
 from collect_stats.files import StrPath, as_text
 from collect_stats.model.log import MODULE_SUFFIX, BuildLog, Command, is_absolute, module_target
-from collect_stats.read.ninja.clock import ClockWatch
 from collect_stats.read.ninja.lines import LogLines
 from collect_stats.read.text import open_text
 
@@ -67,6 +66,8 @@ def read_log(path: StrPath, warn: Warn, progress: Progress = no_progress) -> Bui
 
 
 def parse_log(chunks: Iterator[bytes]) -> tuple[BuildLog, list[str]]:
+    from collect_stats.read.ninja.clock import ClockWatch
+
     lines, watch = LogLines(chunks), ClockWatch()
     # Ninja appends on each rebuild, so the last line for an output is the current one.
     latest: dict[bytes, tuple[int, int, bytes]] = {}

@@ -31,9 +31,19 @@ class ModuleInfo(msgspec.Struct, frozen=True):
 
 
 class Listed(NamedTuple):
+    """Its paths are text, since making `Path`s for a large config is slow."""
+
     info: CompilationInfo
-    files: ModuleInfo
+    folder: str
     expects_stats: bool
+
+    @property
+    def module_path(self) -> str:
+        return f"{self.folder}{os.sep}{MODULE_FILENAME}"
+
+    @property
+    def stats_path(self) -> str:
+        return f"{self.folder}{os.sep}{SCHEDULING_STATS_FILENAME}"
 
 
 def find_config(*folders: StrPath) -> str | None:
@@ -64,21 +74,21 @@ def parse_config(content: bytes | bytearray, artifacts_dir: PurePath, warn: Warn
     paths = document.get("module_dir_paths")
     folders = {str(path) for path in paths} if isinstance(paths, list) else set()
 
-    modules: dict[Path, Listed] = {}
+    root = os.path.join(artifacts_dir, "") if artifacts_dir.parts else ""
+    modules: dict[str, Listed] = {}
     taken: Counter[str] = Counter()
     for config in configs:
-        folder = _module_dir(config, Path(artifacts_dir), folders)
+        folder = _folder_name(config, root, folders)
         info = compilation_info(config)
         if folder in modules:
             if modules[folder].info.gen_config_id != info.gen_config_id:
-                warn(f"{info.name} is left out: another module has its folder, {folder.name}")
+                warn(f"{info.name} is left out: another module has its folder, {folder}")
             continue
         taken[info.name] += 1
         if taken[info.name] > 1:
             info = msgspec.structs.replace(info, name=f"{info.name} #{taken[info.name]}")
-        files = ModuleInfo(folder / MODULE_FILENAME, folder / SCHEDULING_STATS_FILENAME)
         expects_stats = any(SCHEDULING_STATS_FILENAME in flag for flag in config.compile_flags)
-        modules[folder] = Listed(info, files, expects_stats)
+        modules[folder] = Listed(info, root + folder, expects_stats)
     return list(modules.values())
 
 
@@ -94,13 +104,13 @@ def _what_else(document: dict[str, Any]) -> str:
     return f"is not {_WHAT}: it has no generation_configs"
 
 
-def _module_dir(config: ModuleGenerationConfig, artifacts_dir: Path, listed: set[str]) -> Path:
+def _folder_name(config: ModuleGenerationConfig, root: str, listed: set[str]) -> str:
     names = module_dir_names(config)
     name = next((name for name in names if name in listed), None)
-    if name is None or not os.path.isdir(artifacts_dir / name):
-        on_disk = (name for name in names if os.path.isdir(artifacts_dir / name))
+    if name is None or not os.path.isdir(root + name):
+        on_disk = (name for name in names if os.path.isdir(root + name))
         name = next(on_disk, name or names[0])
-    return artifacts_dir / name
+    return name
 
 
 def _unknown_members(configs: list[ModuleGenerationConfig]) -> list[str]:
