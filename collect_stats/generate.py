@@ -16,7 +16,7 @@ from benchmark_defs.paths import (
 from benchmark_defs.suite import DEFAULT_SUITE, Planned
 from collect_stats.compile.compiler import FlagSpeller, find_compiler
 from collect_stats.compile.flags import bare_name, resolve
-from collect_stats.compile.onnx import is_onnx, plan_import
+from collect_stats.compile.sources import plan_source
 from collect_stats.errors import FileError
 from collect_stats.files import StrPath, as_text, naming, require_regular, write_whole
 from collect_stats.model.log import ARTIFACTS_DIR
@@ -77,17 +77,18 @@ def _escaped(text: str) -> str:
 
 def _model(module: Planned, out: Path, compiler: str, rules: list[str]) -> str:
     """The MLIR file to compile, as CMake names it."""
-    source = module.source
+    path = module.source
     if module.folder == DEFAULT_SUITE.parent:  # The project outlives this installation.
-        write_whole(out / "models" / source.name, source.read_bytes())
-        return f"{_SOURCE}/models/{source.name}"
-    if not is_onnx(source):
-        return _escaped(_portable(source))
+        write_whole(out / "models" / path.name, path.read_bytes())
+        return f"{_SOURCE}/models/{path.name}"
+    source = plan_source(path, compiler)
+    if not source.importer:
+        return _escaped(_portable(path))
     folder = f"{_BUILD}/imported/{safe_name(module.config.imported_model.model.name)}"
-    imported, planned = f"{folder}/{_escaped(source.stem)}.mlir", plan_import(source, compiler)
-    command = [*map(_escaped, planned.argv), "-o", imported]
-    depends = [_escaped(_portable(path)) for path in planned.inputs]
-    rules.append(_rule([imported], folder, command, depends, f"Importing {_escaped(source.name)}"))
+    imported = f"{folder}/{_escaped(source.mlir_name)}"
+    command = [*map(_escaped, source.import_argv), "-o", imported]
+    depends = [_escaped(_portable(file)) for file in source.stamps]
+    rules.append(_rule([imported], folder, command, depends, f"Importing {_escaped(path.name)}"))
     return imported
 
 

@@ -209,3 +209,16 @@ def test_least_recently_used_is_evicted_and_clear_spares_other_files():
     write("cache/mine.txt", "")
     cli("cache", "clear")
     assert (os.listdir("cache"), info()["entries"]) == (["mine.txt"], 0)
+
+
+def test_folder_of_an_older_version_is_counted_evicted_first_and_cleared():
+    older = Path("cache/compiles-v1")
+    was_cached(name=model())
+    own = info()["bytes"]
+    write(older / "entries/0/files/module.vmfb", b"x" * 5000)
+    assert (was_cached(), info()["bytes"], info()["entries"]) == (True, own + 5000, 1)
+    cli("run", "add.mlir", "--target", "vmvx", "--cache-limit", own + 1000)
+    assert (older.exists(), was_cached()) == (False, True)
+    write(older / "digests/0", "")
+    cli("cache", "clear")
+    assert os.listdir("cache") == []

@@ -17,6 +17,7 @@ from collect_stats import Runner
 from collect_stats.compile.compiler import FlagSpeller
 from collect_stats.compile.measure.process import Command, run_in_turns
 from collect_stats.read.compiler.pass_timing import slowest_passes
+from collect_stats.read.weights.onnx import read_outline
 from tests.support.commands import COMPILER, TOOL, as_data, build, cli, compile_module, on_terminal
 from tests.support.compilers import (
     calls,
@@ -61,7 +62,7 @@ def test_cost_is_that_of_the_whole_tree_and_not_of_the_caller():
 
     ballast = b"x" * (300 << 20)
     [finished] = run_in_turns([Command(["true"], Path("log"))], threading.Event())
-    assert finished.peak_rss_bytes < len(ballast) / 5
+    assert finished.sample.peak_rss_bytes < len(ballast) / 5
 
 
 def test_commands_take_turns():
@@ -146,7 +147,7 @@ def test_progress_bar_on_a_terminal():
     shown = on_terminal(
         "run", model(), model("hang.mlir"), "--compiler", wrapper(), *VMVX, "--timeout", "5"
     )
-    assert re.search(r"compiled  add.mlir.*\[#+-+\] 1/2.*failed    hang.mlir", shown, re.DOTALL)
+    assert re.search(r"compiled .* CPU  add.*\[#+-+\] +1/2.*failed +hang", shown, re.DOTALL)
 
 
 def test_baseline_is_interleaved_fresh_and_gates():
@@ -245,7 +246,85 @@ def test_onnx_is_imported_once_and_again_when_its_weights_change():
     )
     build("project")
     assert "net(onnx)" in cli("collect", "build", "--strict").out
-    assert "iree-import-onnx failed" in cli("run", write("bad.onnx", "text"), code=3).err
+
+
+def test_cached_onnx_run_does_not_import_onnx_and_survives_a_damaged_memo():
+    def imports_onnx():
+        argv = [sys.executable, "-X", "importtime", "-m", "collect_stats", "run", "net.onnx", *VMVX]
+        err = subprocess.run(argv, capture_output=True, text=True, check=True).stderr
+        return bool(re.search(r"(?m)\| +onnx$", err)), bool(re.search("(?m)^cached", err))
+
+    write_onnx(60)
+    assert [imports_onnx(), imports_onnx()] == [(True, False), (False, True)]
+    [memo] = Path("cache").rglob("outline-*")
+    memo.write_bytes(memo.read_bytes().replace(b":11", b":17"))
+    assert imports_onnx() == (True, True)
+
+
+def test_external_weights_are_found_wherever_onnx_keeps_a_tensor():
+    names = []
+
+    def tensor(name):
+        names.append(name.encode())
+        entries = [{"key": "location", "value": name}, {"key": "offset", "value": "0"}]
+        return {"data_location": onnx.TensorProto.EXTERNAL, "external_data": entries}
+
+    def sparse(name):
+        return {"values": tensor(f"{name} values"), "indices": tensor(f"{name} indices")}
+
+    attributes = [
+        {"t": tensor("attribute")},
+        {"tensors": [tensor("list")]},
+        {"sparse_tensor": sparse("attribute")},
+        {"g": {"node": [{"attribute": [{"graphs": [{"initializer": [tensor("subgraph")]}]}]}]}},
+    ]
+    lookalike = {"raw_data": b"\x0a\x08location\x12\x05other"}
+    net = onnx.ModelProto(
+        opset_import=[{"domain": "com.vendor", "version": 1}, {"domain": "", "version": 13}],
+        graph={
+            "initializer": [tensor("größe/" * 40), lookalike],
+            "sparse_initializer": [sparse("initializer")],
+            "node": [{"attribute": attributes}],
+        },
+        functions=[
+            {
+                "node": [{"attribute": [{"t": tensor("function")}]}],
+                "attribute_proto": [{"t": tensor("default")}],
+            }
+        ],
+    )
+    outline = read_outline(write("net.onnx", net.SerializeToString()))
+    assert (outline.opset, list(outline.weight_files)) == (13, sorted(names))
+
+
+def test_bad_onnx_models_are_problems_that_name_their_cause():
+    write_onnx(60)
+    Path("weights.bin").unlink()
+    causes = {
+        write("text.onnx", "text"): "is not an ONNX model",
+        write("empty.onnx", ""): "is empty",
+        write("cut.onnx", Path("net.onnx").read_bytes()[:40]): "cut short",
+        write("bare.onnx", onnx.ModelProto(ir_version=8).SerializeToString()): "has no graph",
+        "net.onnx": "iree-import-onnx failed",
+    }
+    result = as_data("run", *causes, model(), *VMVX, code=3)
+    assert list(result.entries) == ["add.mlir [vmvx]"]
+    for problem, cause in zip(result.json["problems"], causes.values(), strict=True):
+        assert cause in problem["message"]
+
+
+def test_standard_input_is_refused_plainly():
+    assert "cannot be read from standard input" in cli("run", "-", code=2).err
+
+
+def test_each_finished_compile_has_a_line_that_fits_and_tells_it_apart():
+    stem = "a_model_with_a_very_long_name_" * 2
+    models = [model(f"{stem}{size}_{stem}.mlir") for size in ("small", "large")]
+    err = cli("run", *models, write(f"{stem}bad_{stem}.mlir", "nonsense"), *VMVX, code=3).err
+    lines = [line for line in err.splitlines() if line.startswith(("compiled", "failed"))]
+    assert max(map(len, lines)) <= 80
+    assert len({line.rpartition("  ")[2] for line in lines}) == 3
+    assert sorted(line.split()[0] for line in lines) == ["compiled", "compiled", "failed"]
 
 
 def test_main_pipeline_is_picked_from_among_warnings_and_nested_compiles():

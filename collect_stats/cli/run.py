@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
@@ -10,6 +11,8 @@ from collect_stats.cli import options
 
 if TYPE_CHECKING:
     from collect_stats.cli.output import Output
+    from collect_stats.compile.run import RunResult
+    from collect_stats.model.report import Report
 
 
 @click.command("run", short_help="Compile now and measure, optionally against a baseline.")
@@ -48,7 +51,22 @@ if TYPE_CHECKING:
 @click.option("--scheduler", metavar="ADDRESS", help="Compile on this dask cluster.")
 @options.commit_option
 @options.output_options("table", *options.DASHBOARD_FORMATS)
-def command(output: Output, **arguments: Any) -> None:
+def command(
+    output: Output,
+    inputs: Sequence[str],
+    targets: Sequence[str],
+    flags: Sequence[str],
+    baseline_flags: Sequence[str],
+    cache_dir: str | None,
+    cache_limit: int | None,
+    no_cache: bool,
+    thresholds: Sequence[str],
+    thresholds_file: str | None,
+    fail_on_regression: bool,
+    budgets: str | None,
+    commit: str | None,
+    **chosen: Any,
+) -> None:
     """\b
     Example:
       collect-stats run model.mlir --target x86_64 --target vulkan
@@ -58,6 +76,56 @@ def command(output: Output, **arguments: Any) -> None:
     .onnx), and reports CPU time, wall time, peak memory and sizes. With a baseline
     it compiles both sides in turn and prints their diff.
     """
-    from collect_stats.cli.running import Request, run
+    from collect_stats.cli.console import console
+    from collect_stats.compile.cache.store import Cache
+    from collect_stats.compile.jobs import plan_jobs
+    from collect_stats.compile.run import run
+    from collect_stats.compile.settings import Settings
+    from collect_stats.read.settings.budgets import read_budgets
+    from collect_stats.read.settings.thresholds import read_thresholds
+    from collect_stats.render.finished import FinishedLines
 
-    run(Request(**arguments), output)
+    compares = bool(chosen["baseline_compiler"] or baseline_flags)
+    if compares and output.formats & set(options.DASHBOARD_FORMATS):
+        raise click.UsageError("a comparison cannot be written in a dashboard's format")
+    if compares and chosen["passes"]:
+        raise click.UsageError("a comparison does not show passes; run each side with --passes")
+    if not compares and (fail_on_regression or thresholds or thresholds_file):
+        raise click.UsageError("a regression needs --baseline-compiler or --baseline-flag")
+
+    modules = plan_jobs(inputs, targets, flags, (baseline_flags or flags) if compares else None)
+    cache = None if no_cache else Cache(cache_dir, cache_limit)
+    lines = FinishedLines(jobs[0].info.name for jobs in modules)
+
+    def announce(sides: Sequence[Report]) -> None:
+        console.say(lines.line_for(sides))
+
+    result = run(
+        modules,
+        Settings(compares=compares, cache=cache, **chosen),
+        thresholds=read_thresholds(thresholds, thresholds_file),
+        budgets=read_budgets(budgets) if budgets else None,
+        commit=commit,
+        warn=console.warn,
+        progress=console.progress,
+        announce=announce,
+    )
+    _finish(result, output, fail_on_regression)
+
+
+def _finish(result: RunResult, output: Output, fail_on_regression: bool) -> NoReturn:
+    from collect_stats.cli.console import console
+    from collect_stats.render.view import View
+    from collect_stats.render.views.diff import DiffView
+    from collect_stats.render.views.report import ReportView
+
+    view: View = DiffView(result.diff) if result.diff else ReportView(result.report)
+    if result.interruption:
+        console.say("interrupted; the finished results follow")
+        output.write(view)
+        raise click.exceptions.Exit(128 + result.interruption)
+    failed = bool(fail_on_regression and result.diff and result.diff.regressed)
+    if result.report.budgets and not result.report.budgets.passed:
+        console.say("not within the budgets")
+        failed = True
+    output.finish(view, result.problems, verdict_failed=failed)

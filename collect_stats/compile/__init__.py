@@ -1,1 +1,1 @@
-"""Running the compiler: processes, the cache, a cluster, and CMake projects."""
+"""Running the compiler: jobs go through a pipeline, by way of a cache, here or on a cluster."""

@@ -1,18 +1,20 @@
-"""Digests of files' content."""
+"""Digests of files' content, and memos that spare reading a file again."""
 
 import contextlib
 import hashlib
 import os
 import time
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
 from collect_stats.errors import FileError
 from collect_stats.files import StrPath, naming, open_regular, write_whole
 
-_PIECE_BYTES = 1 << 20
+T = TypeVar("T")
+
 _REMEMBERED_FROM_BYTES = 16 << 20
 # A file that changed this recently could change again without a new timestamp.
 _SETTLED_NS = 2 * 10**9
@@ -28,16 +30,28 @@ def stamp(path: StrPath) -> str:
     return f"{s.st_dev} {s.st_ino} {s.st_size} {s.st_mtime_ns} {s.st_ctime_ns}"
 
 
-def _content_digest(descriptor: int, size: int) -> str:
-    """A digest of the digests of its pieces, which several cores can work on."""
+def unchanged(stamps: Mapping[str, str]) -> bool:
+    """Whether each file is still there, with the stamp that it had."""
+    try:
+        return all(stamp(path) == before for path, before in stamps.items())
+    except OSError:
+        return False
 
-    def piece(start: int) -> bytes:
-        return hashlib.sha256(os.pread(descriptor, _PIECE_BYTES, start)).digest()
 
-    starts = range(0, size, _PIECE_BYTES)
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
-        pieces = pool.map(piece, starts) if len(starts) > 1 else map(piece, starts)
-        return hashlib.sha256(b"".join(pieces)).hexdigest()
+def recall(memo: Path, kind: type[T]) -> T | None:
+    """None for a memo that is missing or damaged."""
+    with contextlib.suppress(OSError, ValueError, msgspec.DecodeError):
+        check, _, content = memo.read_bytes().partition(b" ")
+        if check.decode() == digest_of(content):
+            return msgspec.json.decode(content, type=kind)
+    return None
+
+
+def remember(memo: Path, value: object) -> None:
+    """A memo only saves time, so one that cannot be written is no error."""
+    content = msgspec.json.encode(value)
+    with contextlib.suppress(FileError):
+        write_whole(memo, f"{digest_of(content)} ".encode() + content)
 
 
 def file_digest(path: StrPath, memo_dir: Path | None = None) -> str:
@@ -47,12 +61,9 @@ def file_digest(path: StrPath, memo_dir: Path | None = None) -> str:
         settled = time.time_ns() - status.st_ctime_ns > _SETTLED_NS
         if memo_dir and settled and status.st_size >= _REMEMBERED_FROM_BYTES:
             memo = memo_dir / digest_of(stamp(path))
-            with contextlib.suppress(OSError, ValueError):
-                digest, check = memo.read_text().split()
-                if check == digest_of(digest):
-                    return digest
-        digest = _content_digest(file.fileno(), status.st_size)
+            if known := recall(memo, str):
+                return known
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
     if memo:
-        with contextlib.suppress(FileError):
-            write_whole(memo, f"{digest} {digest_of(digest)}".encode())
+        remember(memo, digest)
     return digest

@@ -13,7 +13,8 @@ from typing import TypeVar
 from collect_stats.compile.compiler import find_compiler, identify
 from collect_stats.compile.jobs import Job
 from collect_stats.compile.measure.task import measure
-from collect_stats.compile.steps import Settings, Steps, Work
+from collect_stats.compile.pipeline import Pipeline, Work
+from collect_stats.compile.settings import Settings
 from collect_stats.errors import CollectStatsError, Warn
 from collect_stats.model.report import Report
 
@@ -25,7 +26,7 @@ class Engine:
         self._cache = settings.cache
         self._stop = threading.Event()
         paths = [find_compiler(path) for path in settings.compilers]
-        memo_dir = self._cache.digests if self._cache else None
+        memo_dir = self._cache.memos if self._cache else None
         known = {path: identify(path, memo_dir) for path in dict.fromkeys(paths)}
         compilers = [known[path] for path in paths]
 
@@ -39,7 +40,7 @@ class Engine:
             measurer, slots = cluster.measure, cluster.slots
         scratch = tempfile.TemporaryDirectory(prefix="collect-stats-", ignore_cleanup_errors=True)
         folder = Path(self._cleanup.enter_context(scratch))
-        self._steps = Steps(settings, compilers, measurer, folder, self._stop, warn)
+        self._pipeline = Pipeline(settings, compilers, measurer, folder, self._stop, warn)
         # Looking up has a thread of its own, so that a cached result never waits for a compile.
         self._compiling = self._cleanup.enter_context(ThreadPoolExecutor(settings.jobs or slots))
         self._looking = self._cleanup.enter_context(ThreadPoolExecutor(1))
@@ -53,7 +54,7 @@ class Engine:
                 try:
                     reports = step()
                 except (CollectStatsError, OSError) as error:
-                    reports = [self._steps.failure_of(job, error) for job in jobs]
+                    reports = [self._pipeline.failure_of(job, error) for job in jobs]
                 if reports is not None and future.set_running_or_notify_cancel():
                     future.set_result(finish(reports))
             except CancelledError:
@@ -65,11 +66,11 @@ class Engine:
         def compile_unless_cancelled(work: Work) -> list[Report]:
             if future.cancelled():
                 raise CancelledError
-            return self._steps.compile(work)
+            return self._pipeline.run(work)
 
         def look_up() -> list[Report] | None:
-            work = self._steps.prepare(jobs)
-            if found := self._steps.from_cache(work):
+            work = self._pipeline.prepare(jobs)
+            if found := self._pipeline.from_cache(work):
                 return [found]
             self._compiling.submit(attempt, functools.partial(compile_unless_cancelled, work))
             return None

@@ -1,16 +1,19 @@
-"""Imports each ONNX model once, for all its targets and runs."""
+"""The pipeline's first stage, which yields MLIR. A model is imported once for all its targets."""
 
 import contextlib
+import os
 import shlex
 import shutil
 import tempfile
 import threading
 from pathlib import Path
 
+from collect_stats.compile.cache.keys import source_key
 from collect_stats.compile.cache.store import Cache
-from collect_stats.compile.digests import stamp
+from collect_stats.compile.compiler import Compiler
+from collect_stats.compile.digests import unchanged
 from collect_stats.compile.measure.process import Command, run_in_turns
-from collect_stats.compile.onnx import IMPORTER, Import
+from collect_stats.compile.sources import Source
 from collect_stats.errors import CollectStatsError
 from collect_stats.model.report import Measurement
 
@@ -23,42 +26,58 @@ class ImportFailed(CollectStatsError):
         self.command, self.log = command, log
 
 
-class Imports:
-    def __init__(self, scratch: Path, cache: Cache | None, stop: threading.Event) -> None:
-        self._scratch, self._cache, self._stop = scratch, cache, stop
+class ImportStage:
+    def __init__(
+        self,
+        compiler: Compiler,
+        cache: Cache | None,
+        timeout: float | None,
+        scratch: Path,
+        stop: threading.Event,
+    ) -> None:
+        self._compiler, self._cache, self._timeout = compiler, cache, timeout
+        self._scratch, self._stop = scratch, stop
         self._locks: dict[object, threading.Lock] = {}
         self._done: dict[object, Path] = {}
 
-    def mlir_of(self, planned: Import, key: str | None, timeout: float | None) -> Path:
-        """A private copy, which lasts as long as the scratch folder."""
-        identity = tuple((path, stamp(path)) for path in planned.inputs)
+    def mlir_of(self, source: Source) -> Path:
+        """What is imported is a private copy, which lasts as long as the scratch folder."""
+        if not source.importer:
+            return source.path
+        identity = (*source.stamps.items(), source.importer_flags)
         with self._locks.setdefault(identity, threading.Lock()):
             if identity not in self._done:
                 folder = Path(tempfile.mkdtemp(dir=self._scratch))
-                if self._cache and key:
-                    self._through_cache(self._cache, key, planned, folder, timeout)
+                if self._cache:
+                    self._through_cache(self._cache, source, folder)
                 else:
-                    self._run(planned, folder, timeout)
+                    self._run(source, folder)
                 self._done[identity] = folder / _IMPORTED
             return self._done[identity]
 
-    def _through_cache(
-        self, cache: Cache, key: str, planned: Import, folder: Path, timeout: float | None
-    ) -> None:
+    def _through_cache(self, cache: Cache, source: Source, folder: Path) -> None:
+        key = source_key(source, self._compiler, cache.memos)
         with cache.locked(key, self._stop):
-            if stored := cache.find(key):
+            if cache.find(key) is not None:
                 with contextlib.suppress(OSError):  # It may be evicted at any moment.
-                    shutil.copyfile(stored.folder / _IMPORTED, folder / _IMPORTED)
+                    shutil.copyfile(cache.files_of(key) / _IMPORTED, folder / _IMPORTED)
                     return
-            before = [stamp(path) for path in planned.inputs]
-            self._run(planned, folder, timeout)
-            if before == [stamp(path) for path in planned.inputs]:
+            self._run(source, folder)
+            if unchanged(source.stamps):
                 with contextlib.suppress(OSError):  # Storing the compile will warn of the cause.
                     cache.store(key, folder, Measurement())
 
-    def _run(self, planned: Import, folder: Path, timeout: float | None) -> None:
-        argv, log = [*planned.argv, "-o", _IMPORTED], folder.with_suffix(".log")
-        if failure := run_in_turns([Command(argv, log, folder)], self._stop, timeout)[0].failure:
+    def _run(self, source: Source, folder: Path) -> None:
+        argv, log = [*source.import_argv, "-o", _IMPORTED], folder.with_suffix(".log")
+        [finished] = run_in_turns([Command(argv, log, folder)], self._stop, self._timeout)
+        if failure := finished.failure:
             if b"onnx` Python package" in (text := log.read_bytes()) or b"named 'onnx'" in text:
-                failure = "needs the onnx package; install it with `pip install onnx`"
-            raise ImportFailed(f"{IMPORTER} {failure}", shlex.join(argv), log)
+                failure = "needs the onnx package in its own environment: `pip install onnx`"
+            raise ImportFailed(f"{os.path.basename(argv[0])} {failure}", shlex.join(argv), log)
+
+
+def by_hand(source: Source) -> tuple[list[list[str]], str]:
+    """The commands with which a user gets the same MLIR, and the file that then holds it."""
+    if not source.importer:
+        return [], str(source.path)
+    return [[*source.import_argv, "-o", source.mlir_name]], source.mlir_name

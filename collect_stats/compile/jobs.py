@@ -15,17 +15,18 @@ from collect_stats.errors import UsageError, unknown_name
 from collect_stats.files import StrPath, as_text
 from collect_stats.model.report import CompilationInfo
 from collect_stats.read.settings.config import compilation_info
+from collect_stats.read.settings.suite import read_suite
 
 _CHOOSES_A_TARGET = {"--iree-hal-target-backends", "--iree-hal-target-device"}
 
 
 class Job(NamedTuple):
-    """`folder_name` is the module's folder under `--out-dir`."""
+    """One module of one side. `folder` is where it goes under `--out-dir`."""
 
     info: CompilationInfo
-    source: Path
+    model: Path
     flags: list[Flag]
-    folder_name: str
+    folder: str
 
     @property
     def inputs(self) -> dict[str, str]:
@@ -34,14 +35,41 @@ class Job(NamedTuple):
 
     def with_flags(self, flags: Sequence[str]) -> "Job":
         """With flags from the command line, which win over the job's own of the same name."""
-        added = resolve(flags, Path.cwd())
+        added = resolve([flag for flag in flags if flag], Path.cwd())
         merged = with_overrides(*([flag.given for flag in each] for each in (self.flags, added)))
         kept = [flag for flag in self.flags if flag.given in merged[: len(merged) - len(added)]]
         ours = {flag_name(flag) for flag in STATISTICS_FLAGS}
         return self._replace(flags=[f for f in (*kept, *added) if flag_name(f.given) not in ours])
 
 
-def suite_jobs(modules: Sequence[Planned]) -> list[Job]:
+def plan_jobs(
+    inputs: Sequence[str],
+    targets: Sequence[str],
+    flags: Sequence[str],
+    baseline_flags: Sequence[str] | None = None,
+) -> list[list[Job]]:
+    """For each module, a job for each side. `inputs` are models, a suite, or none for our own."""
+    if "-" in inputs:
+        raise UsageError("a suite or model cannot be read from standard input; give its path")
+    suites = [path for path in inputs if path.lower().endswith((".toml", ".toml.gz"))]
+    if suites and len(inputs) > 1:
+        raise UsageError("give one suite, or models, but not both")
+    if suites or not inputs:
+        jobs = _suite_jobs(read_suite(suites[0] if suites else None, targets))
+    else:
+        jobs = model_jobs(inputs, targets, flags)
+    if baseline_flags is None:
+        return [[job.with_flags(flags)] for job in jobs]
+    return [
+        [
+            job.with_flags(baseline_flags)._replace(folder=f"base/{job.folder}"),
+            job.with_flags(flags)._replace(folder=f"new/{job.folder}"),
+        ]
+        for job in jobs
+    ]
+
+
+def _suite_jobs(modules: Sequence[Planned]) -> list[Job]:
     return [
         Job(
             compilation_info(module.config),
@@ -74,7 +102,8 @@ def model_jobs(
             preset = [flag for each in PRESETS[target] for flag in each.flags()]
             folder = safe_name(f"{os.path.splitext(label)[0]}_{target}")
             folders[folder.lower()] += 1
-            folder += f"_{folders[folder.lower()]}" * (folders[folder.lower()] > 1)
+            if (count := folders[folder.lower()]) > 1:
+                folder += f"_{count}"
             jobs.append(Job(info, source, resolve(preset, source.parent), folder))
     return jobs
 

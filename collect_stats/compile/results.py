@@ -4,6 +4,7 @@ import contextlib
 import os
 import shutil
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -43,14 +44,12 @@ def success(entry: Entry, folder: Path, cached_in: Path | None, out_folder: Path
 
 
 def failure(job: Job, message: str, command: str | None = None, log: str | None = None) -> Report:
-    problem = Problem(
-        as_text(job.source), message, job.info.name, command and as_text(command), log
-    )
+    problem = Problem(as_text(job.model), message, job.info.name, command and as_text(command), log)
     return Report(compilation_statistics=(), problems=(problem,))
 
 
 def describe(job: Job, error: Exception) -> str:
-    if isinstance(error, FileError) and error.path == as_text(job.source):
+    if isinstance(error, FileError) and error.path == as_text(job.model):
         return error.cause
     return str(error)
 
@@ -82,7 +81,7 @@ def keep_log(log: Path, out_folder: Path | None, log_dir: Path | None) -> str | 
     return None
 
 
-def joined(reports: list[Report]) -> Report:
+def joined(reports: Sequence[Report]) -> Report:
     return Report(
         compilation_statistics=tuple(e for each in reports for e in each.compilation_statistics),
         problems=tuple(problem for each in reports for problem in each.problems),

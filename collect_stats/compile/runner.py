@@ -7,7 +7,7 @@ from typing import Self
 from collect_stats.compile.cache.store import Cache
 from collect_stats.compile.engine import Engine
 from collect_stats.compile.jobs import model_jobs
-from collect_stats.compile.steps import Settings
+from collect_stats.compile.settings import Settings
 from collect_stats.errors import UsageError, python_warning
 from collect_stats.files import StrPath
 from collect_stats.model.report import Report
@@ -30,8 +30,15 @@ class Runner:
     ) -> None:
         if repeat < 1:
             raise UsageError("repeat must be 1 or more")
-        store = Cache(cache_dir) if cache else None
-        settings = Settings([compiler], jobs, repeat, timeout, False, store, out_dir, scheduler)
+        settings = Settings(
+            compiler=compiler,
+            jobs=jobs,
+            repeat=repeat,
+            timeout=timeout,
+            cache=Cache(cache_dir) if cache else None,
+            out_dir=out_dir,
+            scheduler=scheduler,
+        )
         self._engine = Engine(settings, python_warning)
 
     def submit(

@@ -25,7 +25,7 @@ def cost_of(*argv):
         [finished] = run_in_turns([Command([*map(str, argv)], Path(log.name))], threading.Event())
     if finished.failure:
         raise SystemExit(f"{argv}: {finished.failure}")
-    return Cost(finished.wall_ms / 1000, finished.peak_rss_bytes / 2**20)
+    return Cost(finished.sample.wall_ms / 1000, finished.sample.peak_rss_bytes / 2**20)
 
 
 def median_costs(*commands, rounds=5):

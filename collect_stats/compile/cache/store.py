@@ -20,6 +20,8 @@ from collect_stats.files import StrPath
 from collect_stats.model.report import Measurement
 
 DEFAULT_LIMIT_BYTES = 5 << 30
+# Raised whenever keys or entries change, so that two releases never read each other's.
+_VERSION = 2
 _MANIFEST = "manifest.json"
 _ABANDONED_SECONDS = 24 * 3600
 
@@ -27,11 +29,6 @@ _ABANDONED_SECONDS = 24 * 3600
 class _Manifest(msgspec.Struct, frozen=True):
     measurement: Measurement
     checksum: str  # Of the key, the measurement and every file.
-
-
-class Stored(NamedTuple):
-    folder: Path
-    measurement: Measurement
 
 
 class Usage(NamedTuple):
@@ -58,28 +55,32 @@ class Cache:
         self.folder = Path(os.path.abspath(folder))
         self.limit_bytes = DEFAULT_LIMIT_BYTES if limit_bytes is None else limit_bytes
         # A folder of our own, so that clearing never touches what else the user keeps there.
-        self._root = self.folder / "compiles-v1"
+        *self._older, self._root = (self.folder / f"compiles-v{n + 1}" for n in range(_VERSION))
         self._entries, self._drafts = self._root / "entries", self._root / "drafts"
-        self.logs, self.digests = self._root / "logs", self._root / "digests"
+        self.logs, self.memos = self._root / "logs", self._root / "memos"
 
-    def find(self, key: str) -> Stored | None:
+    def files_of(self, key: str) -> Path:
+        """The folder of an entry's files, which may be evicted at any moment."""
+        return self._entries / key / "files"
+
+    def find(self, key: str) -> Measurement | None:
         """None for an entry that is missing or damaged."""
         entry = self._entries / key
         try:
             manifest = msgspec.json.decode((entry / _MANIFEST).read_bytes(), type=_Manifest)
-            digests = self._digests(entry / "files")
+            digests = self._digests(self.files_of(key))
         except (OSError, FileError, msgspec.DecodeError, UnicodeDecodeError):
             return None
         if manifest.checksum != digest_of((key, manifest.measurement, digests)):
             return None
         with contextlib.suppress(OSError):
             os.utime(entry)
-        return Stored(entry / "files", manifest.measurement)
+        return manifest.measurement
 
     def _digests(self, folder: Path) -> dict[str, str]:
-        return {str(f.relative_to(folder)): file_digest(f, self.digests) for f in files_in(folder)}
+        return {str(f.relative_to(folder)): file_digest(f, self.memos) for f in files_in(folder)}
 
-    def store(self, key: str, folder: Path, measurement: Measurement) -> Path:
+    def store(self, key: str, folder: Path, measurement: Measurement) -> None:
         """Copies `folder` in, replacing any entry for `key`. The caller holds the key's lock."""
         entry = self._entries / key
         with self._draft() as draft:
@@ -91,7 +92,6 @@ class Cache:
             self._remove(entry)
             draft.rename(entry)
         self.evict()
-        return entry / "files"
 
     @contextlib.contextmanager
     def _draft(self) -> Iterator[Path]:
@@ -131,9 +131,17 @@ class Cache:
                 items.append((path.stat().st_mtime, _size(path), path))
         return sorted(items)
 
+    def _older_listing(self) -> list[tuple[float, int, Path]]:
+        """The folder of each older version as one item, which this version has never used."""
+        items = []
+        for folder in filter(Path.is_dir, self._older):
+            with contextlib.suppress(OSError):
+                items.append((0.0, _size(folder), folder))
+        return items
+
     def evict(self) -> None:
         """Drops the least recently used past the limit, and what killed runs left behind."""
-        items = self._listing(self._entries, self.logs)
+        items = self._older_listing() + self._listing(self._entries, self.logs)
         excess = sum(size for _, size, _ in items) - self.limit_bytes
         for _, size, path in items:
             if excess > 0:
@@ -144,11 +152,12 @@ class Cache:
                 shutil.rmtree(path, ignore_errors=True)
 
     def usage(self) -> Usage:
-        entries, others = self._listing(self._entries), self._listing(self.logs, self._drafts)
+        entries = self._listing(self._entries)
+        others = self._listing(self.logs, self._drafts) + self._older_listing()
         return Usage(len(entries), sum(size for _, size, _ in (*entries, *others)))
 
     def clear(self) -> None:
         for _, _, path in self._listing(self._entries):
             self._remove(path)
-        if self._root.exists():
-            shutil.rmtree(self._root)
+        for folder in filter(Path.exists, (*self._older, self._root)):
+            shutil.rmtree(folder)

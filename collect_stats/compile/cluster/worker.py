@@ -1,6 +1,5 @@
 """What runs on a dask worker. Files come and go in the messages, so no file system is shared."""
 
-import contextlib
 import os
 import tempfile
 import threading
@@ -12,7 +11,7 @@ from msgspec.structs import replace
 
 from collect_stats.compile.cache.store import files_in
 from collect_stats.compile.compiler import COMPILER, Compiler, find_tool, identify
-from collect_stats.compile.digests import stamp
+from collect_stats.compile.digests import unchanged
 from collect_stats.compile.measure.task import Outcome, Task, measure
 from collect_stats.errors import CollectStatsError
 
@@ -38,10 +37,8 @@ def _local(wanted: Compiler) -> Compiler:
         paths = [wanted.path, *filter(None, [find_tool(COMPILER)])]
     others = []
     for path in (path for path in dict.fromkeys(paths) if os.path.isfile(path)):
-        known, unchanged = _identified.get(path), False
-        with contextlib.suppress(OSError):
-            unchanged = bool(known and all(stamp(p) == s for p, s in known.stamps.items()))
-        if not known or not unchanged:
+        known = _identified.get(path)
+        if not known or not unchanged(known.stamps):
             known = _identified[path] = identify(path)
         if known.fingerprint == wanted.fingerprint:
             return known

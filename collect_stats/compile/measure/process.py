@@ -28,11 +28,17 @@ class Command(NamedTuple):
     folder: Path = Path()
 
 
-class Finished(NamedTuple):
-    failure: str | None
+class Sample(NamedTuple):
+    """What one command cost, in the supervisor's order. A `Measurement` has a tuple of each."""
+
     cpu_ms: int
     wall_ms: int
     peak_rss_bytes: int
+
+
+class Finished(NamedTuple):
+    failure: str | None
+    sample: Sample
 
 
 def run_in_turns(
@@ -67,7 +73,7 @@ def run_in_turns(
     for command, (ending, code, *costs) in zip(commands, rows, strict=True):
         failure = _failure(int(code), command.log) if int(code) else None
         failure = f"timed out after {timeout:g} s" if ending == "timeout" else failure
-        finished.append(Finished(failure, *map(int, costs)))
+        finished.append(Finished(failure, Sample(*map(int, costs))))
     return finished
 
 

@@ -47,7 +47,7 @@ def _signal_group(group: int, number: int) -> bool:
     return True
 
 
-class _Command:
+class _Child:
     def __init__(self, folder: str, log: str, *argv: str) -> None:
         self._folder, self._log, self._argv = folder, log, argv
         self._pid = self._peak = 0
@@ -102,50 +102,50 @@ class _Command:
         self.result = f"{ending} {code} {cpu_ms} {round(1000 * self.seconds)} {peak}"
 
 
-def _take_turn(command: _Command, wakeups: int) -> bool:
+def _take_turn(child: _Child, wakeups: int) -> bool:
     """Lets it run until it ends or its turn does. False if we are told to stop."""
-    start, before = time.monotonic(), command.seconds
-    command.go()
-    while not command.result and (left := start + _TURN_SECONDS - time.monotonic()) > 0:
+    start, before = time.monotonic(), child.seconds
+    child.go()
+    while not child.result and (left := start + _TURN_SECONDS - time.monotonic()) > 0:
         ready = select.select([0, wakeups], [], [], left)[0]
         if 0 in ready or (ready and set(os.read(wakeups, 64)) - {signal.SIGCHLD}):
             return False
-        command.seconds = before + time.monotonic() - start
-        command.reap()
-    if not command.result:
-        command.sample()
-        command.seconds = before + time.monotonic() - start
+        child.seconds = before + time.monotonic() - start
+        child.reap()
+    if not child.result:
+        child.sample()
+        child.seconds = before + time.monotonic() - start
     return True
 
 
-def _supervise(timeout: float, commands: list[_Command]) -> None:
+def _supervise(timeout: float, children: list[_Child]) -> None:
     wakeups, wake = os.pipe()
     os.set_blocking(wake, False)
     signal.set_wakeup_fd(wake)
     for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: None)
-    waiting = list(commands)
+    waiting = list(children)
     try:
-        while waiting and _take_turn(command := waiting.pop(0), wakeups):
-            if 0 < timeout < command.seconds:
-                command.kill("timeout")
-            if not command.result:
+        while waiting and _take_turn(child := waiting.pop(0), wakeups):
+            if 0 < timeout < child.seconds:
+                child.kill("timeout")
+            if not child.result:
                 if waiting:
-                    command.pause()
-                waiting.append(command)
+                    child.pause()
+                waiting.append(child)
     finally:
-        for command in commands:
-            command.kill("stopped")
+        for child in children:
+            child.kill("stopped")
 
 
 def _main(timeout: str, *words: str) -> None:
-    commands = []
+    children = []
     while words:
         end = 1 + int(words[0])
-        commands.append(_Command(*words[1:end]))
+        children.append(_Child(*words[1:end]))
         words = words[end:]
-    _supervise(float(timeout), commands)
-    os.write(1, "\n".join(command.result for command in commands).encode())
+    _supervise(float(timeout), children)
+    os.write(1, "\n".join(child.result for child in children).encode())
 
 
 if __name__ == "__main__":

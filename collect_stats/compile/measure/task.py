@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from benchmark_defs.paths import MODULE_DIR_VARIABLE, MODULE_FILENAME, STATISTICS_FLAGS
 from collect_stats.compile.compiler import Compiler
 from collect_stats.compile.flags import bare_name
-from collect_stats.compile.measure.process import Command, Finished, run_in_turns
+from collect_stats.compile.measure.process import Command, Finished, Sample, run_in_turns
 from collect_stats.model.report import Measurement, PassTime
 from collect_stats.read.compiler.pass_timing import TIMING_FLAGS, slowest_passes
 
@@ -51,6 +52,11 @@ def side_log(scratch: Path, index: int) -> Path:
     return scratch / f"side-{index}.log"
 
 
+def first_samples(measurement: Measurement, count: int) -> Measurement:
+    samples = {name: getattr(measurement, name)[:count] for name in Sample._fields}
+    return replace(measurement, **samples)
+
+
 def measure(task: Task, scratch: Path, stop: threading.Event) -> list[Outcome]:
     runs: list[list[Finished]] = [[] for _ in task.sides]
     order = list(range(len(task.sides)))
@@ -66,15 +72,11 @@ def measure(task: Task, scratch: Path, stop: threading.Event) -> list[Outcome]:
         failure, passes, warning = own[-1].failure, None, None
         if task.passes and not failure:
             passes, warning = _passes(side, scratch, task.timeout, stop)
+        samples = {name: tuple(getattr(run.sample, name) for run in own) for name in Sample._fields}
         measurement = Measurement(
-            compiler_version=side.compiler.version,
-            cpu_ms=tuple(run.cpu_ms for run in own),
-            wall_ms=tuple(run.wall_ms for run in own),
-            peak_rss_bytes=tuple(run.peak_rss_bytes for run in own),
-            host=platform.node() or None,
-            passes=passes,
+            compiler_version=side.compiler.version, host=platform.node() or None, passes=passes
         )
-        outcomes.append(Outcome(measurement, failure, warning))
+        outcomes.append(Outcome(replace(measurement, **samples), failure, warning))
     return outcomes
 
 

@@ -1,0 +1,73 @@
+"""ONNX models, read with the onnx package, which is slow to import."""
+
+import os
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from collect_stats import limits
+from collect_stats.errors import FormatError
+from collect_stats.files import StrPath, naming, open_regular
+
+if TYPE_CHECKING:
+    import onnx
+
+_LARGEST_PROTOBUF_BYTES = 2 << 30
+
+
+class OnnxOutline(msgspec.Struct, frozen=True):
+    """What must be known of a model before it is imported."""
+
+    opset: int | None  # Of the default operator set.
+    weight_files: tuple[bytes, ...]  # As the model spells them, from its own folder.
+
+
+def read_outline(path: StrPath) -> OnnxOutline:
+    """Opens no file but the model's own."""
+    model = _load(path)
+    versions = (each.version for each in model.opset_import if each.domain in ("", "ai.onnx"))
+    locations = {
+        # Protobuf gives bytes for a string that is not UTF-8.
+        entry.value if isinstance(entry.value, bytes) else entry.value.encode()
+        for tensor in _tensors(model)
+        if tensor.data_location == tensor.EXTERNAL
+        for entry in tensor.external_data
+        if entry.key == "location"
+    }
+    return OnnxOutline(next(versions, None), tuple(sorted(locations)))
+
+
+def _load(path: StrPath) -> "onnx.ModelProto":
+    import onnx
+    from google.protobuf.message import DecodeError
+
+    with naming(path), open_regular(path) as file:
+        if not (size := os.fstat(file.fileno()).st_size):
+            raise FormatError("is empty, not an ONNX model")
+        limits.check(size, _LARGEST_PROTOBUF_BYTES, "bytes")
+        try:
+            model = onnx.load_model_from_string(file.readall())
+        except DecodeError as error:
+            raise FormatError("is not an ONNX model, or is damaged or cut short") from error
+        if not model.HasField("graph"):
+            raise FormatError("is not an ONNX model: it has no graph")
+    return model
+
+
+def _tensors(model: "onnx.ModelProto") -> Iterator["onnx.TensorProto"]:
+    """Those of initializers, attributes, subgraphs, sparse tensors and functions alike."""
+    import onnx
+    from google.protobuf.message import Message
+
+    waiting: list[Message] = [model]
+    while waiting:
+        message = waiting.pop()
+        if isinstance(message, onnx.TensorProto):
+            yield message
+            continue
+        for field, value in message.ListFields():
+            if isinstance(value, Message):
+                waiting.append(value)
+            elif field.message_type:
+                waiting.extend(value)
