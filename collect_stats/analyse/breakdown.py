@@ -13,20 +13,6 @@ OUTSIDE_KERNELS = "[dispatch bytes outside kernels]"
 NOT_TAKEN_APART = "[not taken apart]"
 
 
-def components(entry: Entry) -> list[Part]:
-    """The four, in their usual order. They have children only where the entry has a tree."""
-    if entry.tree:
-        return list(entry.tree.of_kind("component"))
-    sizes = entry.module_component_sizes
-    overhead_is_known = OVERHEAD_BYTES.read(entry) is not None
-    return [
-        Part(parts.VM, sizes.vm_component_bytes, (), "component"),
-        Part(parts.CONST, sizes.const_component_bytes, (), "component"),
-        Part(parts.DISPATCH, sizes.total_dispatch_component_bytes, (), "component"),
-        Part(parts.OVERHEAD, sizes.remainder, (), "component", exact=overhead_is_known),
-    ]
-
-
 def sections(component: Part) -> list[Part]:
     """Its sections, those of one name merged over all its executables. Pools are no sections."""
     if not component.children and component.name == parts.VM:
@@ -115,9 +101,9 @@ def break_down(entries: Sequence[Entry], by: str, top: int | None) -> Breakdown:
 
 def _grouped(entry: Entry, by: str) -> list[Row]:
     if by == "component":
-        return [Row(each.name, each.bytes, exact=each.exact) for each in components(entry)]
+        return [Row(each.name, each.bytes, exact=each.exact) for each in entry.components]
     if by == "section":
-        return [row for each in components(entry) for row in section_rows(entry, each)]
+        return [row for each in entry.components for row in section_rows(entry, each)]
     return [Row(target, size) for target, size in entry.targets.items()]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from collect_stats.analyse.breakdown import components, section_rows
+from collect_stats.analyse.breakdown import section_rows
 from collect_stats.model import metrics, parts
 from collect_stats.model.breakdown import Row
 from collect_stats.model.budget import Budget, BudgetResult, Check, glob_matches
@@ -60,7 +60,7 @@ def _result(entry: Entry, budget: Budget, metric: str, used: int | None) -> Budg
 
 def _parts_of(entry: Entry, metric: str) -> list[Row]:
     rows: list[Row] = []
-    for component in components(entry):
+    for component in entry.components:
         if metric == _COMPONENT_METRICS.get(component.name) == metrics.CONST_BYTES.key:
             rows += [Row(pool.name, pool.bytes) for pool in component.of_kind("pool")]
         elif metric in (metrics.FILE_BYTES.key, _COMPONENT_METRICS.get(component.name)):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from collect_stats.analyse.breakdown import components, holds_kernels, sections
+from collect_stats.analyse.breakdown import holds_kernels, sections
 from collect_stats.analyse.kernel_matching import Paired
 from collect_stats.model.diff import Delta
 from collect_stats.model.parts import Part
@@ -14,7 +14,7 @@ UNEXPLAINED = "[unexplained]"
 def explain(base: Entry, new: Entry, kernels: Sequence[Paired]) -> tuple[Delta, ...]:
     """The components that changed. Their changes add up to that of `file_bytes`."""
     rows = []
-    for before, after in zip(components(base), components(new), strict=True):
+    for before, after in zip(base.components, new.components, strict=True):
         inside = _sections(before, after, kernels) if base.tree and new.tree else []
         rows.append(_delta(after.name, before.bytes, after.bytes, inside))
     return _largest_first(rows)

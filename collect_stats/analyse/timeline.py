@@ -4,7 +4,7 @@ import heapq
 from collections import Counter
 from collections.abc import Sequence
 
-from collect_stats.model.log import BuildLog, Command, Share, Slice, Timeline
+from collect_stats.model.log import BuildLog, LoggedCommand, Share, Slice, Timeline
 
 
 def timeline(log: BuildLog) -> Timeline:
@@ -52,7 +52,7 @@ def timeline(log: BuildLog) -> Timeline:
     )
 
 
-def _summed(commands: Sequence[Command]) -> int | None:
+def _summed(commands: Sequence[LoggedCommand]) -> int | None:
     durations = [command.duration_ms for command in commands]
     return None if None in durations else sum(filter(None, durations))
 

@@ -4,7 +4,9 @@ import os
 import sys
 import threading
 import time
-from typing import TextIO
+from typing import Any, TextIO
+
+import click
 
 from collect_stats.render.printable import printable
 
@@ -12,6 +14,8 @@ _PATIENCE_SECONDS = 0.4
 _REDRAW_SECONDS = 0.1
 _BAR_WIDTH = 30
 _ERASE_LINE = "\r\x1b[K"
+# click hides the cursor until its bar ends, which a killed process would never undo.
+_SHOW_CURSOR = "\x1b[?25h"
 
 
 def wants_colour(stream: TextIO) -> bool:
@@ -24,21 +28,20 @@ class Console:
     def __init__(self) -> None:
         self.warnings = 0
         self._lock = threading.RLock()
-        self._bar = ""
+        self._bar: Any = None
         self._next_draw = time.monotonic() + _PATIENCE_SECONDS
 
-    def say(self, message: str, label: str = "", colour: int = 0) -> None:
-        if label and wants_colour(sys.stderr):
-            label = f"\x1b[{colour}m{label}\x1b[0m"
+    def say(self, message: str, label: str = "", colour: str | None = None) -> None:
         with self._lock:
-            self._write(f"{_ERASE_LINE * bool(self._bar)}{label}{printable(message)}\n{self._bar}")
+            self.end_progress()
+            self._write(f"{click.style(label, colour) if label else ''}{printable(message)}\n")
 
     def warn(self, message: str) -> None:
         self.warnings += 1
-        self.say(message, "warning: ", 33)
+        self.say(message, "warning: ", "yellow")
 
     def error(self, message: str) -> None:
-        self.say(message, "error: ", 31)
+        self.say(message, "error: ", "red")
 
     def progress(self, done: int, total: int) -> None:
         with self._lock:
@@ -46,16 +49,28 @@ class Console:
                 self.end_progress()
             elif time.monotonic() >= self._next_draw and self._can_draw():
                 self._next_draw = time.monotonic() + _REDRAW_SECONDS
-                bar = "#" * (_BAR_WIDTH * done // total)
-                count = f"{done:,}/{total:,}" if total < 100_000 else f"{done / total:.0%}"
-                self._bar = f"[{bar:-<{_BAR_WIDTH}}] {count}"
-                self._write(_ERASE_LINE + self._bar)
+                self._draw(done, total)
+
+    def _draw(self, done: int, total: int) -> None:
+        if self._bar is None or self._bar.length != total:
+            self.end_progress()
+            self._bar = click.progressbar(
+                length=total,
+                file=sys.stderr,
+                width=_BAR_WIDTH,
+                bar_template="[%(bar)s] %(info)s",
+                show_pos=total < 100_000,
+                show_eta=False,
+            )
+        self._bar.update(done - self._bar.pos)
+        self._bar.render_progress()
+        click.echo(_SHOW_CURSOR, err=True, nl=False)
 
     def end_progress(self) -> None:
         with self._lock:
-            if self._bar:
-                self._bar = ""
-                self._write(_ERASE_LINE)
+            if self._bar is not None:
+                self._bar = None
+                click.echo(_ERASE_LINE, err=True, nl=False)
 
     @staticmethod
     def _can_draw() -> bool:
@@ -63,8 +78,7 @@ class Console:
 
     @staticmethod
     def _write(text: str) -> None:
-        sys.stderr.write(text)
-        sys.stderr.flush()
+        click.echo(text, err=True, nl=False, color=wants_colour(sys.stderr))
 
 
 console = Console()

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 @click.argument("log", type=options.PATH)
 @click.option("--all", "every_command", is_flag=True, help="List every command, not just modules.")
 @click.option("--summary", is_flag=True, help="Wall time, parallelism and weighted time.")
-@options.top_option("List the N slowest.")
-@options.output_options("table", "trace")
+@options.top_option("List the N slowest.  [default: 1,000 in a table]")
+@options.output_options("table", *options.TIMELINE_FORMATS)
 def command(log: str, every_command: bool, summary: bool, top: int | None, output: Output) -> None:
     """\b
     Example:

@@ -6,8 +6,10 @@ from typing import Any
 
 import click
 
-FORMATS = ("table", "json", "csv", "markdown", "html")
-DASHBOARD_FORMATS = ("github-benchmark", "bencher")
+from collect_stats.render import formats
+
+DASHBOARD_FORMATS = formats.names_for("report")
+TIMELINE_FORMATS = formats.names_for("timeline")
 # Readers explain what is wrong with a path, under exit code 3, so click must not check it.
 PATH = click.Path(readable=False, allow_dash=True)
 
@@ -110,7 +112,8 @@ def output_options(default: str, *dialects: str) -> Decorator:
         def wrapper(**arguments: Any) -> Any:
             from collect_stats.cli.output import Output
 
-            chosen = [arguments.pop(key) for key in ("format", "files", "github_summary", "strict")]
+            keys = ("format", "files", "github_summary", "strict", "full_names")
+            chosen = [arguments.pop(key) for key in keys]
             return function(output=Output(default, *chosen), **arguments)
 
         return wrapper
@@ -118,7 +121,7 @@ def output_options(default: str, *dialects: str) -> Decorator:
     return stacked(
         click.option(
             "--format",
-            type=click.Choice([*FORMATS, *dialects]),
+            type=click.Choice([*formats.names_for(None), *dialects]),
             help=f"What goes to standard output.  [default: {default}]",
         ),
         click.option(
@@ -133,6 +136,7 @@ def output_options(default: str, *dialects: str) -> Decorator:
         click.option(
             "--github-summary", is_flag=True, help="Append the Markdown to $GITHUB_STEP_SUMMARY."
         ),
+        click.option("--full-names", is_flag=True, help="Shorten no name in a table."),
         click.option("--strict", is_flag=True, help="Exit with 3 if there was a warning."),
         debug_option,
         pass_output,

@@ -8,22 +8,12 @@ from typing import NoReturn
 import click
 
 from collect_stats.cli.console import console, wants_colour
-from collect_stats.cli.options import FORMATS
 from collect_stats.errors import EXIT_INPUT, EXIT_VERDICT, FileError
 from collect_stats.files import naming, write_whole
 from collect_stats.model.report import Problem
-from collect_stats.render.formats.data import render
+from collect_stats.render.formats import FORMATS, Style, format_of_file
 from collect_stats.render.view import View
 
-_BY_EXTENSION = {
-    ".csv": "csv",
-    ".md": "markdown",
-    ".markdown": "markdown",
-    ".html": "html",
-    ".htm": "html",
-    ".txt": "table",
-}
-_PLAIN_WIDTH = 100
 
 
 class Output:
@@ -34,14 +24,11 @@ class Output:
         files: Sequence[str] = (),
         github_summary: bool = False,
         strict: bool = False,
+        full_names: bool = False,
     ) -> None:
-        json = chosen if chosen and chosen not in FORMATS else "json"
-        self._files = [
-            (path, _BY_EXTENSION.get(os.path.splitext(path)[1].lower(), json))
-            for path in files
-            if path != "-"
-        ]
-        written = {name for _, name in self._files}
+        self._files = [(path, format_of_file(path, chosen)) for path in files if path != "-"]
+        self._style = Style(full_names=full_names)
+        written = {each.name for _, each in self._files}
         prints = not self._files or "-" in files or (chosen is not None and chosen not in written)
         self._printed = (chosen or default) if prints else None
         self._github_summary, self._strict = github_summary, strict
@@ -61,18 +48,17 @@ class Output:
         """Whether every file could be written. One that cannot does not stop the others."""
         console.end_progress()
         complete = True
-        for path, name in self._files:
+        for path, output_format in self._files:
             try:
-                write_whole(path, render(view, name))
+                write_whole(path, output_format.write(view, self._style))
             except FileError as error:
                 console.error(str(error))
                 complete = False
         if self._github_summary:
-            complete &= _append_to_summary(view)
+            complete &= _append_to_summary(FORMATS["markdown"].write(view, self._style))
         if self._printed:
-            print_bytes(
-                render(view, self._printed, width=_width(), colour=wants_colour(sys.stdout))
-            )
+            style = self._style._replace(width=_width(), colour=wants_colour(sys.stdout))
+            print_bytes(FORMATS[self._printed].write(view, style))
         return complete
 
 
@@ -96,14 +82,14 @@ def print_bytes(content: bytes) -> None:
         out.write(content)
 
 
-def _append_to_summary(view: View) -> bool:
+def _append_to_summary(markdown: bytes) -> bool:
     path = os.environ.get("GITHUB_STEP_SUMMARY")
     if not path:
         console.warn("--github-summary did nothing: GITHUB_STEP_SUMMARY is not set")
         return True
     try:
         with naming(path, "written"), open(path, "ab") as file:
-            file.write(b"\n" * bool(file.tell()) + render(view, "markdown"))
+            file.write(b"\n" + markdown if file.tell() else markdown)
     except FileError as error:
         console.error(str(error))
         return False
@@ -111,6 +97,6 @@ def _append_to_summary(view: View) -> bool:
 
 
 def _width() -> int:
-    if (columns := os.environ.get("COLUMNS", "")).isdecimal() and int(columns):
-        return int(columns)
-    return (sys.stdout.isatty() and os.get_terminal_size().columns) or _PLAIN_WIDTH
+    import shutil
+
+    return shutil.get_terminal_size((Style().width, 0)).columns

@@ -21,7 +21,7 @@ def is_absolute(logged_path: str) -> bool:
     return logged_path.startswith(("/", "\\")) or logged_path[1:3] in (":/", ":\\")
 
 
-class Command(msgspec.Struct, frozen=True, gc=False):
+class LoggedCommand(msgspec.Struct, frozen=True, gc=False):
     """One command, with its outputs as the log spells them. Times are null where none was taken."""
 
     outputs: tuple[str, ...]
@@ -45,7 +45,7 @@ class BuildLog(msgspec.Struct, frozen=True):
     """The current command for each output. `doubt` says why they are not on one clock, if so."""
 
     version: int
-    commands: tuple[Command, ...]
+    commands: tuple[LoggedCommand, ...]
     doubt: str | None
 
 

@@ -1,7 +1,7 @@
 """The numbers that can be compared, budgeted and tracked. A new one is an entry in `METRICS`."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from collect_stats.model.quantities import Unit
@@ -185,6 +185,16 @@ def median(samples: Samples) -> int:
 
 def values_of(entry: Entry) -> dict[str, int]:
     return {key: median(samples) for key, samples in samples_of(entry).items()}
+
+
+def total_of(metric: Metric, entries: Iterable[Entry]) -> int | None:
+    """Unknown if any of its terms is."""
+    total = 0
+    for value in map(metric.read, entries):
+        if value is None or value == ():
+            return None
+        total += value if isinstance(value, int) else median(value)
+    return total
 
 
 def percent_change(before: int, after: int) -> float | None:

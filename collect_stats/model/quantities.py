@@ -60,6 +60,10 @@ def show(value: int | None, unit: Unit = "bytes") -> str:
     return f"{value} B"
 
 
+def show_bounded(size: int | None, exact: bool) -> str:
+    return show(size) if exact or size is None else f"<= {show(size)}"
+
+
 def show_change(value: int | None, unit: Unit = "bytes") -> str:
     return ("+" if value and value > 0 else "") + show(value, unit)
 

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import msgspec
 
+from collect_stats.model import parts
 from collect_stats.model.advice import Advice
 from collect_stats.model.breakdown import Breakdown
 from collect_stats.model.budget import Check
@@ -111,6 +112,20 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
     @property
     def tree(self) -> Part | None:
         return self.module.tree if self.module else None
+
+    @property
+    def components(self) -> list[Part]:
+        """The four, in their usual order. They have children only where there is a tree."""
+        if self.tree:
+            return list(self.tree.of_kind("component"))
+        sizes = self.module_component_sizes
+        overhead_is_known = self.module is not None and self.module.overhead_bytes is not None
+        return [
+            Part(parts.VM, sizes.vm_component_bytes, (), "component"),
+            Part(parts.CONST, sizes.const_component_bytes, (), "component"),
+            Part(parts.DISPATCH, sizes.total_dispatch_component_bytes, (), "component"),
+            Part(parts.OVERHEAD, sizes.remainder, (), "component", exact=overhead_is_known),
+        ]
 
     @property
     def targets(self) -> dict[str, int]:

@@ -2,46 +2,12 @@
 
 import abc
 from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple
 
-Tone = Literal["bad", "good", "unsure", "strong"]
+import msgspec
+
+from collect_stats.render.document import Document
+
 Cell = str | int | float | bool | None
-
-
-class Line(NamedTuple):
-    """A row. Only the first cell may be long; `details` are sentences to show beneath it."""
-
-    cells: Sequence[str]
-    depth: int = 0
-    tone: Tone | None = None
-    details: Sequence[str] = ()
-
-
-class Table(NamedTuple):
-    """A column title that starts with `>` is set flush right."""
-
-    title: str
-    columns: Sequence[str]
-    lines: Sequence[Line]
-    folded: bool = False
-    footnote: str = ""
-
-    @property
-    def titles(self) -> list[str]:
-        return [column.removeprefix(">") for column in self.columns]
-
-    @property
-    def flush_right(self) -> list[bool]:
-        return [column.startswith(">") for column in self.columns]
-
-
-class Document(NamedTuple):
-    """A result for people to read. The headline is its verdict."""
-
-    headline: str
-    notes: Sequence[str]
-    tables: Sequence[Table]
-    tone: Tone = "strong"
 
 
 class View(abc.ABC):
@@ -54,13 +20,15 @@ class View(abc.ABC):
         """The CSV form: a header, then the rows."""
 
     @abc.abstractmethod
-    def document(self) -> Document:
-        """What the table, Markdown and HTML forms show."""
+    def document(self, full_names: bool) -> Document:
+        """What the table and Markdown forms show."""
 
     def page(self) -> tuple[Document, dict[str, object]]:
         """The HTML form's document, and the data for its charts by their kind in `results.js`."""
-        return self.document(), {}
+        return self.document(full_names=True), {}
 
-    def dialect(self, name: str) -> object:
-        """The JSON that another tool reads. Commands offer only the dialects of their view."""
-        raise KeyError(name)
+
+def without_null(result: msgspec.Struct, *keys: str) -> dict[str, object]:
+    """`result` as JSON data, which has `keys` only where they were asked for."""
+    fields = msgspec.structs.asdict(result)
+    return {key: value for key, value in fields.items() if value is not None or key not in keys}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from collect_stats import limits
 from collect_stats.errors import FileError, Progress, Warn, no_progress
 from collect_stats.files import StrPath, as_text
-from collect_stats.model.log import MODULE_SUFFIX, BuildLog, Command, is_absolute, module_target
+from collect_stats.model.log import MODULE_SUFFIX, BuildLog, LoggedCommand, is_absolute, module_target
 from collect_stats.read.ninja.lines import LogLines
 from collect_stats.read.text import open_text
 
@@ -106,9 +106,9 @@ def _is_stale_twin(
     )
 
 
-def _command(outputs: list[str], start: int, end: int, has_timing: bool) -> Command:
+def _command(outputs: list[str], start: int, end: int, has_timing: bool) -> LoggedCommand:
     target = next(filter(None, map(module_target, outputs)), None)
     # No module compiles within ninja's first millisecond: samurai added that line.
     if not end and (not has_timing or any(output.endswith(MODULE_SUFFIX) for output in outputs)):
-        return Command(tuple(outputs), target, None, None, None)
-    return Command(tuple(outputs), target, start, end, end - start)
+        return LoggedCommand(tuple(outputs), target, None, None, None)
+    return LoggedCommand(tuple(outputs), target, start, end, end - start)

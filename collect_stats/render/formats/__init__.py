@@ -1,1 +1,58 @@
-"""A view as bytes."""
+"""A view as bytes. A new format is one file with a `write` function, and one entry in `FORMATS`.
+
+`--help` lists the formats, so this file imports none of them.
+"""
+
+import importlib
+import os
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from collect_stats.render.view import View
+
+
+class Style(NamedTuple):
+    width: int = 100
+    colour: bool = False
+    full_names: bool = False
+
+
+class OutputFormat(NamedTuple):
+    name: str
+    extensions: tuple[str, ...]
+    writer: str  # The file in this folder.
+    # A kind of JSON that another tool reads exists for one kind of result only.
+    only_for: str | None = None
+
+    def write(self, view: "View", style: Style) -> bytes:
+        content: bytes = importlib.import_module(f"{__name__}.{self.writer}").write(view, style)
+        return content
+
+
+FORMATS = {
+    each.name: each
+    for each in (
+        OutputFormat("table", (".txt",), "terminal"),
+        OutputFormat("json", (".json",), "data"),
+        OutputFormat("csv", (".csv",), "spreadsheet"),
+        OutputFormat("markdown", (".md", ".markdown"), "markdown"),
+        OutputFormat("html", (".html", ".htm"), "html"),
+        OutputFormat("trace", (), "trace", only_for="timeline"),
+        OutputFormat("github-benchmark", (), "github_benchmark", only_for="report"),
+        OutputFormat("bencher", (), "bencher", only_for="report"),
+    )
+}
+
+
+def names_for(result: str | None) -> tuple[str, ...]:
+    """The formats that only this kind of result has, or for None, those that every result has."""
+    return tuple(name for name, each in FORMATS.items() if each.only_for == result)
+
+
+def format_of_file(path: str, chosen: str | None) -> OutputFormat:
+    """By its extension. Any other file is JSON, of the `chosen` kind if that is one."""
+    extension = os.path.splitext(path)[1].lower()
+    name = next((n for n, each in FORMATS.items() if extension in each.extensions), "json")
+    if name == "json" and chosen and FORMATS[chosen].only_for:
+        name = chosen
+    return FORMATS[name]

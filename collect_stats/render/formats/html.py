@@ -10,12 +10,14 @@ import jinja2
 import msgspec
 
 from collect_stats.render.printable import printable
-from collect_stats.render.view import Document
+from collect_stats.render.formats import Style
+from collect_stats.render.view import View
 
 _TEMPLATES = Path(__file__).parent.with_name("templates")
 
 
-def as_html(document: Document, charts: dict[str, object]) -> str:
+def write(view: View, style: Style) -> bytes:
+    document, charts = view.page()
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
         autoescape=True,
@@ -27,4 +29,4 @@ def as_html(document: Document, charts: dict[str, object]) -> str:
     environment.filters["printable"] = printable
     # With no `<` left in it, no name can end the script element or open a comment.
     data = msgspec.json.encode(charts).decode().replace("<", "\\u003c")
-    return environment.get_template("page.html").render(document=document, data=data)
+    return environment.get_template("page.html").render(document=document, data=data).encode()

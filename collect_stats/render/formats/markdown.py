@@ -1,17 +1,24 @@
 """A document as Markdown that fits in a GitHub comment, and in which names stay text."""
 
+import itertools
 import re
 
 from collect_stats.model.quantities import plural
 from collect_stats.render.printable import printable
-from collect_stats.render.view import Document, Line, Table
+from collect_stats.render.document import Document, Table, TableRow
+from collect_stats.render.formats import Style
+from collect_stats.render.formats.aligned import aligned_lines
+from collect_stats.render.view import View
 
 COMMENT_LIMIT = 65_536
 _ROOM_FOR_ENDING = 1024
 _LONGEST_TEXT = 600
 _MOST_NOTES = 10
+_SHORTEST_ROW = 12
 _MARKS = {"bad": "\N{CROSS MARK} ", "good": "\N{WHITE HEAVY CHECK MARK} "}
 
+# A module's label and a quoted flag count as one word.
+_WORD = re.compile(r"'-[^']*'|\S+ \[[^\[\]]*\]\S*|\S+")
 _PLAIN_WORD = re.compile(r"[(]?[-+]?(?:[A-Za-z0-9%/,'-]|\.(?![A-Za-z]))*[).,;:?]*")
 _SAFE_IN_BACKTICKS = re.compile(r"(?:(?!\]\(|://)[\w .,:;=+%$/()\[\]*?'-])+")
 
@@ -34,7 +41,7 @@ def _code(text: str) -> str:
 
 
 def _prose(text: str) -> str:
-    return " ".join(map(_word, _clipped(text).split(" ")))
+    return _WORD.sub(lambda word: _word(word[0]), _clipped(text))
 
 
 def _word(word: str) -> str:
@@ -42,23 +49,40 @@ def _word(word: str) -> str:
     return word if _PLAIN_WORD.fullmatch(word) else _code(bare) + word[len(bare) :]
 
 
-def _row(line: Line, columns: int) -> str:
-    name = "&emsp;" * line.depth + _code(_clipped(line.cells[0]))
-    cells = [_prose(cell) for cell in line.cells[1:]]
-    if line.tone in ("bad", "strong"):
+def _cells(table: Table, row: TableRow, has_remarks: bool) -> list[str]:
+    name = "&emsp;" * row.depth + _code(_clipped(row.name))
+    cells = [
+        _code(_clipped(cell)) if column.holds == "name" else _prose(cell)
+        for column, cell in zip(table.columns, table.cells_of(row), strict=True)
+    ]
+    if has_remarks:
+        cells.append(_prose(row.remark))
+    if row.tone in ("bad", "strong"):
         cells = [f"**{cell}**" if cell.strip("-") else cell for cell in cells]
-    cells += [""] * (columns - len(line.cells))
-    return f"| {' | '.join(['<br>'.join([name, *map(_prose, line.details)]), *cells])} |\n"
+    return ["<br>".join([name, *map(_prose, row.details)]), *cells]
+
+
+def _lines(table: Table, most_rows: int) -> list[str]:
+    """Only numbers are padded: one long name would lengthen every row."""
+    has_remarks = table.has_remarks
+    titles = [table.subject, *(column.title for column in table.columns)]
+    aligns = [None, *("right" if column.holds == "number" else None for column in table.columns)]
+    if has_remarks:
+        titles, aligns = [*titles, ""], [*aligns, None]
+    rows = [_cells(table, row, has_remarks) for row in table.rows[:most_rows]]
+    return [f"{line}\n" for line in aligned_lines(titles, rows, aligns, "pipe")]
 
 
 def _frame(table: Table) -> tuple[str, str]:
-    rules = ["--:" if right else ":--" for right in table.flush_right]
-    head = f"| {' | '.join(table.titles)} |\n| {' | '.join(rules)} |\n"
     foot = f"\n{_prose(table.footnote)}\n" if table.footnote else ""
     if table.folded:
         summary = f"<summary><code>{_escaped(_clipped(table.title or 'Details'))}</code></summary>"
-        return f"\n<details>{summary}\n\n{head}", f"{foot}\n</details>\n"
-    return (f"\n**{_prose(table.title)}**\n\n" if table.title else "\n") + head, foot
+        return f"\n<details>{summary}\n\n", f"{foot}\n</details>\n"
+    return f"\n**{_prose(table.title)}**\n\n" if table.title else "\n", foot
+
+
+def write(view: View, style: Style) -> bytes:
+    return as_markdown(view.document(style.full_names)).encode()
 
 
 def as_markdown(document: Document) -> str:
@@ -75,18 +99,17 @@ def as_markdown(document: Document) -> str:
     notes = [note for note in notes if fits(note)]
     pieces += notes
     cut_rows = cut_tables = 0
-    for table in document.tables:
-        head, foot = _frame(table) if room > 0 else ("", "")
-        rows = []
-        if head and fits(head, foot):
-            for line in table.lines:
-                if not fits(row := _row(line, len(table.columns))):
-                    break
-                rows.append(row)
+    for table in document.filled_tables:
+        rows: list[str] = []
+        if room > 0:
+            head, foot = _frame(table)
+            titles, rule, *lines = _lines(table, room // _SHORTEST_ROW + 1)
+            if fits(head, titles, rule, foot):
+                rows = list(itertools.takewhile(fits, lines))
         if rows:
-            pieces += [head, *rows, foot]
-            cut_rows += len(table.lines) - len(rows)
-        elif table.lines:
+            pieces += [head, titles, rule, *rows, foot]
+            cut_rows += len(table.rows) - len(rows)
+        else:
             cut_tables += 1
     counts = {"note": len(document.notes) - len(notes), "row": cut_rows, "table": cut_tables}
     if cut := [plural(count, f"more {noun}") for noun, count in counts.items() if count]:

@@ -1,91 +1,165 @@
-"""A document as text for a terminal.
+"""A document as text for a terminal. Numbers come first, so a long name disturbs no column."""
 
-A name that is too long for its column gets lines of its own above its numbers. It is never
-shortened, since module and kernel names often differ only in the middle.
-"""
+import re
+from collections.abc import Iterator, Sequence
 
-import unicodedata
-from collections.abc import Iterator
+import click
+import wcwidth
 
+from collect_stats.render.document import Document, Table, Tone
+from collect_stats.render.formats import Style
+from collect_stats.render.formats.aligned import aligned_lines
+from collect_stats.render.formats.shortening import (
+    clipped,
+    shared_start,
+    shortened,
+    width_of,
+)
 from collect_stats.render.printable import printable
-from collect_stats.render.view import Document, Table, Tone
+from collect_stats.render.view import View
 
-_STYLES: dict[Tone, str] = {"bad": "31", "good": "32", "unsure": "33", "strong": "1"}
-_GAP = "  "
+_COLOURS: dict[Tone, str] = {"bad": "red", "good": "green", "unsure": "yellow"}
+_SPACING = "  "
+_SHARED_MARK = "*"
 _NARROWEST_NAME = 12
+_WIDEST_NAME_COLUMN = 22
+# Optional columns go before names get less room than this, or with remarks, less than that.
+_AMPLE_ROOM, _AMPLE_ROOM_WITH_REMARKS = 36, 56
+# What is pasted must stay on one line: a quoted flag, a command, or a flag and its value.
+_UNBREAKABLE = re.compile(r"""(?<!\S)(?:'-[^']*'|`[^`]*`|--[\w-]+ (?:\d+|[A-Z]+\b)|-[-a-z]\S*)""")
+_SPACE_THAT_BINDS = "\N{NO-BREAK SPACE}"  # `printable` has escaped any that a name held.
+
+_StyledLine = tuple[str, Tone | None]
 
 
-def as_text(document: Document, width: int, colour: bool) -> str:
-    lines: list[tuple[str, Tone | None]] = [
-        (line, document.tone) for line in _wrapped(document.headline, width)
-    ]
-    lines += [(line, None) for note in document.notes for line in _wrapped(note, width)]
-    for table in document.tables:
-        lines.append(("", None))
-        lines += _table_lines(table, width)
-    return "".join(
-        f"\x1b[{_STYLES[tone]}m{text}\x1b[0m\n" if colour and tone else f"{text}\n"
-        for text, tone in lines
+def write(view: View, style: Style) -> bytes:
+    return as_text(view.document(style.full_names), style).encode()
+
+
+def as_text(document: Document, style: Style) -> str:
+    lines: list[_StyledLine] = [(text, document.tone) for text in _wrap(document.headline, style)]
+    lines += [(text, None) for note in document.notes for text in _wrap(note, style)]
+    for table in document.filled_tables:
+        lines += [("", None), *_table_lines(table, style)]
+    return "".join(_painted(text, tone if style.colour else None) + "\n" for text, tone in lines)
+
+
+def _painted(text: str, tone: Tone | None) -> str:
+    if tone is None:
+        return text
+    return click.style(text, bold=True) if tone == "strong" else click.style(text, _COLOURS[tone])
+
+
+def _table_lines(table: Table, style: Style) -> Iterator[_StyledLine]:
+    columns = _columns(table, style)
+    while (room := _room_for_names(columns, style)) < _room_wanted(table) and (
+        spare := [index for index in columns if table.columns[index].optional]
+    ):
+        del columns[spare[-1]]
+    subjects, key = _subjects(table, None if style.full_names else max(room, _NARROWEST_NAME))
+
+    titles, *rows = zip(*columns.values(), [table.subject, *subjects], strict=True)
+    aligns = ["right" if table.columns[index].holds == "number" else "left" for index in columns]
+    head, rule, *body = aligned_lines(titles, rows, [*aligns, "left"], "simple")
+    yield from ((text, "strong") for text in _wrap(table.title, style))
+    yield from [(head, None), (rule, None)]
+    for row, text in zip(table.rows, body, strict=True):
+        yield text, row.tone
+        for detail in row.details:
+            yield from ((text, None) for text in _wrap(detail, style, 2 * _SPACING))
+    for note in (key, table.footnote):
+        yield from ((text, None) for text in _wrap(note, style))
+
+
+def _columns(table: Table, style: Style) -> dict[int, list[str]]:
+    """Each column's title and cells, by its place in the table."""
+    rows = [table.cells_of(row) for row in table.rows]
+    columns = {}
+    for index, column in enumerate(table.columns):
+        cells = [printable(row[index]) for row in rows]
+        if column.holds == "name" and not style.full_names:
+            short = shortened(dict.fromkeys(cells, _WIDEST_NAME_COLUMN + (style.width - 80) // 4))
+            cells = [short[cell] for cell in cells]
+        columns[index] = [column.title, *cells]
+    return columns
+
+
+def _room_for_names(columns: dict[int, list[str]], style: Style) -> int:
+    return style.width - sum(max(map(width_of, own)) + len(_SPACING) for own in columns.values())
+
+
+def _room_wanted(table: Table) -> int:
+    longest = max(
+        width_of(_SPACING * row.depth + f"{row.name}{_SPACING}{row.remark}".rstrip())
+        for row in table.rows
     )
+    return min(longest, _AMPLE_ROOM_WITH_REMARKS if table.has_remarks else _AMPLE_ROOM)
 
 
-def _table_lines(table: Table, width: int) -> Iterator[tuple[str, Tone | None]]:
-    rows = [
-        [_GAP * line.depth + printable(line.cells[0]), *map(printable, line.cells[1:])]
-        for line in table.lines
+def _subjects(table: Table, room: int | None) -> tuple[list[str], str]:
+    """Each row's name and remark, and the key to what they share if that was left out."""
+    indents = [_SPACING * row.depth for row in table.rows]
+    names = [printable(row.name) or '""' for row in table.rows]
+    remarks = [printable(row.remark) for row in table.rows]
+    key = ""
+    if room is not None:
+        rooms = [max(room - len(indent), _NARROWEST_NAME) for indent in indents]
+        names, remarks, key = _fitted(names, remarks, rooms)
+    names = [indent + name for indent, name in zip(indents, names, strict=True)]
+
+    # Remarks line up as far as there is room.
+    pairs = list(zip(names, remarks, strict=True))
+    edge = max((width_of(name) for name, remark in pairs if remark), default=0)
+    subjects = []
+    for name, remark in pairs:
+        if remark:
+            own_edge = edge if room is None else min(edge, room - width_of(_SPACING + remark))
+            name += " " * (own_edge - width_of(name)) + _SPACING + remark
+        subjects.append(name)
+    return subjects, key
+
+
+def _fitted(
+    names: Sequence[str], remarks: Sequence[str], rooms: Sequence[int]
+) -> tuple[list[str], list[str], str]:
+    """What the long names share goes first, then the end of a remark, then words of a name."""
+    too_long = {
+        name
+        for name, remark, room in zip(names, remarks, rooms, strict=True)
+        if width_of(f"{name}{_SPACING}{remark}".rstrip()) > room
+    }
+    if not too_long:
+        return list(names), list(remarks), ""
+    key, start = "", shared_start(too_long)
+    if start and not any(name.startswith(_SHARED_MARK) for name in names):
+        names = [_SHARED_MARK + n[len(start) :] if n.startswith(start) else n for n in names]
+        remarks = [remark.replace(f" {start}", f" {_SHARED_MARK}") for remark in remarks]
+        key = f"{_SHARED_MARK} stands for {start}"
+
+    name_rooms: dict[str, int] = {}
+    for name, remark, room in zip(names, remarks, rooms, strict=True):
+        if remark:
+            room -= min(width_of(_SPACING + remark), room // 3)
+        name_rooms[name] = min(room, name_rooms.get(name, room))
+    short = shortened(name_rooms)
+    if any(name != text for name, text in short.items()):
+        key = "; ".join(filter(None, [key, "--full-names shows names whole"]))
+    remarks = [
+        clipped(remark, room - width_of(short[name] + _SPACING)) if remark else ""
+        for name, remark, room in zip(names, remarks, rooms, strict=True)
     ]
-    titles, flush_right = table.titles, table.flush_right
-    widths = [
-        max(_width(row[column]) for row in (titles, *rows) if column < len(row))
-        for column in range(len(titles))
-    ]
-    room = max(width - sum(widths[1:]) - len(_GAP) * (len(widths) - 1), _NARROWEST_NAME)
-    names = (_width(row[0]) for row in rows if len(row) > 1)
-    widths[0] = max([len(titles[0]), *(name for name in names if name <= room)])
-
-    def joined(cells: list[str]) -> str:
-        padded = []
-        for cell, column_width, right in zip(cells, widths, flush_right, strict=False):
-            padding = " " * (column_width - _width(cell))
-            padded.append(padding + cell if right else cell + padding)
-        return _GAP.join(padded).rstrip()
-
-    yield from ((text, "strong") for text in _wrapped(table.title, width))
-    yield joined(titles), None
-    yield joined(["-" * column_width for column_width in widths]), None
-    for line, row in zip(table.lines, rows, strict=True):
-        indent = _GAP * line.depth
-        if _width(row[0]) > widths[0]:
-            *above, last = _wrapped(line.cells[0], width, indent) or [""]
-            is_beside = len(row) > 1 and _width(last) <= widths[0]
-            yield from ((text, line.tone) for text in (above if is_beside else [*above, last]))
-            row[0] = last if is_beside else ""
-        if text := joined(row):
-            yield text, line.tone
-        for detail in line.details:
-            yield from ((text, None) for text in _wrapped(detail, width, indent + 2 * _GAP))
-    yield from ((text, None) for text in _wrapped(table.footnote, width))
+    return [short[name] for name in names], remarks, key
 
 
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    return sum(
-        0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1
-        for c in text
-    )
-
-
-def _wrapped(text: str, width: int, indent: str = "") -> list[str]:
-    """Breaks at a space where there is one, and anywhere else where there is none."""
-    text, lines = printable(text), []
-    room = max(width - len(indent), _NARROWEST_NAME)
-    while text:
-        end = min(len(text), room)
-        while _width(text[:end]) > room:
-            end -= 1
-        if end < len(text) and (space := text.rfind(" ", 1, end + 1)) > 0:
-            end = space
-        lines.append(indent + text[:end])
-        text = text[end:].lstrip(" ")
-    return lines
+def _wrap(text: str, style: Style, indent: str = "") -> list[str]:
+    """Breaks at spaces only. A name too long for a line is shortened, but a flag never is."""
+    text, room = printable(text), max(style.width - len(indent), _NARROWEST_NAME)
+    if width_of(text) <= room:
+        return [indent + text] if text else []
+    text = _UNBREAKABLE.sub(lambda span: span[0].replace(" ", _SPACE_THAT_BINDS), text)
+    words = text.split(" ")
+    if not style.full_names:
+        short = shortened({word: room for word in words if not _UNBREAKABLE.match(word)})
+        words = [short.get(word, word) for word in words]
+    lines = wcwidth.wrap(" ".join(words), room, break_long_words=False, break_on_hyphens=False)
+    return [indent + line.replace(_SPACE_THAT_BINDS, " ") for line in lines]

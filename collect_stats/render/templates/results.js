@@ -1,18 +1,15 @@
 // The charts for each kind of result. The keys of the JSON in #data name the kinds.
 
-const COMPONENTS = [
-  ["dispatch", ORANGE, "total_dispatch_component_bytes"],
-  ["vm", BLUE, "vm_component_bytes"],
-  ["const", SKY, "const_component_bytes"],
-  ["overhead", GREY, "overhead_bytes"],
-];
+const COMPONENTS = [["dispatch", ORANGE], ["vm", BLUE], ["const", SKY], ["overhead", GREY]];
 
-function partNode(part, colour, bounded) {
+const componentOf = (module, name) => module.components.find((each) => each.name === name);
+
+function partNode(part, colour) {
   // A level with one child would only cost a click.
   let { children } = part;
   while (children.length === 1 && children[0].children.length) children = children[0].children;
-  const nodes = children.map((child) => partNode(child, colour, bounded));
-  return { name: part.name, bytes: part.bytes, colour, bounded: bounded.has(part.name), children: nodes };
+  const nodes = children.map((child) => partNode(child, colour));
+  return { name: part.name, bytes: part.bytes, colour, bounded: part.exact === false, children: nodes };
 }
 
 function groupNode(name, label, children) {
@@ -23,13 +20,8 @@ function reportCharts(all) {
   byId("constants-option").hidden = false;
   const components = COMPONENTS.filter(([name]) => name !== "const" || !byId("hide-constants").checked);
   const modules = all.filter((module) => wanted(module.name));
-  const nodes = modules.map((module) => {
-    const bounded = new Set(module.bounded);
-    return groupNode(module.name, module.label, components.map(([name, colour, metric]) => {
-      const part = module.tree?.children.find((each) => each.name === name);
-      return partNode(part ?? { name, bytes: module.values[metric] ?? 0, children: [] }, colour, bounded);
-    }));
-  });
+  const nodes = modules.map((module) =>
+    groupNode(module.name, module.label, components.map(([name, colour]) => partNode(componentOf(module, name), colour))));
   const chart = card("treemap", "Where the bytes go", "Click a box to zoom in, and a name above the boxes to zoom out.", true);
   openTreemap(chart, nodes.length === 1 ? nodes[0] : groupNode(`${nodes.length} modules`, null, nodes));
 
@@ -40,7 +32,7 @@ function reportCharts(all) {
   }
   const rows = [...groups].map(([name, members]) => ({
     name,
-    parts: components.map(([part, colour, metric]) => [part, colour, sum(members.map((m) => m.values[metric] ?? 0))]),
+    parts: components.map(([part, colour]) => [part, colour, sum(members.map((m) => componentOf(m, part).bytes))]),
   }));
   drawBars("targets", "Components by target", rows, "bytes", { key: components });
 
@@ -83,11 +75,11 @@ function historyCharts({ commits, series }) {
   }
 }
 
-function timelineCharts({ sound, slices, count }) {
+function timelineCharts({ sound, slices, labels, count }) {
   const key = [["modules", ORANGE], ["everything else", SKY]];
   const shown = slices.filter((slice) => slice.duration_ms !== null && wanted(slice.name)).map((slice) => ({
     ...slice,
-    label: slice.name.replace(/^e2e_test_artifacts\/iree_(module_)?|\/module\.vmfb$/g, ""),
+    label: slice.module ? labels[slice.name] : slice.name,
     colour: slice.module ? ORANGE : SKY,
   }));
   if (!sound) {

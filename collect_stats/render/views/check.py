@@ -1,18 +1,16 @@
 """How a report stands against its budgets."""
 
-import itertools
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-
-import msgspec
+from collections.abc import Callable, Iterator, Sequence
 
 from collect_stats.model.budget import BudgetResult, Check
 from collect_stats.model.metrics import METRICS
-from collect_stats.model.quantities import plural, show
-from collect_stats.render.view import Cell, Document, Line, Table, Tone, View
-from collect_stats.render.views.report_tables import bounded
+from collect_stats.model.quantities import plural, show, show_bounded
+from collect_stats.render.document import Column, Document, Table, TableRow
+from collect_stats.render.labels import labeller
+from collect_stats.render.view import Cell, View
 
-_COLUMNS = ("metric", ">used", ">limit", ">headroom", "status")
+_COLUMNS = (Column("used"), Column("limit"), Column("headroom"), Column("metric", "text"))
 
 
 class CheckView(View):
@@ -29,71 +27,56 @@ class CheckView(View):
         for failure in self._check.failures:
             yield *[None] * 6, "failed", failure
 
-    def document(self) -> Document:
+    def document(self, full_names: bool) -> Document:
         check = self._check
-        counts = Counter(result.status for result in check.results)
-        causes = [f"{counts[s]:,} {s}" for s in ("exceeded", "unknown") if counts[s]]
-        causes += [plural(len(check.failures), "other failure")] * bool(check.failures)
-        limits = plural(len(check.results), "limit")
-        headline = (
-            f"Passed: {limits} kept" if check.passed else f"Failed ({limits}: {', '.join(causes)})"
-        )
+        label = labeller((*(r.name for r in check.results), *check.unbudgeted), full_names)
         notes = list(check.failures)
         if check.unbudgeted:
             notes.append(f"No budget covers {plural(len(check.unbudgeted), 'module')}.")
-        failed = [result for result in check.results if result.status != "ok"]
-        kept = [result for result in check.results if result.status == "ok"]
         tables = [
-            Table("Not within budget", _COLUMNS, list(_lines(failed))),
-            Table("Within budget", _COLUMNS, list(_lines(kept)), folded=True),
-        ]
-        shown = [table for table in tables if table.lines]
-        return Document(headline, notes, shown, "good" if check.passed else "bad")
-
-
-class BudgetedView(View):
-    """Another result, followed by how it stands against its budgets."""
-
-    def __init__(self, view: View, check: Check) -> None:
-        self._view, self._check = view, check
-
-    def data(self) -> object:
-        return msgspec.to_builtins(self._view.data()) | {"budgets": self._check}
-
-    def records(self) -> Iterable[Sequence[Cell]]:
-        return self._view.records()
-
-    def dialect(self, name: str) -> object:
-        return self._view.dialect(name)
-
-    def document(self) -> Document:
-        return self._with_budgets(self._view.document())
-
-    def page(self) -> tuple[Document, dict[str, object]]:
-        document, charts = self._view.page()
-        return self._with_budgets(document), charts
-
-    def _with_budgets(self, first: Document) -> Document:
-        check, passed = CheckView(self._check).document(), self._check.passed
-        return Document(
-            f"{first.headline}. Budgets {check.headline[0].lower()}{check.headline[1:]}",
-            [*first.notes, *check.notes],
-            [*first.tables, *check.tables] if passed else [*check.tables, *first.tables],
-            first.tone if passed else "bad",
-        )
-
-
-def _lines(results: Sequence[BudgetResult]) -> Iterator[Line]:
-    by_name = sorted(results, key=lambda result: result.name)
-    for name, group in itertools.groupby(by_name, lambda result: result.name):
-        yield Line([name], tone="strong")
-        for result in group:
-            values = (
-                show(v, METRICS[result.metric].unit)
-                for v in (result.used, result.limit, result.headroom)
+            Table(title, "module", _COLUMNS, list(_rows(check, status, label)), status == "ok")
+            for title, status in (
+                ("Over budget", "exceeded"),
+                ("Not checked, since the input has no value", "unknown"),
+                ("Within budget", "ok"),
             )
-            details = ["The input has no value for it."] * (result.used is None)
-            tone: Tone | None = None if result.status == "ok" else "bad"
-            yield Line([result.metric, *values, result.status], 1, tone, details)
+        ]
+        return Document(_headline(check), notes, tables, "good" if check.passed else "bad")
+
+
+def with_budgets(first: Document, check: Check | None, full_names: bool) -> Document:
+    """Another result, and how it stands against its budgets."""
+    if check is None:
+        return first
+    own = CheckView(check).document(full_names)
+    return Document(
+        f"{first.headline}. Budgets {own.headline[0].lower()}{own.headline[1:]}",
+        [*first.notes, *own.notes],
+        [*first.tables, *own.tables] if check.passed else [*own.tables, *first.tables],
+        first.tone if check.passed else "bad",
+    )
+
+
+def _headline(check: Check) -> str:
+    limits = plural(len(check.results), "limit")
+    if check.passed:
+        return f"Passed: {limits} kept"
+    counts = Counter(result.status for result in check.results)
+    causes = [f"{counts[s]:,} of {limits} {s}" for s in ("exceeded", "unknown") if counts[s]]
+    if check.failures:
+        causes.append(plural(len(check.failures), "problem"))
+    return f"Failed: {', '.join(causes)}"
+
+
+def _rows(check: Check, status: str, label: Callable[[str], str]) -> Iterator[TableRow]:
+    for result in sorted(check.results, key=lambda result: result.name):
+        if result.status == status:
+            yield TableRow(label(result.name), _cells(result), 0, None if status == "ok" else "bad")
             for part in result.largest_parts:
-                yield Line([part.name, bounded(part.bytes, part.exact)], 2)
+                yield TableRow(part.name, [show_bounded(part.bytes, part.exact)], 1)
+
+
+def _cells(result: BudgetResult) -> list[str]:
+    metric = METRICS.get(result.metric)  # A later release may have stored the result.
+    unit, title = (metric.unit, metric.title) if metric else ("count", result.metric)
+    return [*(show(value, unit) for value in (result.used, result.limit, result.headroom)), title]

@@ -7,12 +7,13 @@ from collect_stats.model.diff import KernelPair
 from collect_stats.model.history import POINT_COLUMNS, Change, Changes, Creep, History
 from collect_stats.model.metrics import METRICS, median, percent_change
 from collect_stats.model.quantities import plural, show, show_change, show_percent
-from collect_stats.render.view import Cell, Document, Line, Table, View
+from collect_stats.render.document import Column, Document, Table, TableRow
+from collect_stats.render.labels import labeller, short_commit
+from collect_stats.render.view import Cell, View
 
 _BARS = "".join(map(chr, range(0x2581, 0x2589)))
-_SPARKLINE_WIDTH = 30
+_SPARKLINE_WIDTH = 24
 _KERNELS_SHOWN = 3
-_SHORT_HASH = 12
 _MOST_ROWS_ON_A_PAGE = 500
 
 
@@ -24,12 +25,8 @@ def sparkline(values: Sequence[int]) -> str:
     return "".join(_BARS[(point - low) * (len(_BARS) - 1) // span] for point in points)
 
 
-def _short(commit: str) -> str:
-    return commit[:_SHORT_HASH] if len(commit) >= 40 and commit.isalnum() else commit
-
-
 def _range_note(history: History) -> list[str]:
-    ends = [_short(commit.id) for commit in (*history.commits[:1], *history.commits[-1:])]
+    ends = [short_commit(commit.id) for commit in (*history.commits[:1], *history.commits[-1:])]
     count = plural(len(history.commits), "commit")
     return [f"{count} on {history.branch}, from {ends[0]} to {ends[1]}"] if ends else []
 
@@ -56,7 +53,7 @@ def _charts(history: History, changes: Changes) -> dict[str, object]:
                 "changes": marks.get((each.name, each.metric), []),
             }
         )
-    commits = [_short(commit.id) for commit in history.commits]
+    commits = [short_commit(commit.id) for commit in history.commits]
     return {"history": {"commits": commits, "series": series}}
 
 
@@ -90,22 +87,18 @@ class TrendView(View):
         yield POINT_COLUMNS
         yield from self._history.rows()
 
-    def document(self) -> Document:
-        lines, modules = [], 0
-        for name, group in itertools.groupby(self._history.series, lambda series: series.name):
-            modules += 1
-            lines.append(Line([name], tone="strong"))
-            for series in group:
-                first, last, unit = series.values[0], series.values[-1], METRICS[series.metric].unit
-                change = show_percent(percent_change(first, last))
-                trend = sparkline(series.values)
-                lines.append(
-                    Line([series.metric, trend, show(first, unit), show(last, unit), change], 1)
-                )
-        table = Table("", ["metric", "trend", ">first", ">last", ">change"], lines)
-        return Document(
-            f"Trends of {plural(modules, 'module')}", _range_note(self._history), [table]
-        )
+    def document(self, full_names: bool) -> Document:
+        names = {series.name: None for series in self._history.series}
+        label = labeller(names, full_names)
+        rows: dict[str, list[TableRow]] = {key: [] for key in METRICS}
+        for series in self._history.series:
+            values = _values(series.metric, series.values[0], series.values[-1])
+            row = TableRow(label(series.name), [*values, sparkline(series.values)])
+            rows[series.metric].append(row)
+        columns = [Column("first"), Column("last"), Column("change"), Column("trend", "text")]
+        tables = [Table(METRICS[key].title, "module", columns, own) for key, own in rows.items()]
+        headline = f"Trends of {plural(len(names), 'module')}"
+        return Document(headline, _range_note(self._history), tables)
 
     def page(self) -> tuple[Document, dict[str, object]]:
         assert self._changes
@@ -129,35 +122,40 @@ class ChangesView(View):
         for c in self._changes.changes[: self._top or None]:
             yield c.name, c.metric, c.commit, c.before, c.after, c.percent, c.previous_commit
 
-    def document(self) -> Document:
-        return self._document(30 if self._top is None else self._top or None)
+    def document(self, full_names: bool) -> Document:
+        return self._document(30 if self._top is None else self._top or None, full_names)
 
-    def _document(self, top: int | None) -> Document:
+    def _document(self, top: int | None, full_names: bool) -> Document:
         changes, creep = self._changes.changes, self._changes.creep
+        label = labeller((series.name for series in self._history.series), full_names)
+
+        def row(each: Change | Creep, where: str) -> TableRow:
+            values = _values(each.metric, each.before, each.after)
+            return TableRow(label(each.name), [*values, where, METRICS[each.metric].title])
+
         steps = [
-            _line(change, _short(change.commit), _kernel_notes(change.kernels or ()))
+            row(change, short_commit(change.commit))._replace(details=_kernel_notes(change.kernels))
             for change in changes[:top]
         ]
-        totals = [_line(each, f"{each.steps:,}", []) for each in creep[:top]]
-        values = (">before", ">after", ">change")
+        totals = [row(each, f"{each.steps:,}") for each in creep[:top]]
+        values = (Column("before", optional=True), Column("after"), Column("change"))
         tables = [
             Table(
                 title,
-                ["module", "metric", column, *values],
-                lines,
-                False,
-                _more(count - len(lines)),
+                "module",
+                [*values, column, Column("metric", "text")],
+                rows,
+                footnote=_more(count - len(rows)),
             )
-            for title, column, lines, count in (
-                ("Changes", "commit", steps, len(changes)),
-                ("Total change over the range", ">steps", totals, len(creep)),
+            for title, column, rows, count in (
+                ("Changes", Column("commit", "name"), steps, len(changes)),
+                ("Total change over the range", Column("steps"), totals, len(creep)),
             )
-            if lines
         ]
         return Document(plural(len(changes), "change"), _range_note(self._history), tables)
 
     def page(self) -> tuple[Document, dict[str, object]]:
-        document = self._document(self._top or _MOST_ROWS_ON_A_PAGE)
+        document = self._document(self._top or _MOST_ROWS_ON_A_PAGE, full_names=True)
         return document, _charts(self._history, self._changes)
 
 
@@ -165,17 +163,17 @@ def _more(count: int) -> str:
     return f"{count:,} smaller ones are not shown; --top 0 shows all." if count else ""
 
 
-def _line(change: Change | Creep, label: str, details: list[str]) -> Line:
-    unit = METRICS[change.metric].unit
-    values = [show(change.before, unit), show(change.after, unit), show_percent(change.percent)]
-    return Line([change.name, change.metric, label, *values], details=details)
+def _values(metric: str, before: int, after: int) -> list[str]:
+    unit = METRICS[metric].unit
+    return [show(before, unit), show(after, unit), show_percent(percent_change(before, after))]
 
 
-def _kernel_notes(kernels: Sequence[KernelPair]) -> list[str]:
-    notes = [
-        f"{show_change((pair.new_bytes or 0) - (pair.base_bytes or 0))} {pair.new or pair.base}"
-        + f" ({pair.match})" * (pair.match in ("added", "removed", "ambiguous"))
-        for pair in kernels[:_KERNELS_SHOWN]
-    ]
-    more = len(kernels) - len(notes)
-    return notes + [f"and {plural(more, 'more kernel')}"] * bool(more)
+def _kernel_notes(kernels: Sequence[KernelPair] | None) -> list[str]:
+    notes = []
+    for pair in (kernels or ())[:_KERNELS_SHOWN]:
+        note = f"{show_change((pair.new_bytes or 0) - (pair.base_bytes or 0))} {pair.new or pair.base}"
+        is_plain = pair.match in ("exact", "renamed")
+        notes.append(note if is_plain else f"{note} ({pair.match})")
+    if more := len(kernels or ()) - len(notes):
+        notes.append(f"and {plural(more, 'more kernel')}")
+    return notes

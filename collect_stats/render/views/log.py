@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from collect_stats.model.log import BuildLog, Command, Slice, Timeline
+from collect_stats.model.log import BuildLog, LoggedCommand, Slice, Timeline
 from collect_stats.model.quantities import plural, show, show_share
-from collect_stats.render.view import Cell, Document, Line, Table, View
+from collect_stats.render.document import Column, Document, Table, TableRow
+from collect_stats.render.labels import labeller, short_labels
+from collect_stats.render.view import Cell, View
 
-_TRACE_PROCESS = 1
 _MOST_SLICES_DRAWN = 10_000
-_MOST_ROWS_ON_A_PAGE = 1000
+_MOST_ROWS = 1000
 
 
 class LogView(View):
@@ -19,14 +20,15 @@ class LogView(View):
     def __init__(
         self,
         log: BuildLog,
-        commands: Sequence[Command],
+        commands: Sequence[LoggedCommand],
         timeline: Timeline | None,
         *,
         summary: bool,
         top: int | None,
     ) -> None:
-        self._log, self._commands, self._timeline = log, commands, timeline
+        self._log, self._commands, self.timeline = log, commands, timeline
         self._summary, self._top = timeline if summary else None, top or None
+        self._top_is_given = top is not None
 
     def data(self) -> object:
         data = {
@@ -47,44 +49,54 @@ class LogView(View):
         for c in self._commands[: self._top]:
             yield c.label, c.target, c.start_ms, c.end_ms, c.duration_ms, ";".join(c.outputs)
 
-    def document(self) -> Document:
+    def document(self, full_names: bool) -> Document:
         if self._summary:
-            return _summary_document(self._summary, self._top or 10)
+            top = self._top if self._top_is_given else 10
+            return _summary_document(self._summary, top, full_names)
         commands = self._commands
-        total = sum(command.duration_ms or 0 for command in commands)
+        listed = commands[: self._top if self._top_is_given else _MOST_ROWS]
+        label = labeller((command.label for command in listed), full_names)
+        total = _summed(commands)
 
-        def line(name: str, group: Sequence[Command]) -> Line:
-            if any(command.duration_ms is None for command in group):
-                return Line([name, "-", "-"])
-            time = sum(command.duration_ms or 0 for command in group)
-            return Line([name, show(time, "ms"), show_share(time, total)])
+        def row(name: str, group: Sequence[LoggedCommand]) -> TableRow:
+            time = _summed(group)
+            share = "-" if time is None or total is None else show_share(time, total)
+            return TableRow(name, [show(time, "ms"), share])
 
-        lines = [line(command.label, [command]) for command in commands[: self._top]]
-        if rest := commands[len(lines) :]:
-            lines.append(line(f"[{len(rest):,} more]", rest))
-        lines.append(line("total", commands)._replace(tone="strong"))
-        headline = f"{len(commands):,} of {plural(len(self._log.commands), 'command')}"
-        table = Table("", ["output", ">time", ">share"], lines)
-        return Document(f"{headline} in a v{self._log.version} log", [], [table] * bool(commands))
+        rows = [row(label(command.label), [command]) for command in listed]
+        if rest := commands[len(rows) :]:
+            rows.append(row(f"[{len(rest):,} more]", rest))
+        only_modules = all(command.modules for command in commands)
+        headline = plural(len(commands), "module" if only_modules else "command")
+        if commands and total is not None:
+            headline += f", {show(total, 'ms')} in all"
+        notes = []
+        if others := len(self._log.commands) - len(commands):
+            notes.append(f"--all lists the log's {plural(others, 'other command')} too.")
+        subject = "module" if only_modules else "output"
+        return Document(headline, notes, [Table("", subject, [Column("time"), Column("share")], rows)])
 
     def page(self) -> tuple[Document, dict[str, object]]:
-        assert self._timeline
-        top = min(self._top or _MOST_ROWS_ON_A_PAGE, _MOST_ROWS_ON_A_PAGE)
-        slices = self._timeline.slices
+        assert self.timeline
+        top = min(self._top or _MOST_ROWS, _MOST_ROWS)
+        slices = self.timeline.slices
         chart = {
-            "sound": self._timeline.sound,
+            "sound": self.timeline.sound,
             "slices": slices[:_MOST_SLICES_DRAWN],
+            "labels": short_labels(each.name for each in slices[:_MOST_SLICES_DRAWN] if each.module),
             "count": len(slices),
         }
         timed = any(each.duration_ms is not None for each in slices)
-        return _summary_document(self._timeline, top), {"timeline": chart} if timed else {}
-
-    def dialect(self, name: str) -> object:
-        assert self._timeline
-        return {"displayTimeUnit": "ms", "traceEvents": list(_trace_events(self._timeline))}
+        document = _summary_document(self.timeline, top, full_names=True)
+        return document, {"timeline": chart} if timed else {}
 
 
-def _summary_document(timeline: Timeline, top: int) -> Document:
+def _summed(commands: Sequence[LoggedCommand]) -> int | None:
+    durations = [command.duration_ms for command in commands]
+    return None if None in durations else sum(filter(None, durations))
+
+
+def _summary_document(timeline: Timeline, top: int | None, full_names: bool) -> Document:
     count = plural(len(timeline.slices), "command")
     summed = f"{show(timeline.summed_ms, 'ms')} summed"
     headline, notes = f"{count}, {summed}" if timeline.summed_ms is not None else count, []
@@ -98,44 +110,29 @@ def _summary_document(timeline: Timeline, top: int) -> Document:
         )
 
     def times(duration: int | None, weighted: int | None) -> list[str]:
-        return [show(duration, "ms"), *[show(weighted, "ms")] * timeline.sound]
+        if timeline.sound:
+            return [show(duration, "ms"), show(weighted, "ms")]
+        return [show(duration, "ms")]
 
-    columns = [">time", *[">weighted"] * timeline.sound]
+    columns, footnote = [Column("time")], ""
+    if timeline.sound:
+        columns.append(Column("weighted"))
+        footnote = "Weighted time shares each moment among the commands that ran in it."
     kinds = [
-        Line([name, f"{share.commands:,}", *times(share.summed_ms, share.weighted_ms)])
+        TableRow(name, [f"{share.commands:,}", *times(share.summed_ms, share.weighted_ms)])
         for name, share in (("modules", timeline.modules), ("everything else", timeline.other))
     ]
+    listed = timeline.slices[:top]
+    label = labeller((each.name for each in listed), full_names)
     costliest = [
-        Line([each.name, "module" * each.module, *times(each.duration_ms, each.weighted_ms)])
-        for each in timeline.slices[:top]
+        TableRow(
+            label(each.name),
+            [*times(each.duration_ms, each.weighted_ms), "module" if each.module else ""],
+        )
+        for each in listed
     ]
-    footnote = "Weighted time shares each moment among the commands that ran in it."
-    return Document(
-        headline,
-        notes,
-        [
-            Table("", ["kind", ">commands", *columns], kinds, footnote=footnote * timeline.sound),
-            *[Table("Costliest commands", ["output", "kind", *columns], costliest)]
-            * bool(costliest),
-        ],
-    )
-
-
-def _trace_events(timeline: Timeline) -> Iterator[dict[str, object]]:
-    """Where the log has no one clock, the durations are laid end to end and named as such."""
-    title = "ninja" if timeline.sound else f"durations only, not a timeline: {timeline.reason}"
-    yield {"name": "process_name", "ph": "M", "pid": _TRACE_PROCESS, "args": {"name": title}}
-    laid = 0
-    for each in sorted(timeline.slices, key=lambda each: each.start_ms or 0):
-        if each.duration_ms is not None:
-            yield {
-                "name": each.name,
-                "cat": "module" if each.module else "other",
-                "ph": "X",
-                "ts": 1000 * (laid if each.start_ms is None else each.start_ms),
-                "dur": 1000 * each.duration_ms,
-                "pid": _TRACE_PROCESS,
-                "tid": (each.lane or 0) + 1,
-                "args": {"weighted_ms": each.weighted_ms},
-            }
-            laid += each.duration_ms
+    tables = [
+        Table("", "kind", [Column("commands"), *columns], kinds, footnote=footnote),
+        Table("Costliest commands", "output", [*columns, Column("kind", "text", True)], costliest),
+    ]
+    return Document(headline, notes, tables)

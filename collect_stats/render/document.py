@@ -1,0 +1,56 @@
+"""A result as people read it, before it is laid out for a terminal, Markdown or a page."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+Tone = Literal["bad", "good", "unsure", "strong"]
+
+
+class Column(NamedTuple):
+    """A `name` may be shortened to fit. `optional` columns give way to names, the last first."""
+
+    title: str
+    holds: Literal["number", "text", "name"] = "number"
+    optional: bool = False
+
+
+class TableRow(NamedTuple):
+    """`name` is the subject, `remark` a few words after it, and `details` sentences beneath."""
+
+    name: str
+    cells: Sequence[str] = ()
+    depth: int = 0
+    tone: Tone | None = None
+    remark: str = ""
+    details: Sequence[str] = ()
+
+
+class Table(NamedTuple):
+    """`subject` heads the rows' names. A row may have fewer cells than there are columns."""
+
+    title: str
+    subject: str
+    columns: Sequence[Column]
+    rows: Sequence[TableRow]
+    folded: bool = False
+    footnote: str = ""
+
+    @property
+    def has_remarks(self) -> bool:
+        return any(row.remark for row in self.rows)
+
+    def cells_of(self, row: TableRow) -> list[str]:
+        return [*row.cells, *[""] * (len(self.columns) - len(row.cells))]
+
+
+class Document(NamedTuple):
+    """The headline is the verdict. Tables come in order of importance; empty ones are not shown."""
+
+    headline: str
+    notes: Sequence[str]
+    tables: Sequence[Table]
+    tone: Tone = "strong"
+
+    @property
+    def filled_tables(self) -> list[Table]:
+        return [table for table in self.tables if table.rows]

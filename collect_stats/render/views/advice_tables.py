@@ -1,0 +1,44 @@
+"""The tables of advice, one for each module."""
+
+import shlex
+from collections.abc import Callable, Sequence
+
+from collect_stats.model.advice import Advice
+from collect_stats.model.quantities import show, show_share
+from collect_stats.model.report import Entry
+from collect_stats.render.document import Column, Table, TableRow
+
+
+def advice_tables(
+    advice: Sequence[Advice], entries: Sequence[Entry], label: Callable[[str], str]
+) -> list[Table]:
+    sizes = {entry.name: entry.module_component_sizes.file_bytes for entry in entries}
+    by_module: dict[str, list[Advice]] = {}
+    for each in advice:
+        by_module.setdefault(each.module, []).append(each)
+    tables = []
+    for module, group in by_module.items():
+        whole = sizes.get(module) or 0
+        rows = [_row(each, whole) for each in group]
+        savings = [each for each in group if each.saving_bytes]
+        if len(savings) > 1:
+            together = TableRow("these flags together", _saving(savings, whole), tone="strong")
+            rows.insert(len(savings), together)
+        columns = [Column("saves"), Column("share")]
+        tables.append(Table(f"Advice for {label(module)}", "finding", columns, rows))
+    return tables
+
+
+def _row(advice: Advice, whole: int) -> TableRow:
+    details = [shlex.quote(advice.flag)] if advice.flag else []
+    details.append(advice.trade_off)
+    if advice.saving_bytes:
+        return TableRow(advice.finding, _saving([advice], whole), details=details)
+    # Without a number to stand beside, a finding is a sentence, and too long for a row.
+    return TableRow(advice.kind.replace("_", " "), ["-", "-"], details=[advice.finding, *details])
+
+
+def _saving(group: Sequence[Advice], whole: int) -> list[str]:
+    size = sum(each.saving_bytes or 0 for each in group)
+    word = "at least" if all(each.lower_bound for each in group) else "about"
+    return [f"{word} {show(size)}", show_share(size, whole)]

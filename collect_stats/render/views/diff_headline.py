@@ -1,0 +1,65 @@
+"""A diff in one sentence: what happened to the total, and which metrics regressed."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from collect_stats.model.diff import Diff, ModuleDiff
+from collect_stats.model.metrics import FILE_BYTES, METRICS, percent_change
+from collect_stats.model.quantities import plural, show, show_percent
+from collect_stats.render.views.diff_metrics import is_unsure, telling_changes
+
+
+def headline(diff: Diff, label: Callable[[str], str]) -> str:
+    compared = diff.compared
+    clauses = [_total_and_verdict(diff, label) if compared else "Nothing was compared"]
+    counts = Counter(module.status for module in diff.modules)
+    if others := [s for s in ("failed", "removed", "added") if counts[s]]:
+        clauses.append(", ".join(f"{plural(counts[s], 'module')} {s}" for s in others))
+    unsure = {k for m in compared for k, change in telling_changes(m).items() if is_unsure(change)}
+    if unsure:
+        clauses.append(f"too noisy to judge: {_titles(unsure)}")
+    return "; ".join(clauses)
+
+
+def _total_and_verdict(diff: Diff, label: Callable[[str], str]) -> str:
+    compared = diff.compared
+    sizes = [module.metrics[FILE_BYTES.key] for module in compared]
+    before, after = sum(size.base or 0 for size in sizes), sum(size.new or 0 for size in sizes)
+    if len(compared) == 1:
+        subject = f"{label(compared[0].name)} is"
+    elif len(compared) == len(diff.modules):
+        subject = f"The {len(compared):,} modules together are"
+    else:
+        subject = f"The {len(compared):,} modules on both sides are"
+    total = f"{subject} {_growth(before, after)}"
+    regressions = _regressions(compared)
+    if not regressions:
+        return f"{total}, and no metric regressed"
+    return f"{total}, {'and' if after > before else 'but'} {regressions}"
+
+
+def _growth(before: int, after: int) -> str:
+    if before == after:
+        return f"unchanged in size ({show(after)})"
+    word = "larger" if after > before else "smaller"
+    percent = percent_change(before, after)
+    if percent is None or abs(percent) < 0.1 or show(before) == show(after):
+        return f"{show(abs(after - before))} {word} (now {show(after)})"
+    return f"{show_percent(percent)[1:]} {word} ({show(before)} to {show(after)})"
+
+
+def _regressions(modules: Sequence[ModuleDiff]) -> str:
+    keys = {
+        key
+        for module in modules
+        for key, change in telling_changes(module).items()
+        if change.verdict == "regressed"
+    }
+    if not keys:
+        return ""
+    where = f" in {sum(m.regressed for m in modules):,} of them" if len(modules) > 1 else ""
+    return f"{plural(len(keys), 'metric')} regressed{where}: {_titles(keys)}"
+
+
+def _titles(keys: set[str]) -> str:
+    return ", ".join(metric.title for key, metric in METRICS.items() if key in keys)

@@ -1,0 +1,126 @@
+"""The tables of a diff's metrics, with what matters first."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from collect_stats.model.diff import CONFIDENCE, MetricChange, ModuleDiff
+from collect_stats.model.metrics import (
+    COMPILATION_TIME,
+    CPU_TIME,
+    FILE_BYTES,
+    METRICS,
+    WALL_TIME,
+)
+from collect_stats.model.quantities import Unit, show, show_change, show_percent
+from collect_stats.model.threshold import Threshold
+from collect_stats.render.document import Column, Table, TableRow, Tone
+
+
+class _Standing(NamedTuple):
+    word: str
+    title: str
+    tone: Tone | None
+
+
+_REGRESSED = _Standing("regressed", "Regressed", "bad")
+_UNSURE = _Standing("too noisy", "Too noisy to judge", "unsure")
+_IMPROVED = _Standing("improved", "Improved", "good")
+_NO_LIMIT = _Standing("changed", "Changed, with no limit set", None)
+_WITHIN = _Standing("ok", "Within the limits", None)
+_ONE_SIDED = _Standing("not compared", "Known on one side only", "unsure")
+_ORDER = (_REGRESSED, _UNSURE, _IMPROVED, _NO_LIMIT, _WITHIN, _ONE_SIDED)
+_INTERVAL = Column(f"{CONFIDENCE:.0%} interval")
+
+
+def is_unsure(change: MetricChange) -> bool:
+    return _standing(change) is _UNSURE
+
+
+def _standing(change: MetricChange) -> _Standing:
+    if change.change is None:
+        return _ONE_SIDED
+    if change.verdict == "inconclusive":
+        return _UNSURE if change.threshold else _NO_LIMIT
+    return {"regressed": _REGRESSED, "improved": _IMPROVED, "unchanged": _WITHIN}[change.verdict]
+
+
+def telling_changes(module: ModuleDiff) -> dict[str, MetricChange]:
+    """Its metrics, less the compile time where that only repeats the measured wall time."""
+    changes = dict(module.metrics)
+    time, wall = changes.get(COMPILATION_TIME.key), changes.get(WALL_TIME.key)
+    repeats_wall = time and wall and (time.base, time.new) == (wall.base, wall.new)
+    if time and wall and repeats_wall and time.verdict in ("unchanged", wall.verdict):
+        del changes[COMPILATION_TIME.key]
+    return changes
+
+
+def _is_worth_a_row(key: str, change: MetricChange, *, alone: bool) -> bool:
+    metric = METRICS[key]
+    if change.change is None:
+        return alone and metric.in_trends
+    if key == CPU_TIME.key or _standing(change) in (_REGRESSED, _IMPROVED, _UNSURE):
+        return True
+    if metric.noisy:
+        return alone
+    return bool(change.change) or (alone and key == FILE_BYTES.key)
+
+
+def _limit(threshold: Threshold | None, unit: Unit) -> str:
+    if threshold is None:
+        return ""
+    words = [] if threshold.percent is None else [f"{threshold.percent:g}%"]
+    if threshold.amount is not None:
+        words.append(show(threshold.amount, unit))
+    return " and ".join(words)
+
+
+def _numbers(key: str, change: MetricChange, with_interval: bool) -> list[str]:
+    unit = METRICS[key].unit
+    cells = [
+        show(change.base, unit),
+        show(change.new, unit),
+        show_change(change.change, unit),
+        show_percent(change.percent),
+    ]
+    if with_interval:
+        cells.append("..".join(map(show_percent, change.interval_percent or ())))
+    return cells
+
+
+def _number_columns(with_interval: bool) -> list[Column]:
+    base, amount = Column("base", optional=True), Column("change", optional=True)
+    return [base, Column("new"), amount, Column("%"), *([_INTERVAL] if with_interval else [])]
+
+
+def table_of_one(module: ModuleDiff) -> Table:
+    changes = {k: c for k, c in telling_changes(module).items() if _is_worth_a_row(k, c, alone=True)}
+    with_interval = any(change.interval_percent for change in changes.values())
+    rows = []
+    for key, change in sorted(changes.items(), key=lambda item: _ORDER.index(_standing(item[1]))):
+        standing, limit = _standing(change), _limit(change.threshold, METRICS[key].unit)
+        remark = f"{standing.word} (limit {limit})" if limit else standing.word
+        cells = _numbers(key, change, with_interval)
+        rows.append(TableRow(METRICS[key].title, cells, 0, standing.tone, remark))
+    return Table("", "metric", _number_columns(with_interval), rows)
+
+
+def tables_by_verdict(modules: Sequence[ModuleDiff], label: Callable[[str], str]) -> list[Table]:
+    """Regressions come first."""
+    groups: dict[_Standing, list[tuple[str, str, MetricChange]]] = {each: [] for each in _ORDER}
+    for module in modules:
+        for key, change in telling_changes(module).items():
+            if _is_worth_a_row(key, change, alone=False):
+                groups[_standing(change)].append((label(module.name), key, change))
+    tables = []
+    for standing, group in groups.items():
+        with_interval = any(change.interval_percent for _, _, change in group)
+        with_limit = any(change.threshold for _, _, change in group)
+        rows = []
+        for name, key, change in group:
+            limit = [_limit(change.threshold, METRICS[key].unit)] if with_limit else []
+            cells = [*_numbers(key, change, with_interval), *limit, METRICS[key].title]
+            rows.append(TableRow(name, cells, 0, standing.tone))
+        columns = [*_number_columns(with_interval), *([Column("limit")] if with_limit else [])]
+        columns.append(Column("metric", "text"))
+        tables.append(Table(standing.title, "module", columns, rows, standing is not _REGRESSED))
+    return tables

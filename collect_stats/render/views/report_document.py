@@ -1,0 +1,77 @@
+"""A report as people read it."""
+
+from collections.abc import Callable
+
+from collect_stats.model.breakdown import Breakdown
+from collect_stats.model.metrics import COMPILATION_TIME, FILE_BYTES, total_of, values_of
+from collect_stats.model.quantities import plural, show
+from collect_stats.model.report import Report
+from collect_stats.render.document import Document, Table, TableRow
+from collect_stats.render.labels import labeller, short_commit
+from collect_stats.render.views import size_tables
+from collect_stats.render.views.advice_tables import advice_tables
+from collect_stats.render.views.check import with_budgets
+from collect_stats.render.views.time_tables import cost_table, pass_tables
+
+
+def document(report: Report, shown: Breakdown | None, full_names: bool) -> Document:
+    entries, label = report.compilation_statistics, _labeller(report, full_names)
+    tables: list[Table] = []
+    if shown and shown.by != "module":
+        tables.append(size_tables.breakdown_table(shown, entries, label))
+    elif entries and (report.advice is None or shown):
+        tables += [size_tables.size_table(entries, shown, label), size_tables.target_table(entries)]
+    if not report.breakdown:
+        tables += [cost_table(entries, label), *pass_tables(entries, label)]
+    return _around(tables, report, full_names)
+
+
+def page(report: Report) -> tuple[Document, dict[str, object]]:
+    entries, label = report.compilation_statistics, _labeller(report, full_names=False)
+    tables = [size_tables.flat_table(entries)]
+    if report.breakdown:
+        tables.append(size_tables.breakdown_table(report.breakdown, entries, label))
+    modules = [
+        {
+            "name": entry.name,
+            "label": label(entry.name),
+            "values": values_of(entry),
+            "targets": entry.targets,
+            "components": entry.components,
+        }
+        for entry in entries
+    ]
+    return _around(tables, report, full_names=True), {"report": modules} if modules else {}
+
+
+def _labeller(report: Report, full_names: bool) -> Callable[[str], str]:
+    names = [entry.name for entry in report.compilation_statistics]
+    return labeller([*names, *(each.name for each in report.problems if each.name)], full_names)
+
+
+def _around(tables: list[Table], report: Report, full_names: bool) -> Document:
+    """The headline, the problems, `tables`, the advice and the budgets."""
+    entries, label = report.compilation_statistics, _labeller(report, full_names)
+    headline = f"{plural(len(entries), 'module')}, {show(total_of(FILE_BYTES, entries))}"
+    if entries and (time := total_of(COMPILATION_TIME, entries)) is not None:
+        headline += f", {show(time, 'ms')} to compile"
+    if report.problems:
+        headline += f"; {plural(len(report.problems), 'problem')}"
+    notes = []
+    if report.commit:
+        commit = report.commit if full_names else short_commit(report.commit)
+        notes.append(f"Commit {commit} {report.commit_time or ''}".strip())
+    notes += [f"Compiler {version}" for version in report.compiler_versions]
+    if report.advice == ():
+        notes.append("No advice: there is nothing to strip, and nothing stands out.")
+    problems = [
+        TableRow(label(each.name or each.path), tone="bad", details=[each.message])
+        for each in report.problems
+    ]
+    everything = [
+        Table("Problems", "input", [], problems),
+        *tables,
+        *advice_tables(report.advice or (), entries, label),
+    ]
+    own = Document(headline, notes, everything, "bad" if report.problems else "strong")
+    return with_budgets(own, report.budgets, full_names)

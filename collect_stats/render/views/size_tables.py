@@ -1,0 +1,122 @@
+"""The tables of a report's bytes."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from collect_stats.model.breakdown import Breakdown, Row
+from collect_stats.model.metrics import DISPATCH_BYTES, FILE_BYTES, METRICS, OVERHEAD_BYTES, total_of, values_of
+from collect_stats.model.quantities import show, show_bounded, show_share
+from collect_stats.model.report import Entry
+from collect_stats.render.document import Column, Table, TableRow, Tone
+
+UPPER_BOUND_NOTE = "<= marks an upper bound: with debug symbols off, a size includes padding."
+_REMAINDER_NOTE = "<= marks an upper bound: it includes whatever the retired collector missed."
+LONGEST_OPEN_TABLE = 30
+SIZES = [each for each in METRICS.values() if each.heading and each.unit == "bytes" and each.summable]
+_SHARE = Column("share", optional=True)
+
+
+def size_table(
+    entries: Sequence[Entry], chosen: Breakdown | None, label: Callable[[str], str]
+) -> Table:
+    """Every module in the report's order, or those that `chosen` ranks, and the rest."""
+    whole = total_of(FILE_BYTES, entries) or 0
+
+    def row(name: str, group: Sequence[Entry]) -> TableRow:
+        share = show_share(total_of(FILE_BYTES, group) or 0, whole)
+        return TableRow(name, [*(show(total_of(metric, group)) for metric in SIZES), share])
+
+    listed, rest = list(entries), {}
+    if chosen:
+        rest = {entry.name: entry for entry in entries}
+        listed = [rest.pop(each.name) for each in chosen.rows if each.name in rest]
+    rows = []
+    for entry in listed:
+        rows.append(row(label(entry.name), [entry]))
+        if len(entry.targets) > 1:
+            for target, size in entry.targets.items():
+                cells = [show(size) if metric is DISPATCH_BYTES else "" for metric in SIZES]
+                rows.append(TableRow(target, cells, 1))
+    if chosen and rest:
+        rows.append(row(chosen.rows[-1].name, list(rest.values())))
+    totals = (total_of(metric, entries) for metric in SIZES)
+    rows.append(row("total", entries)._replace(tone="strong"))
+    rows.append(TableRow("share", ["-" if t is None else show_share(t, whole) for t in totals]))
+    columns = [Column(each.heading or "", optional=each is OVERHEAD_BYTES) for each in SIZES]
+    return Table("Sizes", "module", [*columns, _SHARE], rows, len(rows) > LONGEST_OPEN_TABLE)
+
+
+def target_table(entries: Sequence[Entry]) -> Table:
+    totals: Counter[str] = Counter()
+    for entry in entries:
+        totals.update(entry.targets)
+    rows = [
+        TableRow(target, [show(size), show_share(size, totals.total())])
+        for target, size in totals.most_common()
+    ]
+    return Table("Dispatch by target", "target", [Column("size"), _SHARE], rows, True)
+
+
+def flat_table(entries: Sequence[Entry]) -> Table:
+    """One row for each module and nothing else, so that it can be sorted."""
+    known = [values_of(entry) for entry in entries]
+    shown = [m for m in METRICS.values() if m.heading and any(m.key in each for each in known)]
+    rows = [
+        TableRow(e.name, [", ".join(e.targets), *(show(values.get(m.key), m.unit) for m in shown)])
+        for e, values in zip(entries, known, strict=True)
+    ]
+    columns = [Column("targets", "text"), *(Column(metric.heading or "") for metric in shown)]
+    return Table("Modules", "module", columns, rows)
+
+
+def breakdown_table(
+    breakdown: Breakdown, entries: Sequence[Entry], label: Callable[[str], str]
+) -> Table:
+    if breakdown.by == "tree":
+        return _tree_table(breakdown, label)
+    whole, title = breakdown.total_bytes, f"Bytes by {breakdown.by}"
+    columns = [Column("size"), _SHARE]
+    places = _places(breakdown.rows, entries, label)
+    distinct = set(filter(None, places))
+    if len(distinct) > 1:
+        columns.append(Column("module" if len(entries) > 1 else "target", "name"))
+    elif distinct:
+        title += f" of {distinct.pop()}"
+    rows = [
+        TableRow(row.name, [*_size_and_share(row, whole), place][: len(columns)])
+        for row, place in zip(breakdown.rows, places, strict=True)
+    ]
+    rows.append(TableRow("total", [show(whole), show_share(whole, whole)], tone="strong"))
+    note = UPPER_BOUND_NOTE if breakdown.by == "kernel" else _REMAINDER_NOTE
+    footnote = "" if all(row.exact for row in breakdown.rows) else note
+    return Table(title, breakdown.by, columns, rows, False, footnote)
+
+
+def _places(
+    rows: Sequence[Row], entries: Sequence[Entry], label: Callable[[str], str]
+) -> list[str]:
+    """Where each row is from, in as few words as tell the rows apart."""
+    mixed = {entry.name for entry in entries if len(entry.targets) > 1}
+    places = []
+    for row in rows:
+        words = [label(row.module)] if row.module and len(entries) > 1 else []
+        if row.target and (row.module in mixed or not words):
+            words.append(row.target)
+        places.append(" ".join(words))
+    return places
+
+
+def _size_and_share(row: Row, whole: int) -> list[str]:
+    return [show_bounded(row.bytes, row.exact), show_share(row.bytes, whole)]
+
+
+def _tree_table(breakdown: Breakdown, label: Callable[[str], str]) -> Table:
+    rows, whole = [], 0
+    for row in breakdown.rows:
+        name = row.name
+        if not row.depth:
+            name, whole = label(row.name), row.bytes
+        tone: Tone | None = "strong" if row.depth == 1 else None
+        rows.append(TableRow(name, _size_and_share(row, whole), row.depth, tone))
+    footnote = "" if all(row.exact for row in breakdown.rows) else UPPER_BOUND_NOTE
+    return Table("Bytes by part", "part", [Column("size"), _SHARE], rows, True, footnote)
