@@ -40,4 +40,4 @@ def command(
     from collect_stats.collect.reports import report_on_files
 
     report = report_on_files(paths, console.warn, console.progress, detail=detail, advice=advice)
-    output.finish(report_view(report, by, tree, top, report.advice), report.problems)
+    output.finish(report_view(report, by, tree, top, with_advice=advice), report.problems)

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 
 import click
+from msgspec.structs import replace
 
 from collect_stats.cli.console import console
 from collect_stats.collect.reports import report_on_any
 from collect_stats.model.advice import Advice
+from collect_stats.model.breakdown import Row
 from collect_stats.model.report import Problem, Report
 from collect_stats.render.views.report import ReportView
 
@@ -19,22 +21,26 @@ def report_view(
     by: str | None = None,
     tree: bool = False,
     top: int | None = None,
-    advice: Sequence[Advice] | None = None,
+    *,
+    with_advice: bool = False,
 ) -> ReportView:
+    """`with_advice` says that advice was asked for now, and so is what the CSV lists."""
     if by and tree:
         raise click.UsageError("--by and --tree show the same bytes in two ways; choose one")
     entries = report.compilation_statistics
     is_single = len(entries) == 1 and entries[0].tree is not None
     is_asked = bool(by) or tree or top is not None
-    if not (is_asked or (is_single and advice is None)):
-        return ReportView(report, advice=advice)
+    if not is_asked and (not is_single or report.advice is not None or report.breakdown):
+        return ReportView(report, rows=Advice if with_advice else None)
 
     from collect_stats.analyse.breakdown import break_down
 
     grouping = by or ("tree" if tree or is_single else "module")
-    asked = break_down(entries, grouping, top) if is_asked else None
-    shown = break_down(entries, grouping, _DEFAULT_TOP.get(grouping)) if top is None else asked
-    return ReportView(report, asked=asked, shown=shown, advice=advice)
+    shown = break_down(entries, grouping, _DEFAULT_TOP.get(grouping)) if top is None else None
+    if not is_asked:
+        return ReportView(report, shown=shown)
+    report = replace(report, breakdown=break_down(entries, grouping, top))
+    return ReportView(report, shown=shown, rows=Advice if with_advice else Row)
 
 
 def load_input(path: str) -> tuple[Report, list[Problem]]:
