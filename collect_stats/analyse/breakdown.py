@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from collect_stats.errors import UsageError
 from collect_stats.model import parts
 from collect_stats.model.breakdown import Breakdown, Row
-from collect_stats.model.metrics import OVERHEAD_BYTES
 from collect_stats.model.parts import Part
 from collect_stats.model.report import Entry
 

@@ -15,7 +15,6 @@ from collect_stats.render.formats import FORMATS, Style, format_of_file
 from collect_stats.render.view import View
 
 
-
 class Output:
     def __init__(
         self,

@@ -1,7 +1,5 @@
 """Steps that several commands take."""
 
-from collections.abc import Sequence
-
 import click
 from msgspec.structs import replace
 

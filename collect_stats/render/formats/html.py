@@ -9,8 +9,8 @@ from pathlib import Path
 import jinja2
 import msgspec
 
-from collect_stats.render.printable import printable
 from collect_stats.render.formats import Style
+from collect_stats.render.printable import printable
 from collect_stats.render.view import View
 
 _TEMPLATES = Path(__file__).parent.with_name("templates")

@@ -4,10 +4,10 @@ import itertools
 import re
 
 from collect_stats.model.quantities import plural
-from collect_stats.render.printable import printable
 from collect_stats.render.document import Document, Table, TableRow
 from collect_stats.render.formats import Style
 from collect_stats.render.formats.aligned import aligned_lines
+from collect_stats.render.printable import printable
 from collect_stats.render.view import View
 
 COMMENT_LIMIT = 65_536

@@ -93,7 +93,9 @@ def _number_columns(with_interval: bool) -> list[Column]:
 
 
 def table_of_one(module: ModuleDiff) -> Table:
-    changes = {k: c for k, c in telling_changes(module).items() if _is_worth_a_row(k, c, alone=True)}
+    changes = {
+        k: c for k, c in telling_changes(module).items() if _is_worth_a_row(k, c, alone=True)
+    }
     with_interval = any(change.interval_percent for change in changes.values())
     rows = []
     for key, change in sorted(changes.items(), key=lambda item: _ORDER.index(_standing(item[1]))):

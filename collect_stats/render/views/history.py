@@ -171,7 +171,9 @@ def _values(metric: str, before: int, after: int) -> list[str]:
 def _kernel_notes(kernels: Sequence[KernelPair] | None) -> list[str]:
     notes = []
     for pair in (kernels or ())[:_KERNELS_SHOWN]:
-        note = f"{show_change((pair.new_bytes or 0) - (pair.base_bytes or 0))} {pair.new or pair.base}"
+        note = (
+            f"{show_change((pair.new_bytes or 0) - (pair.base_bytes or 0))} {pair.new or pair.base}"
+        )
         is_plain = pair.match in ("exact", "renamed")
         notes.append(note if is_plain else f"{note} ({pair.match})")
     if more := len(kernels or ()) - len(notes):

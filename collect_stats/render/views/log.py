@@ -74,7 +74,9 @@ class LogView(View):
         if others := len(self._log.commands) - len(commands):
             notes.append(f"--all lists the log's {plural(others, 'other command')} too.")
         subject = "module" if only_modules else "output"
-        return Document(headline, notes, [Table("", subject, [Column("time"), Column("share")], rows)])
+        return Document(
+            headline, notes, [Table("", subject, [Column("time"), Column("share")], rows)]
+        )
 
     def page(self) -> tuple[Document, dict[str, object]]:
         assert self.timeline
@@ -83,7 +85,9 @@ class LogView(View):
         chart = {
             "sound": self.timeline.sound,
             "slices": slices[:_MOST_SLICES_DRAWN],
-            "labels": short_labels(each.name for each in slices[:_MOST_SLICES_DRAWN] if each.module),
+            "labels": short_labels(
+                each.name for each in slices[:_MOST_SLICES_DRAWN] if each.module
+            ),
             "count": len(slices),
         }
         timed = any(each.duration_ms is not None for each in slices)

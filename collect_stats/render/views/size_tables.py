@@ -4,7 +4,14 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from collect_stats.model.breakdown import Breakdown, Row
-from collect_stats.model.metrics import DISPATCH_BYTES, FILE_BYTES, METRICS, OVERHEAD_BYTES, total_of, values_of
+from collect_stats.model.metrics import (
+    DISPATCH_BYTES,
+    FILE_BYTES,
+    METRICS,
+    OVERHEAD_BYTES,
+    total_of,
+    values_of,
+)
 from collect_stats.model.quantities import show, show_bounded, show_share
 from collect_stats.model.report import Entry
 from collect_stats.render.document import Column, Table, TableRow, Tone
@@ -12,7 +19,9 @@ from collect_stats.render.document import Column, Table, TableRow, Tone
 UPPER_BOUND_NOTE = "<= marks an upper bound: with debug symbols off, a size includes padding."
 _REMAINDER_NOTE = "<= marks an upper bound: it includes whatever the retired collector missed."
 LONGEST_OPEN_TABLE = 30
-SIZES = [each for each in METRICS.values() if each.heading and each.unit == "bytes" and each.summable]
+SIZES = [
+    each for each in METRICS.values() if each.heading and each.unit == "bytes" and each.summable
+]
 _SHARE = Column("share", optional=True)
 
 
