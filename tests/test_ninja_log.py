@@ -44,7 +44,7 @@ def test_modules_come_slowest_first_and_top_cuts():
         as_data("ninja-log", "-", "--top", 1, input=path.read_bytes()).json["commands"]
         == commands[:1]
     )
-    assert re.search(r"\[2 more\] +0.31 s", cli("ninja-log", path, "--top", 1).out)
+    assert re.search(r"0.31 s .* \[2 more\]", cli("ninja-log", path, "--top", 1).out)
 
 
 def test_log_without_modules_points_to_all():

@@ -76,10 +76,10 @@ def test_markdown_fits_a_comment_with_regressions_first_and_says_what_was_cut():
 
     out = cli("diff", save("a.json", side(0)), save("b.json", side(1)), "--format", "markdown").out
     assert 50_000 < len(out.encode()) <= 65_536
-    assert "Regressed (600 modules: 1 regressed, 599 changed)" in out.splitlines()[0]
+    assert "2 metrics regressed in 1 of them: file size, const size" in out.splitlines()[0]
     assert out.index("599`") < out.index("<details>")
     assert out.count("<details>") == out.count("</details>")
-    assert re.search(r"Cut to fit in a comment: [\d,]+ more rows and 600 more tables", out)
+    assert re.search(r"Cut to fit in a comment: [\d,]+ more rows and 30 more tables", out)
 
 
 def test_github_summary_is_appended():
@@ -146,7 +146,7 @@ def test_closed_pipe_is_quiet():
 
 def test_colour_only_on_a_terminal_without_no_color():
     command = ["diff", *(DATA / "pairs" / "layers" / f"{side}.vmfb" for side in ("base", "new"))]
-    assert "\x1b[31mRegressed" in on_terminal(*command)
+    assert "\x1b[31mnew.vmfb is 24.6% larger" in on_terminal(*command)
     assert "\x1b" not in on_terminal(*command, NO_COLOR="1") + cli(*command).out
 
 

@@ -29,6 +29,7 @@ def command(log: str, every_command: bool, summary: bool, top: int | None, outpu
     """
     from collect_stats.analyse.timeline import timeline
     from collect_stats.cli.console import console
+    from collect_stats.collect.log_devices import devices_of
     from collect_stats.read.ninja.log import read_log
     from collect_stats.render.views.log import LogView
 
@@ -41,4 +42,5 @@ def command(log: str, every_command: bool, summary: bool, top: int | None, outpu
     if not whole and not commands:
         hint = "--all lists its other commands" if build.commands else "--all finds no others"
         console.say(f"{log}: no command in this log writes a .vmfb module; {hint}")
-    output.finish(LogView(build, commands, whole, summary=summary, top=top))
+    devices = devices_of(build, log) if output.formats & {"table", "markdown", "html"} else {}
+    output.finish(LogView(build, commands, whole, devices, summary=summary, top=top))

@@ -7,11 +7,11 @@ Tone = Literal["bad", "good", "unsure", "strong"]
 
 
 class Column(NamedTuple):
-    """A `name` may be shortened to fit. `optional` columns give way to names, the last first."""
+    """A `name` may be shortened to fit. `spare` columns give way to names, the sparest first."""
 
     title: str
     holds: Literal["number", "text", "name"] = "number"
-    optional: bool = False
+    spare: int = 0
 
 
 class TableRow(NamedTuple):

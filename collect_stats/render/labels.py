@@ -1,7 +1,7 @@
 """Short labels for modules, such as `mlp [cuda]`, worked out from their names or paths."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 _LONGEST_NAME = 1000
@@ -21,6 +21,7 @@ _FORMS = (
 )
 _TARGETS = {
     **{name: name for name in ("x86_64", "vulkan", "cuda", "rocm", "metal", "vmvx")},
+    **{name: name for name in ("riscv64", "riscv32", "wasm32", "arm32", "aarch64")},
     **dict.fromkeys(("valhall", "adreno", "ampere", "pascal"), "vulkan"),
     "riscv_64": "riscv64",
     "riscv_32": "riscv32",
@@ -43,12 +44,17 @@ class _Traits(NamedTuple):
         return list({target: None for word, target in _TARGETS.items() if word in self.device})
 
 
-def short_labels(names: Iterable[str]) -> dict[str, str]:
-    """A label for each name, and no two alike. A name of no known form is its own label."""
+def short_labels(names: Iterable[str], devices: Mapping[str, str] | None = None) -> dict[str, str]:
+    """A label for each name, and no two alike. A name of no known form is its own label.
+
+    `devices` says what a module was compiled for, where its name does not.
+    """
     labels = {name: name for name in names}
     alike: dict[tuple[str, ...], dict[str, _Traits]] = {}
     for name in labels:
         if traits := _traits(name):
+            if devices and name in devices and not traits.device:
+                traits = traits._replace(device=devices[name])
             alike.setdefault((traits.model, *traits.targets), {})[name] = traits
     taken = set(labels)
     for group in alike.values():
@@ -59,8 +65,10 @@ def short_labels(names: Iterable[str]) -> dict[str, str]:
     return labels
 
 
-def labeller(names: Iterable[str], full_names: bool) -> Callable[[str], str]:
-    labels = {} if full_names else short_labels(names)
+def labeller(
+    names: Iterable[str], full_names: bool, devices: Mapping[str, str] | None = None
+) -> Callable[[str], str]:
+    labels = {} if full_names else short_labels(names, devices)
     return lambda name: labels.get(name, name)
 
 

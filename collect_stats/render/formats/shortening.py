@@ -18,8 +18,8 @@ def width_of(text: str) -> int:
     return len(text) if text.isascii() else max(wcwidth.wcswidth(text), 0)
 
 
-def shared_start(names: Collection[str]) -> str:
-    """The start, up to a `/`, `_` or space, whose removal from `names` saves the most."""
+def shared_start(too_long: Collection[str], names: Collection[str]) -> str:
+    """The longest start, up to a `/`, `_` or space, that most of those `too_long` share."""
 
     def starts(name: str) -> Iterator[str]:
         for edge in re.finditer(r"[/\\_ ](?=[^/\\_ ])", name[:_LONGEST_SHARED]):
@@ -27,8 +27,9 @@ def shared_start(names: Collection[str]) -> str:
                 yield name[: edge.end()]
 
     uses = Counter(start for name in names for start in starts(name))
-    common = [start for start, count in uses.items() if count > 1 and 2 * count > len(names)]
-    return max(common, key=lambda start: (uses[start], len(start)), default="")
+    helps = Counter(start for name in too_long for start in starts(name))
+    common = [s for s, count in helps.items() if uses[s] > 1 and 2 * count > len(too_long)]
+    return max(common, key=lambda start: (helps[start], len(start)), default="")
 
 
 def shortened(rooms: Mapping[str, int]) -> dict[str, str]:

@@ -22,11 +22,12 @@ _COLOURS: dict[Tone, str] = {"bad": "red", "good": "green", "unsure": "yellow"}
 _SPACING = "  "
 _SHARED_MARK = "*"
 _NARROWEST_NAME = 12
-_WIDEST_NAME_COLUMN = 22
-# Optional columns go before names get less room than this, or with remarks, less than that.
+_WIDEST_NAME_COLUMN = 24  # At 80 columns.
+# Spare columns go before names get less room than this, or with remarks, less than that.
 _AMPLE_ROOM, _AMPLE_ROOM_WITH_REMARKS = 36, 56
 # What is pasted must stay on one line: a quoted flag, a command, or a flag and its value.
 _UNBREAKABLE = re.compile(r"""(?<!\S)(?:'-[^']*'|`[^`]*`|--[\w-]+ (?:\d+|[A-Z]+\b)|-[-a-z]\S*)""")
+_AMOUNT = re.compile(r"\d (?:[KMG]i)?[Bs]\b")
 _SPACE_THAT_BINDS = "\N{NO-BREAK SPACE}"  # `printable` has escaped any that a name held.
 
 _StyledLine = tuple[str, Tone | None]
@@ -53,9 +54,9 @@ def _painted(text: str, tone: Tone | None) -> str:
 def _table_lines(table: Table, style: Style) -> Iterator[_StyledLine]:
     columns = _columns(table, style)
     while (room := _room_for_names(columns, style)) < _room_wanted(table) and (
-        spare := [index for index in columns if table.columns[index].optional]
+        spare := [index for index in columns if table.columns[index].spare]
     ):
-        del columns[spare[-1]]
+        del columns[max(spare, key=lambda index: table.columns[index].spare)]
     subjects, key = _subjects(table, None if style.full_names else max(room, _NARROWEST_NAME))
 
     titles, *rows = zip(*columns.values(), [table.subject, *subjects], strict=True)
@@ -107,14 +108,16 @@ def _subjects(table: Table, room: int | None) -> tuple[list[str], str]:
         names, remarks, key = _fitted(names, remarks, rooms)
     names = [indent + name for indent, name in zip(indents, names, strict=True)]
 
-    # Remarks line up as far as there is room.
+    # Remarks line up, as far as that leaves them room.
     pairs = list(zip(names, remarks, strict=True))
     edge = max((width_of(name) for name, remark in pairs if remark), default=0)
+    if room is not None:
+        edge = min(edge, room - min(max(map(width_of, remarks)) + len(_SPACING), 2 * room // 5))
     subjects = []
     for name, remark in pairs:
         if remark:
-            own_edge = edge if room is None else min(edge, room - width_of(_SPACING + remark))
-            name += " " * (own_edge - width_of(name)) + _SPACING + remark
+            name += " " * (edge - width_of(name)) + _SPACING
+            name += remark if room is None else clipped(remark, room - width_of(name))
         subjects.append(name)
     return subjects, key
 
@@ -122,7 +125,7 @@ def _subjects(table: Table, room: int | None) -> tuple[list[str], str]:
 def _fitted(
     names: Sequence[str], remarks: Sequence[str], rooms: Sequence[int]
 ) -> tuple[list[str], list[str], str]:
-    """What the long names share goes first, then the end of a remark, then words of a name."""
+    """What the long names share goes first. A name leaves some of its room to its remark."""
     too_long = {
         name
         for name, remark, room in zip(names, remarks, rooms, strict=True)
@@ -130,7 +133,7 @@ def _fitted(
     }
     if not too_long:
         return list(names), list(remarks), ""
-    key, start = "", shared_start(too_long)
+    key, start = "", shared_start(too_long, set(names))
     if start and not any(name.startswith(_SHARED_MARK) for name in names):
         names = [_SHARED_MARK + n[len(start) :] if n.startswith(start) else n for n in names]
         remarks = [remark.replace(f" {start}", f" {_SHARED_MARK}") for remark in remarks]
@@ -144,11 +147,7 @@ def _fitted(
     short = shortened(name_rooms)
     if any(name != text for name, text in short.items()):
         key = "; ".join(filter(None, [key, "--full-names shows names whole"]))
-    remarks = [
-        clipped(remark, room - width_of(short[name] + _SPACING)) if remark else ""
-        for name, remark, room in zip(names, remarks, rooms, strict=True)
-    ]
-    return [short[name] for name in names], remarks, key
+    return [short[name] for name in names], list(remarks), key
 
 
 def _wrap(text: str, style: Style, indent: str = "") -> list[str]:
@@ -156,7 +155,8 @@ def _wrap(text: str, style: Style, indent: str = "") -> list[str]:
     text, room = printable(text), max(style.width - len(indent), _NARROWEST_NAME)
     if width_of(text) <= room:
         return [indent + text] if text else []
-    text = _UNBREAKABLE.sub(lambda span: span[0].replace(" ", _SPACE_THAT_BINDS), text)
+    for pattern in (_UNBREAKABLE, _AMOUNT):
+        text = pattern.sub(lambda span: span[0].replace(" ", _SPACE_THAT_BINDS), text)
     words = text.split(" ")
     if not style.full_names:
         short = shortened({word: room for word in words if not _UNBREAKABLE.match(word)})

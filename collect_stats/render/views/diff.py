@@ -1,5 +1,6 @@
 """A diff: what happened, the metrics that changed, and the bytes behind them."""
 
+import posixpath
 from collections.abc import Callable, Iterator, Sequence
 
 import msgspec
@@ -17,7 +18,7 @@ from collect_stats.render.views.size_tables import UPPER_BOUND_NOTE
 
 _KERNELS_SHOWN = 10
 _MODULES_EXPLAINED = 30
-_SIZE_COLUMNS = (Column("base", optional=True), Column("new", optional=True), Column("change"))
+_SIZE_COLUMNS = (Column("base", spare=2), Column("new", spare=1), Column("change"))
 
 
 class DiffView(View):
@@ -42,6 +43,8 @@ class DiffView(View):
         diff, compared = self._diff, self._diff.compared
         label = labeller((module.name for module in diff.modules), full_names)
         if len(diff.modules) == len(compared) == 1:
+            if not full_names and label(compared[0].name) == diff.new.source:
+                label = posixpath.basename  # The notes give the whole path.
             tables = [table_of_one(compared[0])]
         else:
             regressed, *others = tables_by_verdict(compared, label)

@@ -12,7 +12,7 @@ from collect_stats.render.views.diff_metrics import is_unsure, telling_changes
 def headline(diff: Diff, label: Callable[[str], str]) -> str:
     compared = diff.compared
     clauses = [_total_and_verdict(diff, label) if compared else "Nothing was compared"]
-    counts = Counter(module.status for module in diff.modules)
+    counts: Counter[str] = Counter(module.status for module in diff.modules)
     if others := [s for s in ("failed", "removed", "added") if counts[s]]:
         clauses.append(", ".join(f"{plural(counts[s], 'module')} {s}" for s in others))
     unsure = {k for m in compared for k, change in telling_changes(m).items() if is_unsure(change)}

@@ -29,7 +29,7 @@ _NO_LIMIT = _Standing("changed", "Changed, with no limit set", None)
 _WITHIN = _Standing("ok", "Within the limits", None)
 _ONE_SIDED = _Standing("not compared", "Known on one side only", "unsure")
 _ORDER = (_REGRESSED, _UNSURE, _IMPROVED, _NO_LIMIT, _WITHIN, _ONE_SIDED)
-_INTERVAL = Column(f"{CONFIDENCE:.0%} interval")
+_INTERVAL = Column(f"{CONFIDENCE:.0%} interval", spare=1)
 
 
 def is_unsure(change: MetricChange) -> bool:
@@ -88,7 +88,7 @@ def _numbers(key: str, change: MetricChange, with_interval: bool) -> list[str]:
 
 
 def _number_columns(with_interval: bool) -> list[Column]:
-    base, amount = Column("base", optional=True), Column("change", optional=True)
+    base, amount = Column("base"), Column("change", spare=2)
     return [base, Column("new"), amount, Column("%"), *([_INTERVAL] if with_interval else [])]
 
 
@@ -96,14 +96,19 @@ def table_of_one(module: ModuleDiff) -> Table:
     changes = {
         k: c for k, c in telling_changes(module).items() if _is_worth_a_row(k, c, alone=True)
     }
-    with_interval = any(change.interval_percent for change in changes.values())
     rows = []
     for key, change in sorted(changes.items(), key=lambda item: _ORDER.index(_standing(item[1]))):
         standing, limit = _standing(change), _limit(change.threshold, METRICS[key].unit)
         remark = f"{standing.word} (limit {limit})" if limit else standing.word
-        cells = _numbers(key, change, with_interval)
+        cells = _numbers(key, change, with_interval=False)
         rows.append(TableRow(METRICS[key].title, cells, 0, standing.tone, remark))
-    return Table("", "metric", _number_columns(with_interval), rows)
+    intervals = [
+        f"{METRICS[key].title} {' to '.join(map(show_percent, change.interval_percent))}"
+        for key, change in changes.items()
+        if change.interval_percent
+    ]
+    footnote = f"{_INTERVAL.title}: {'; '.join(intervals)}" if intervals else ""
+    return Table("", "metric", _number_columns(with_interval=False), rows, footnote=footnote)
 
 
 def tables_by_verdict(modules: Sequence[ModuleDiff], label: Callable[[str], str]) -> list[Table]:

@@ -138,7 +138,7 @@ class ChangesView(View):
             for change in changes[:top]
         ]
         totals = [row(each, f"{each.steps:,}") for each in creep[:top]]
-        values = (Column("before", optional=True), Column("after"), Column("change"))
+        values = (Column("before", spare=1), Column("after"), Column("change"))
         tables = [
             Table(
                 title,

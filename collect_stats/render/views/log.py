@@ -1,6 +1,6 @@
 """A ninja log's commands, and the timeline of its build."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import msgspec
 
@@ -22,13 +22,14 @@ class LogView(View):
         log: BuildLog,
         commands: Sequence[LoggedCommand],
         timeline: Timeline | None,
+        devices: Mapping[str, str],
         *,
         summary: bool,
         top: int | None,
     ) -> None:
         self._log, self._commands, self.timeline = log, commands, timeline
         self._summary, self._top = timeline if summary else None, top or None
-        self._top_is_given = top is not None
+        self._top_is_given, self._devices = top is not None, devices
 
     def data(self) -> object:
         data = {
@@ -52,10 +53,10 @@ class LogView(View):
     def document(self, full_names: bool) -> Document:
         if self._summary:
             top = self._top if self._top_is_given else 10
-            return _summary_document(self._summary, top, full_names)
+            return _summary_document(self._summary, top, full_names, self._devices)
         commands = self._commands
         listed = commands[: self._top if self._top_is_given else _MOST_ROWS]
-        label = labeller((command.label for command in listed), full_names)
+        label = labeller((command.label for command in listed), full_names, self._devices)
         total = _summed(commands)
 
         def row(name: str, group: Sequence[LoggedCommand]) -> TableRow:
@@ -82,16 +83,15 @@ class LogView(View):
         assert self.timeline
         top = min(self._top or _MOST_ROWS, _MOST_ROWS)
         slices = self.timeline.slices
+        modules = (each.name for each in slices[:_MOST_SLICES_DRAWN] if each.module)
         chart = {
             "sound": self.timeline.sound,
             "slices": slices[:_MOST_SLICES_DRAWN],
-            "labels": short_labels(
-                each.name for each in slices[:_MOST_SLICES_DRAWN] if each.module
-            ),
+            "labels": short_labels(modules, self._devices),
             "count": len(slices),
         }
         timed = any(each.duration_ms is not None for each in slices)
-        document = _summary_document(self.timeline, top, full_names=True)
+        document = _summary_document(self.timeline, top, True, self._devices)
         return document, {"timeline": chart} if timed else {}
 
 
@@ -100,7 +100,9 @@ def _summed(commands: Sequence[LoggedCommand]) -> int | None:
     return None if None in durations else sum(filter(None, durations))
 
 
-def _summary_document(timeline: Timeline, top: int | None, full_names: bool) -> Document:
+def _summary_document(
+    timeline: Timeline, top: int | None, full_names: bool, devices: Mapping[str, str]
+) -> Document:
     count = plural(len(timeline.slices), "command")
     summed = f"{show(timeline.summed_ms, 'ms')} summed"
     headline, notes = f"{count}, {summed}" if timeline.summed_ms is not None else count, []
@@ -127,7 +129,7 @@ def _summary_document(timeline: Timeline, top: int | None, full_names: bool) -> 
         for name, share in (("modules", timeline.modules), ("everything else", timeline.other))
     ]
     listed = timeline.slices[:top]
-    label = labeller((each.name for each in listed), full_names)
+    label = labeller((each.name for each in listed), full_names, devices)
     costliest = [
         TableRow(
             label(each.name),
@@ -137,6 +139,8 @@ def _summary_document(timeline: Timeline, top: int | None, full_names: bool) -> 
     ]
     tables = [
         Table("", "kind", [Column("commands"), *columns], kinds, footnote=footnote),
-        Table("Costliest commands", "output", [*columns, Column("kind", "text", True)], costliest),
+        Table(
+            "Costliest commands", "output", [*columns, Column("kind", "text", spare=1)], costliest
+        ),
     ]
     return Document(headline, notes, tables)

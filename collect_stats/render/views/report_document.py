@@ -46,7 +46,9 @@ def page(report: Report) -> tuple[Document, dict[str, object]]:
 
 def _labeller(report: Report, full_names: bool) -> Callable[[str], str]:
     names = [entry.name for entry in report.compilation_statistics]
-    return labeller([*names, *(each.name for each in report.problems if each.name)], full_names)
+    names += [problem.name for problem in report.problems if problem.name]
+    devices = {entry.name: "-".join(entry.targets) for entry in report.compilation_statistics}
+    return labeller(names, full_names, devices)
 
 
 def _around(tables: list[Table], report: Report, full_names: bool) -> Document:

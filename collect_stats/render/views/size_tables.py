@@ -22,7 +22,7 @@ LONGEST_OPEN_TABLE = 30
 SIZES = [
     each for each in METRICS.values() if each.heading and each.unit == "bytes" and each.summable
 ]
-_SHARE = Column("share", optional=True)
+_SHARE = Column("share", spare=2)
 
 
 def size_table(
@@ -51,7 +51,7 @@ def size_table(
     totals = (total_of(metric, entries) for metric in SIZES)
     rows.append(row("total", entries)._replace(tone="strong"))
     rows.append(TableRow("share", ["-" if t is None else show_share(t, whole) for t in totals]))
-    columns = [Column(each.heading or "", optional=each is OVERHEAD_BYTES) for each in SIZES]
+    columns = [Column(each.heading or "", spare=int(each is OVERHEAD_BYTES)) for each in SIZES]
     return Table("Sizes", "module", [*columns, _SHARE], rows, len(rows) > LONGEST_OPEN_TABLE)
 
 
