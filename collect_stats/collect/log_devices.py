@@ -17,7 +17,7 @@ def devices_of(log: BuildLog, log_path: str) -> dict[str, str]:
         listed = read_config(config, artifacts_dir, lambda _: None) if config else []
     except FileError:
         return {}
-    by_folder = {as_text(e.files.module_path.parent.name): e.info.target_arch for e in listed}
+    by_folder = {as_text(os.path.basename(e.folder)): e.info.target_arch for e in listed}
     return {
         command.label: device
         for command in log.commands

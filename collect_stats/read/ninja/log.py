@@ -7,7 +7,13 @@ from typing import NamedTuple
 from collect_stats import limits
 from collect_stats.errors import FileError, Progress, Warn, no_progress
 from collect_stats.files import StrPath, as_text
-from collect_stats.model.log import MODULE_SUFFIX, BuildLog, LoggedCommand, is_absolute, module_target
+from collect_stats.model.log import (
+    MODULE_SUFFIX,
+    BuildLog,
+    LoggedCommand,
+    is_absolute,
+    module_target,
+)
 from collect_stats.read.ninja.lines import LogLines
 from collect_stats.read.text import open_text
 
