@@ -14,7 +14,7 @@ from collect_stats.history.packing import JsonObject, Packed, inflate, unpack
 from collect_stats.model.budget import glob_matches
 from collect_stats.model.commit import Commit
 from collect_stats.model.history import History, Series
-from collect_stats.model.metrics import METRICS, Samples, median, samples_of
+from collect_stats.model.metrics import METRICS, Samples, median
 from collect_stats.model.parts import Kernel
 from collect_stats.model.report import Entry
 from collect_stats.read.report import parse_report
@@ -134,17 +134,18 @@ class Store:
         branch = branches[0] if len(branches) == 1 else DEFAULT_BRANCH
         commits = _chosen_commits(self._commits(branch), selection)
         is_wanted = functools.cache(functools.partial(glob_matches, selection.match))
+        readers = [(key, each.read) for key, each in METRICS.items() if key in selection.metrics]
         modules: dict[str, dict[str, Series]] = {}
         for position, commit in enumerate(commits):
             progress(position, len(commits))
             for entry in self._entries(branch, commit.id):
                 if is_wanted(name := entry.name):
                     own = modules.setdefault(name, {})
-                    for metric, samples in samples_of(entry).items():
-                        if metric in selection.metrics:
+                    for metric, read in readers:
+                        if (value := read(entry)) is not None and value != ():
                             if metric not in own:
                                 own[metric] = Series(name, metric, [], [], {})
-                            _extend(own[metric], position, samples)
+                            _extend(own[metric], position, value)
         series = (own[metric] for own in modules.values() for metric in METRICS if metric in own)
         return History(branch, tuple(commits), tuple(series))
 
@@ -170,8 +171,9 @@ class Store:
         return decode_json(self._detail(detail_id), _Detail, "stored detail").kernels
 
 
-def _extend(series: Series, position: int, samples: Samples) -> None:
+def _extend(series: Series, position: int, value: int | Samples) -> None:
     """Another report on the same commit adds samples. Of an exact metric, the latest counts."""
+    samples = (value,) if isinstance(value, int) else value
     if series.positions and series.positions[-1] == position:
         samples = (*series.repeats.get(position, series.values[-1:]), *samples)
         del series.positions[-1], series.values[-1]

@@ -10,7 +10,6 @@ from collect_stats.errors import FormatError
 from collect_stats.files import StrPath, naming
 from collect_stats.model.parts import COMPONENTS
 from collect_stats.model.report import SCHEMA_VERSION, Entry, IrStats, Report
-from collect_stats.read.artifacts import kind_of
 from collect_stats.read.text import decode_json, read_text
 from collect_stats.read.untyped_tree import with_kinds
 
@@ -28,16 +27,22 @@ def read_report(path: StrPath) -> Report:
 
 
 def parse_report(content: bytes | bytearray) -> Report:
-    if kind := kind_of(bytes(content[:_HEAD_BYTES])):
-        raise FormatError(f"looks like {kind.noun}, not a report; `module-sizes` reads it")
     try:
         report = decode_json(content, Report, _WHAT)
     except FormatError:
+        _require_no_artifact(content)
         _require_known(decode_json(content, _Version, _WHAT).schema_version)
         raise
     _require_known(report.schema_version)
     entries = [_modernised(entry) for entry in report.compilation_statistics]
     return replace(report, compilation_statistics=tuple(entries))
+
+
+def _require_no_artifact(content: bytes | bytearray) -> None:
+    from collect_stats.read.artifacts import kind_of
+
+    if kind := kind_of(bytes(content[:_HEAD_BYTES])):
+        raise FormatError(f"looks like {kind.noun}, not a report; `module-sizes` reads it")
 
 
 def _require_known(version: int) -> None:
