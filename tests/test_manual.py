@@ -217,7 +217,7 @@ def test_shown_output_is_real(page, inputs):
         return "\n".join(f"$ collect-stats {line}\n{run(line, inputs).out}" for line in lines)
 
     real = fenced("console").sub(session, page.read_text())
-    if os.environ.get("UPDATE_GOLDEN") == "1":
+    if os.environ.get("UPDATE_GOLDEN"):
         page.write_text(real)
     assert page.read_text() == real, "if the new output is right, run again with UPDATE_GOLDEN=1"
 
