@@ -76,6 +76,11 @@ def short_commit(commit: str) -> str:
     return commit[:12] if len(commit) >= 40 and commit.isalnum() else commit
 
 
+def short_version(version: str) -> str:
+    """A compiler's version ends in the commit that it was built from."""
+    return " ".join(map(short_commit, version.split(" ")))
+
+
 def _traits(name: str) -> _Traits | None:
     if len(name) <= _LONGEST_NAME and ("]" in name or name.endswith("module.vmfb")):
         for form in _FORMS:

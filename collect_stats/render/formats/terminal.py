@@ -113,13 +113,15 @@ def _subjects(table: Table, room: int | None) -> tuple[list[str], str]:
     edge = max((width_of(name) for name, remark in pairs if remark), default=0)
     if room is not None:
         edge = min(edge, room - min(max(map(width_of, remarks)) + len(_SPACING), 2 * room // 5))
-    subjects = []
-    for name, remark in pairs:
-        if remark:
-            name += " " * (edge - width_of(name)) + _SPACING
-            name += remark if room is None else clipped(remark, room - width_of(name))
-        subjects.append(name)
+    subjects = [_with_remark(name, mark, edge, room) if mark else name for name, mark in pairs]
     return subjects, key
+
+
+def _with_remark(name: str, remark: str, edge: int, room: int | None) -> str:
+    if room is not None and width_of(name + _SPACING + remark) <= room:
+        edge = min(edge, room - width_of(_SPACING + remark))
+    name += " " * (edge - width_of(name)) + _SPACING
+    return name + (remark if room is None else clipped(remark, room - width_of(name)))
 
 
 def _fitted(

@@ -9,7 +9,7 @@ from collect_stats.model.diff import Delta, Diff, KernelPair, ModuleDiff, Side
 from collect_stats.model.metrics import FILE_BYTES
 from collect_stats.model.quantities import plural, show, show_bounded, show_change
 from collect_stats.render.document import Column, Document, Table, TableRow, Tone
-from collect_stats.render.labels import labeller, short_commit
+from collect_stats.render.labels import labeller, short_commit, short_version
 from collect_stats.render.view import Cell, View, without_null
 from collect_stats.render.views.check import with_budgets
 from collect_stats.render.views.diff_headline import headline
@@ -136,4 +136,6 @@ def _describe(side: Side) -> str:
         facts.append(f"commit {short_commit(side.commit)}")
     if side.commit_time:
         facts.append(side.commit_time)
-    return ", ".join([*facts, *(f"compiler {version}" for version in side.compilers)])
+    return ", ".join(
+        [*facts, *(f"compiler {short_version(version)}" for version in side.compilers)]
+    )
