@@ -27,6 +27,7 @@ class Input(msgspec.Struct, frozen=True):
     path: str
     stats_path: str | None = None
     time_ms: int | None = None
+    model_path: str | None = None  # The `.mlir` file that the manifest compiles it from.
 
 
 class BuildInputs(msgspec.Struct, frozen=True):
