@@ -75,8 +75,8 @@ def test_never_passes_by_accident(text, code, cause):
 def test_incomplete_input_fails_and_updates_nothing():
     flags = budgets("file_bytes = 99999")
     broken = report(entry("m"), problems=(Problem("other.vmfb", "is empty"),))
-    for content, cause in ((report(), "has no modules"), (broken, "other.vmfb: is empty")):
-        assert cause in cli("check", save("r.json", content), *flags, code=1).out
+    for content, cause, code in ((report(), "no modules", 1), (broken, "other.vmfb: is empty", 3)):
+        assert cause in cli("check", save("r.json", content), *flags, code=code).out
         cli("check", "r.json", *flags, "--update", code=3)
     assert "99999" in Path("budgets.toml").read_text()
     assert "no [[budget]]" in cli("check", X86, "--budgets", write("e.toml", ""), code=3).err

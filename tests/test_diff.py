@@ -48,7 +48,7 @@ def diff(base, new, *flags, **options):
     ],
 )
 def test_verdicts(metric, base, new, rule, verdict):
-    thresholds = read_thresholds([f"{metric}={rule}"] if rule else [], None)
+    thresholds = read_thresholds([f"{metric}={rule}"] if rule else [], [])
     assert judge(metric, tuple(base), tuple(new), thresholds).verdict == verdict
 
 
@@ -97,7 +97,7 @@ def test_modules_pair_by_name_then_id_and_the_rest_are_listed():
         *(entry(n) for n in ("same", "fresh", "mended")),
         problems=(Problem("p", "is empty", "breaks"),),
     )
-    result = diff(base, new, "--fail-on-regression", code=1)
+    result = diff(base, new, "--fail-on-regression", code=3)
     assert {m["name"]: (m["status"], m["regressed"]) for m in result["modules"]} == {
         "breaks": ("failed", True),
         "mended": ("failed", False),

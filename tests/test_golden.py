@@ -75,7 +75,7 @@ def _inputs():
 def test_output_is_as_recorded(name, form, extension):
     if name.startswith("history"):
         cli("history", "add", "base.json", "new.json")
-    code = 1 if name == "check" else 0
+    code = {"check": 1, "diff-of-many": 3}.get(name, 0)
     out = cli(*COMMANDS[name].split(), "--format", form, env={"COLUMNS": "80"}, code=code).out
     golden = Path(DATA, "golden", f"{name}.{extension}")
     if os.environ.get("UPDATE_GOLDEN"):

@@ -28,7 +28,7 @@ INPUTS = {
     "report": ((E2E / "expected_report.json").read_text(), load_report),
     "suite": ("# größe\nmodels = ['模型.mlir']\ntargets = ['vmvx']\n", read_suite),
     "budgets": ("[[budget]]\nmatch = '模型*'\nfile_bytes = '1 KiB'\n", read_budgets),
-    "thresholds": ("file_bytes = '1%'\ncpu_ms = '1 s'\n", lambda path: read_thresholds([], path)),
+    "thresholds": ("file_bytes = '1%'\ncpu_ms = '1 s'\n", lambda path: read_thresholds([], [path])),
 }
 VARIANTS = {
     "bom": lambda text: text.encode("utf-8-sig"),

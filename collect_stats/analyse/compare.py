@@ -3,6 +3,9 @@
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from msgspec.structs import replace
+
+from collect_stats.analyse.doubts import load_notes, unjudged
 from collect_stats.analyse.explain import explain
 from collect_stats.analyse.kernel_matching import as_record, match_kernels
 from collect_stats.analyse.verdicts import judge
@@ -40,13 +43,22 @@ def compare(
         problem = f"failed in {' and '.join(where)}: {failure.message}"
         modules.append(ModuleDiff(name, "failed", where == ["new"], problem=problem))
     modules.sort(key=_importance)
+    compared = [module for module in modules if module.status in ("changed", "unchanged")]
     return Diff(
         regressed=any(module.regressed for module in modules),
         base=_side(sources[0], base),
         new=_side(sources[1], new),
-        notes=tuple(_notes(base, new, [(a, b) for a, b in pairs if a and b])),
+        notes=(*_notes(base, new, [(a, b) for a, b in pairs if a and b]), *load_notes(compared)),
         modules=tuple(modules),
+        unjudged=tuple(unjudged(compared, thresholds)),
+        missing=tuple(a.name for a, b in pairs if a and (b is None or _is_another(a, b))),
     )
+
+
+def _is_another(base: Entry, new: Entry) -> bool:
+    """Two lone modules are compared even if their configs say that they are not the same one."""
+    ids = {entry.compilation_info.gen_config_id for entry in (base, new)}
+    return base.name != new.name and None not in ids and len(ids) > 1
 
 
 def _failures(report: Report) -> dict[str, Problem]:
@@ -94,6 +106,9 @@ def _compare_entries(
         for name in METRICS
         if name in before or name in after
     }
+    for entry, known in ((base, before), (new, after)):
+        for name in known.keys() & (entry.lower_bounds or ()):
+            changes[name] = replace(changes[name], lower_bound=True)
     kernels = None
     if base.kernels is not None and new.kernels is not None:
         kernels = match_kernels(base.kernels, new.kernels)

@@ -40,6 +40,11 @@ def judge(
             verdict = "improved"
         elif -tolerance <= low <= high <= tolerance:
             verdict = "unchanged"
+    # A few samples give a wide interval, which must not hide what one sample a side would show.
+    single = thresholds.get(metric, defined.threshold)
+    is_past = single.is_set and abs(after - before) > single.tolerance(before)
+    if is_past and verdict in ("inconclusive", "unchanged"):
+        verdict, applied = "regressed" if after > before else "improved", single
     return MetricChange(
         before, after, after - before, percent_change(before, after), verdict, interval, applied
     )

@@ -15,11 +15,13 @@ if TYPE_CHECKING:
 
 @click.command("check", short_help="Is everything within its budget?")
 @click.argument("source", metavar="INPUT", type=options.PATH)
-@click.option("--budgets", type=options.PATH, metavar="FILE", required=True, help="A TOML file.")
+@options.budgets_option("A TOML file.", required=True)
 @click.option("--update", is_flag=True, help="Write the file, or its numbers, from today's values.")
 @click.option("--headroom", metavar="PERCENT", help="With --update, the room to leave, as 5%.")
 @options.output_options("table")
-def command(source: str, budgets: str, update: bool, headroom: str | None, output: Output) -> None:
+def command(
+    source: str, budget_files: tuple[str, ...], update: bool, headroom: str | None, output: Output
+) -> None:
     """\b
     Example:
       collect-stats check build --budgets budgets.toml --update --headroom 5%
@@ -29,17 +31,19 @@ def command(source: str, budgets: str, update: bool, headroom: str | None, outpu
     with 1 if one is exceeded, matches no module, or has no value to check.
     """
     from collect_stats.analyse.budgets import check
+    from collect_stats.cli.gates import check_fails
     from collect_stats.cli.shared import load_input
     from collect_stats.read.settings.budgets import read_budgets
     from collect_stats.render.views.check import CheckView
 
     if headroom and not update:
         raise click.UsageError("--headroom goes with --update")
-    report, problems = load_input(source)
+    report = load_input(source)
     if update:
-        _update(budgets, report, headroom or "0%")
-    result = check(report, read_budgets(budgets))
-    output.finish(CheckView(result), problems, verdict_failed=not result.passed)
+        for path in budget_files:
+            _update(path, report, headroom or "0%")
+    result = check(report, [budget for path in budget_files for budget in read_budgets(path)])
+    output.finish(CheckView(result), report.problems, verdict_failed=check_fails(result))
 
 
 def _update(path: str, report: Report, headroom: str) -> None:

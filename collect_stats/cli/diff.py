@@ -16,14 +16,18 @@ if TYPE_CHECKING:
 @click.argument("base", type=options.PATH)
 @click.argument("new", type=options.PATH)
 @options.threshold_options
+@click.option(
+    "--fail-on-missing", is_flag=True, help="Exit with 1 if a module of the base is gone."
+)
 @options.top_option("Show the N kernels that changed most in each module.  [default: 10]")
 @options.output_options("table")
 def command(
     base: str,
     new: str,
     thresholds: tuple[str, ...],
-    thresholds_file: str | None,
+    threshold_files: tuple[str, ...],
     fail_on_regression: bool,
+    fail_on_missing: bool,
     top: int | None,
     output: Output,
 ) -> None:
@@ -37,19 +41,14 @@ def command(
     100% and one second.
     """
     from collect_stats.analyse.compare import compare
-    from collect_stats.cli.console import console
+    from collect_stats.cli.gates import diff_fails
     from collect_stats.cli.shared import load_input
     from collect_stats.files import as_text
     from collect_stats.read.settings.thresholds import read_thresholds
     from collect_stats.render.views.diff import DiffView
 
-    limits = read_thresholds(thresholds, thresholds_file)
-    (before, base_problems), (after, new_problems) = load_input(base), load_input(new)
+    limits = read_thresholds(thresholds, threshold_files)
+    before, after = load_input(base), load_input(new)
     diff = compare(before, after, limits, sources=(as_text(base), as_text(new)))
-    if not diff.compared:
-        console.warn("no module is on both sides, so nothing was compared")
-    output.finish(
-        DiffView(diff, top),
-        [*base_problems, *new_problems],
-        verdict_failed=fail_on_regression and (diff.regressed or not diff.compared),
-    )
+    failed = diff_fails(diff, on_regression=fail_on_regression, on_missing=fail_on_missing)
+    output.finish(DiffView(diff, top), [*before.problems, *after.problems], verdict_failed=failed)

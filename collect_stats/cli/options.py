@@ -72,6 +72,26 @@ cache_options = stacked(
 )
 
 
+def refuse_empty(ctx: click.Context, _: click.Parameter, paths: tuple[str, ...]) -> tuple[str, ...]:
+    """An unset variable in a CI script must not switch a gate off."""
+    if "" in paths:
+        raise click.BadParameter("the file's name is empty")
+    return paths
+
+
+def budgets_option(text: str, *, required: bool) -> Decorator:
+    return click.option(
+        "--budgets",
+        "budget_files",
+        type=PATH,
+        multiple=True,
+        required=required,
+        callback=refuse_empty,
+        metavar="FILE",
+        help=f"{text} Repeatable.",
+    )
+
+
 def top_option(text: str) -> Decorator:
     return click.option("--top", type=click.IntRange(0), metavar="N", help=f"{text} 0 shows all.")
 
@@ -95,10 +115,12 @@ threshold_options = stacked(
     ),
     click.option(
         "--thresholds",
-        "thresholds_file",
+        "threshold_files",
         type=PATH,
+        multiple=True,
+        callback=refuse_empty,
         metavar="FILE",
-        help="The same, from a TOML file.",
+        help="The same, from a TOML file. Repeatable.",
     ),
     click.option("--fail-on-regression", is_flag=True, help="Exit with 1 if anything regressed."),
 )

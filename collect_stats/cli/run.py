@@ -45,9 +45,7 @@ if TYPE_CHECKING:
     help="Compare with these flags, which the baseline gets in place of --flag. '' for none.",
 )
 @options.threshold_options
-@click.option(
-    "--budgets", type=options.PATH, metavar="FILE", help="Exit with 1 unless within them."
-)
+@options.budgets_option("Exit with 1 unless within them.", required=False)
 @click.option("--scheduler", metavar="ADDRESS", help="Compile on this dask cluster.")
 @options.commit_option
 @options.output_options("table", *options.DASHBOARD_FORMATS)
@@ -61,9 +59,9 @@ def command(
     cache_limit: int | None,
     no_cache: bool,
     thresholds: Sequence[str],
-    thresholds_file: str | None,
+    threshold_files: Sequence[str],
     fail_on_regression: bool,
-    budgets: str | None,
+    budget_files: Sequence[str],
     commit: str | None,
     **chosen: Any,
 ) -> None:
@@ -85,12 +83,14 @@ def command(
     from collect_stats.read.settings.thresholds import read_thresholds
     from collect_stats.render.finished import FinishedLines
 
+    if chosen["baseline_compiler"] == "":
+        raise click.BadParameter("the file's name is empty", param_hint="--baseline-compiler")
     compares = bool(chosen["baseline_compiler"] or baseline_flags)
     if compares and output.formats & set(options.DASHBOARD_FORMATS):
         raise click.UsageError("a comparison cannot be written in a dashboard's format")
     if compares and chosen["passes"]:
         raise click.UsageError("a comparison does not show passes; run each side with --passes")
-    if not compares and (fail_on_regression or thresholds or thresholds_file):
+    if not compares and (fail_on_regression or thresholds or threshold_files):
         raise click.UsageError("a regression needs --baseline-compiler or --baseline-flag")
 
     modules = plan_jobs(inputs, targets, flags, (baseline_flags or flags) if compares else None)
@@ -103,8 +103,8 @@ def command(
     result = run(
         modules,
         Settings(compares=compares, cache=cache, **chosen),
-        thresholds=read_thresholds(thresholds, thresholds_file),
-        budgets=read_budgets(budgets) if budgets else None,
+        thresholds=read_thresholds(thresholds, threshold_files),
+        budgets=[budget for path in budget_files for budget in read_budgets(path)] or None,
         commit=commit,
         warn=console.warn,
         progress=console.progress,
@@ -115,6 +115,7 @@ def command(
 
 def _finish(result: RunResult, output: Output, fail_on_regression: bool) -> NoReturn:
     from collect_stats.cli.console import console
+    from collect_stats.cli.gates import check_fails, diff_fails
     from collect_stats.render.view import View
     from collect_stats.render.views.diff import DiffView
     from collect_stats.render.views.report import ReportView
@@ -124,8 +125,8 @@ def _finish(result: RunResult, output: Output, fail_on_regression: bool) -> NoRe
         console.say("interrupted; the finished results follow")
         output.write(view)
         raise click.exceptions.Exit(128 + result.interruption)
-    failed = bool(fail_on_regression and result.diff and result.diff.regressed)
-    if result.report.budgets and not result.report.budgets.passed:
+    failed = result.diff is not None and diff_fails(result.diff, on_regression=fail_on_regression)
+    if result.report.budgets and check_fails(result.report.budgets):
         console.say("not within the budgets")
         failed = True
     output.finish(view, result.problems, verdict_failed=failed)

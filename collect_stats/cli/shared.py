@@ -7,7 +7,7 @@ from collect_stats.cli.console import console
 from collect_stats.collect.reports import report_on_any
 from collect_stats.model.advice import Advice
 from collect_stats.model.breakdown import Row
-from collect_stats.model.report import Problem, Report
+from collect_stats.model.report import Report
 from collect_stats.render.views.report import ReportView
 
 # How many rows people are shown unless they ask; JSON and CSV hold them all.
@@ -41,6 +41,6 @@ def report_view(
     return ReportView(report, shown=shown, rows=Advice if with_advice else Row)
 
 
-def load_input(path: str) -> tuple[Report, list[Problem]]:
-    """A report, module or folder, and the problems met just now, as opposed to stored ones."""
-    return report_on_any(path, console.warn, console.progress)
+def load_input(path: str) -> Report:
+    """A saved report, a module or a folder."""
+    return report_on_any(path, console.warn, console.progress)[0]

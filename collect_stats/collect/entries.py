@@ -1,5 +1,6 @@
 """Joins each artifact with its name, statistics and time. `run` joins its modules here too."""
 
+import functools
 import os
 from collections.abc import Iterator, Sequence
 
@@ -10,23 +11,30 @@ from collect_stats.collect.troubles import Troubles
 from collect_stats.errors import FileError, Progress
 from collect_stats.files import StrPath, as_text
 from collect_stats.model.report import CompilationInfo, Entry, IrStats
+from collect_stats.model.shapes import Shapes, combined
 from collect_stats.read.artifact_kind import Artifact
 from collect_stats.read.artifacts import read_artifacts
+from collect_stats.read.compiler.misleading import corrected
 from collect_stats.read.compiler.statistics import read_stream_stats
+from collect_stats.read.model_shapes import shapes_of_model
 
 
-def compiled_entry(path: StrPath, stats_path: StrPath, info: CompilationInfo) -> Entry:
+def compiled_entry(
+    path: StrPath, stats_path: StrPath, info: CompilationInfo, model_shapes: Shapes | None = None
+) -> Entry:
     """The entry for what one compile wrote, which may not include statistics."""
     artifacts = list(read_artifacts(path, info.name))
     if len(artifacts) > 1:
         raise FileError(as_text(path), "holds several modules, where a compile writes one")
     stats = read_stream_stats(stats_path) if os.path.exists(stats_path) else None
-    return _entry(artifacts[0], info, stats, None, detail=True)
+    entry = _entry(artifacts[0], info, None, detail=True)
+    return _with_statistics(entry, stats, combined(artifacts[0].shapes(), model_shapes))
 
 
 def read_entries(
     inputs: Sequence[Input], troubles: Troubles, progress: Progress, *, detail: bool
 ) -> Iterator[tuple[Artifact, Entry]]:
+    shapes_of = functools.cache(shapes_of_model)  # A model is compiled for several targets.
     for done, each in enumerate(inputs):
         progress(done, len(inputs))
         artifacts = list(_readable_artifacts(each, troubles))
@@ -35,7 +43,12 @@ def read_entries(
         if len(artifacts) == 1:
             stats, time_ms = _readable_stats(each, troubles), each.time_ms
         for artifact in artifacts:
-            entry = _entry(artifact, each.info, stats, time_ms, detail=detail)
+            entry = _entry(artifact, each.info, time_ms, detail=detail)
+            if stats is not None:
+                shapes = artifact.shapes()
+                if each.model_path and shapes != "dynamic":
+                    shapes = combined(shapes, shapes_of(each.model_path))
+                entry = _with_statistics(entry, stats, shapes)
             for warning in entry.module.warnings if entry.module else ():
                 troubles.warn(f"{as_text(each.path)}: {warning}")
             yield artifact, entry
@@ -58,18 +71,15 @@ def _readable_stats(file: Input, troubles: Troubles) -> dict[str, int] | None:
 
 
 def _entry(
-    artifact: Artifact,
-    info: CompilationInfo,
-    stats: dict[str, int] | None,
-    time_ms: int | None,
-    *,
-    detail: bool,
+    artifact: Artifact, info: CompilationInfo, time_ms: int | None, *, detail: bool
 ) -> Entry:
-    return Entry(
-        replace(info, name=artifact.name),
-        artifact.sizes,
-        time_ms,
-        IrStats(stats.get("dispatch_count") if stats else None),
-        stats,
-        artifact.facts(detail=detail),
-    )
+    named = replace(info, name=artifact.name)
+    return Entry(named, artifact.sizes, time_ms, module=artifact.facts(detail=detail))
+
+
+def _with_statistics(entry: Entry, stats: dict[str, int] | None, shapes: Shapes | None) -> Entry:
+    if stats is None:
+        return entry
+    known, bounds = corrected(stats, shapes)
+    ir_stats = IrStats(stats.get("dispatch_count"))
+    return replace(entry, ir_stats=ir_stats, stream_stats=known, lower_bounds=bounds)

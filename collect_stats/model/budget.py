@@ -27,6 +27,7 @@ class BudgetResult(msgspec.Struct, frozen=True):
     headroom: int | None
     status: Literal["ok", "exceeded", "unknown"]
     largest_parts: tuple[Row, ...] = ()
+    lower_bound: bool = False  # `used` may be too small.
 
 
 class Check(msgspec.Struct, frozen=True, kw_only=True):

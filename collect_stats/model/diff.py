@@ -23,6 +23,7 @@ class MetricChange(msgspec.Struct, frozen=True, gc=False):
     verdict: Verdict
     interval_percent: tuple[float, float] | None = None
     threshold: Threshold | None = None  # What the verdict rests on.
+    lower_bound: bool = False  # The value on one side, or on both, may be too small.
 
 
 class KernelPair(msgspec.Struct, frozen=True, gc=False):
@@ -66,6 +67,15 @@ class Side(msgspec.Struct, frozen=True):
     compilers: tuple[str, ...]
 
 
+class Unjudged(msgspec.Struct, frozen=True):
+    """A threshold that could not be applied to these modules, or not with certainty."""
+
+    metric: str
+    fails: bool  # Whether `--fail-on-regression` fails for it.
+    modules: tuple[str, ...]
+    message: str
+
+
 class Diff(msgspec.Struct, frozen=True, kw_only=True):
     schema_version: int = 1
     regressed: bool
@@ -73,8 +83,14 @@ class Diff(msgspec.Struct, frozen=True, kw_only=True):
     new: Side
     notes: tuple[str, ...]
     modules: tuple[ModuleDiff, ...]
+    unjudged: tuple[Unjudged, ...] = ()
+    missing: tuple[str, ...] = ()  # The base's modules that the new side lacks.
     budgets: Check | None = None
 
     @property
     def compared(self) -> list[ModuleDiff]:
         return [module for module in self.modules if module.status in ("changed", "unchanged")]
+
+    @property
+    def fails_on_regression(self) -> bool:
+        return self.regressed or not self.compared or any(each.fails for each in self.unjudged)

@@ -64,6 +64,10 @@ def show_bounded(size: int | None, exact: bool) -> str:
     return show(size) if exact or size is None else f"<= {show(size)}"
 
 
+def show_at_least(value: int | None, unit: Unit, is_bound: bool) -> str:
+    return f">= {show(value, unit)}" if is_bound and value is not None else show(value, unit)
+
+
 def show_change(value: int | None, unit: Unit = "bytes") -> str:
     return ("+" if value and value > 0 else "") + show(value, unit)
 

@@ -97,9 +97,11 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
     module_component_sizes: ModuleComponentSizes
     compilation_time_ms: Count | None = None
     ir_stats: IrStats | None = IrStats()
-    stream_stats: dict[str, Count] | None = None
+    stream_stats: dict[str, Count | None] | None = None
     module: ModuleFacts | None = None
     measurement: Measurement | None = None
+    # The least that a metric can be, where its value is only that or is null.
+    lower_bounds: dict[str, Count] | None = None
 
     @property
     def name(self) -> str:

@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 
 from collect_stats.model.advice import Strippable, Twins
 from collect_stats.model.report import ModuleComponentSizes, ModuleFacts
+from collect_stats.model.shapes import Shapes
 from collect_stats.read.binary.window import Source
 
 
@@ -19,6 +20,9 @@ class Artifact(Protocol):
 
     def facts(self, *, detail: bool) -> ModuleFacts:
         """With `detail`, its kernels and tree too."""
+
+    def shapes(self) -> Shapes | None:
+        """Asked only of an artifact that has statistics."""
 
     def waste(self) -> tuple[Strippable, Sequence[Twins]]:
         """What advice can be given on."""

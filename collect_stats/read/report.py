@@ -10,6 +10,7 @@ from collect_stats.errors import FormatError
 from collect_stats.files import StrPath, naming
 from collect_stats.model.parts import COMPONENTS
 from collect_stats.model.report import SCHEMA_VERSION, Entry, IrStats, Report
+from collect_stats.read.compiler.misleading import corrected
 from collect_stats.read.text import decode_json, read_text
 from collect_stats.read.untyped_tree import with_kinds
 
@@ -62,6 +63,10 @@ def _modernised(entry: Entry) -> Entry:
     # The retired collector wrote -1 for a count that it did not know.
     if entry.ir_stats is None or entry.ir_stats.stream_dispatch_count == -1:
         entry = replace(entry, ir_stats=IrStats())
+    # The first release passed the compiler's statistics on as they were.
+    if entry.stream_stats and entry.lower_bounds is None:
+        stats, bounds = corrected(entry.stream_stats, None)
+        entry = replace(entry, stream_stats=stats, lower_bounds=bounds)
     if entry.module and (tree := entry.module.tree):
         if next(itertools.islice(tree.levels(), limits.TREE_DEPTH, None), None):
             raise FormatError(f"a module's tree is past the limit of {limits.TREE_DEPTH} levels")

@@ -6,7 +6,7 @@ import tomlkit
 
 from collect_stats.model.budget import Budget
 from collect_stats.model.metrics import METRICS
-from collect_stats.model.quantities import Unit, split_amount
+from collect_stats.model.quantities import SCALES, Unit, split_amount
 
 
 def budget_file(budgets: Sequence[Budget], previous: str) -> str:
@@ -27,5 +27,10 @@ def _spelt_like(previous: str, limit: int, unit: Unit) -> str | int:
     if previous[-1:].isdigit() or previous.startswith("0x"):
         return limit
     _, suffix, scale = split_amount(previous, unit)
+    if limit < scale:  # Three decimals of so large a unit would be far more than was asked for.
+        step = 1024 if scale % 1024 == 0 else 1000
+        smaller = {size: name for name, size in SCALES[unit].items() if size in (1, step, step**2)}
+        scale = max(size for size in smaller if size <= max(limit, 1))
+        suffix = smaller[scale]
     whole, thousandths = divmod(-(-limit * 1000 // scale), 1000)  # Rounded up, so that it passes.
     return f"{f'{whole}.{thousandths:03}'.rstrip('0').rstrip('.')} {suffix}".strip()

@@ -42,6 +42,18 @@ def large_diff(folder):
         print(f"{name}: every kernel renamed and grown {changed} (goal: 5 s); no change {same}")
 
 
+def many_budgets(folder):
+    def costs(count):
+        entries = (builders.entry(f"net{i} [x86_64]", dispatches=9) for i in range(count))
+        (path := folder / f"{count}.json").write_bytes(as_json(builders.report(*entries)))
+        check = [TOOL, "check", path, "--budgets", folder / f"{count}.toml", "--format", "json"]
+        return median_costs([*check, "--update"], check, rounds=3)
+
+    for title, small, large in zip(("--update", "check"), costs(450), costs(4500), strict=True):
+        ratio = large.seconds / small.seconds
+        print(f"{title}: 450 modules {small}; 4,500 {large}; x{ratio:.1f} (linear: at most 10)")
+
+
 def long_history(folder):
     """Each commit changes the kernels of 2% of the modules. Every time is noisy."""
     chance, db, path = random.Random(1), folder / "history.db", folder / "report.json"

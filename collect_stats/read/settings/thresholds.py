@@ -10,14 +10,14 @@ from collect_stats.model.threshold import Threshold
 from collect_stats.read.text import read_toml
 
 
-def read_thresholds(arguments: Sequence[str], path: StrPath | None) -> dict[str, Threshold]:
-    """Arguments win over the file."""
-    thresholds = {}
-    if path:
+def read_thresholds(arguments: Sequence[str], paths: Sequence[StrPath]) -> dict[str, Threshold]:
+    """Arguments win over files, and a later file over an earlier one."""
+    thresholds: dict[str, Threshold] = {}
+    for path in paths:
         document = read_toml(path)[1]
         table = document.pop("thresholds") if isinstance(document.get("thresholds"), dict) else {}
         with naming(path):
-            thresholds = {key: _parse(key, str(text)) for key, text in (document | table).items()}
+            thresholds |= {key: _parse(key, str(text)) for key, text in (document | table).items()}
     for argument in arguments:
         metric, _, text = argument.partition("=")
         try:

@@ -9,10 +9,12 @@ from collect_stats.model.advice import Strippable, Twins
 from collect_stats.model.log import MODULE_SUFFIX
 from collect_stats.model.parts import Kernel, Part
 from collect_stats.model.report import ModuleComponentSizes, ModuleFacts
+from collect_stats.model.shapes import Shapes
 from collect_stats.read.artifact_kind import ArtifactKind
 from collect_stats.read.binary.window import Source, open_window
 from collect_stats.read.vmfb.container import NOUN, looks_like_module
 from collect_stats.read.vmfb.segments import Segments, read_segments
+from collect_stats.read.vmfb.shapes import shapes_of_module
 from collect_stats.read.vmfb.tree import dissect
 
 
@@ -82,6 +84,9 @@ class Module(_Memo):
             if not self._kept:
                 self._kept.append(dissect(self.name, self.path, self._segments))
             return self._kept[0]
+
+    def shapes(self) -> Shapes | None:
+        return shapes_of_module(self._segments.flatbuffer or b"")
 
     def waste(self) -> tuple[Strippable, list[Twins]]:
         from collect_stats.read.vmfb.waste import find_waste

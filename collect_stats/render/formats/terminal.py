@@ -53,7 +53,8 @@ def _painted(text: str, tone: Tone | None) -> str:
 
 def _table_lines(table: Table, style: Style) -> Iterator[_StyledLine]:
     columns = _columns(table, style)
-    while (room := _room_for_names(columns, style)) < _room_wanted(table) and (
+    wanted = 0 if style.full_names else _room_wanted(table)
+    while (room := _room_for_names(columns, style)) < wanted and (
         spare := [index for index in columns if table.columns[index].spare]
     ):
         del columns[max(spare, key=lambda index: table.columns[index].spare)]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from collect_stats.model.budget import BudgetResult, Check
 from collect_stats.model.metrics import METRICS
-from collect_stats.model.quantities import plural, show, show_bounded
+from collect_stats.model.quantities import plural, show, show_at_least, show_bounded
 from collect_stats.render.document import Column, Document, Table, TableRow
 from collect_stats.render.labels import labeller
 from collect_stats.render.view import Cell, View
@@ -79,4 +79,5 @@ def _rows(check: Check, status: str, label: Callable[[str], str]) -> Iterator[Ta
 def _cells(result: BudgetResult) -> list[str]:
     metric = METRICS.get(result.metric)  # A later release may have stored the result.
     unit, title = (metric.unit, metric.title) if metric else ("count", result.metric)
-    return [*(show(value, unit) for value in (result.used, result.limit, result.headroom)), title]
+    used = show_at_least(result.used, unit, result.lower_bound)
+    return [used, show(result.limit, unit), show(result.headroom, unit), title]

@@ -53,10 +53,10 @@ class DiffView(View):
         tables += [self._explanation(each, label(each.name)) for each in changed[:most_explained]]
 
         notes = [f"Base: {_describe(diff.base)}", f"New: {_describe(diff.new)}", *diff.notes]
+        notes += [f"{each.message}." for each in diff.unjudged]
         if most_explained and (more := len(changed[most_explained:])):
             notes.append(f"--top 0 explains the size of {plural(more, 'more module')}.")
-        tone: Tone = "bad" if diff.regressed else "good" if compared else "unsure"
-        document = Document(headline(diff, label), notes, tables, tone)
+        document = Document(headline(diff, label), notes, tables, _tone(diff))
         return with_budgets(document, diff.budgets, full_names)
 
     def _explanation(self, module: ModuleDiff, label: str) -> Table:
@@ -104,6 +104,13 @@ class DiffView(View):
             and (size := module.metrics[FILE_BYTES.key])
         ]
         return self._document(True, None), {"diff": modules} if modules else {}
+
+
+def _tone(diff: Diff) -> Tone:
+    if diff.regressed:
+        return "bad"
+    failed = any(module.status == "failed" for module in diff.modules)
+    return "unsure" if diff.fails_on_regression or diff.missing or failed else "good"
 
 
 def _remark(pair: KernelPair) -> str:

@@ -13,8 +13,14 @@ def headline(diff: Diff, label: Callable[[str], str]) -> str:
     compared = diff.compared
     clauses = [_total_and_verdict(diff, label) if compared else "Nothing was compared"]
     counts: Counter[str] = Counter(module.status for module in diff.modules)
-    if others := [s for s in ("failed", "removed", "added") if counts[s]]:
+    if removed := counts["removed"]:
+        known = sum(module.base_name is not None for module in diff.modules)
+        gone = f"{removed:,} of {plural(known, 'module')} {'is' if removed == 1 else 'are'} gone"
+        clauses = [f"{gone}. {clauses[0]}"]
+    if others := [s for s in ("failed", "added") if counts[s]]:
         clauses.append(", ".join(f"{plural(counts[s], 'module')} {s}" for s in others))
+    if lacking := {each.metric for each in diff.unjudged if each.fails}:
+        clauses.append(f"cannot be judged: {_titles(lacking)}")
     unsure = {k for m in compared for k, change in telling_changes(m).items() if is_unsure(change)}
     if unsure:
         clauses.append(f"too noisy to judge: {_titles(unsure)}")

@@ -11,7 +11,7 @@ from collect_stats.model.metrics import (
     METRICS,
     WALL_TIME,
 )
-from collect_stats.model.quantities import Unit, show, show_change, show_percent
+from collect_stats.model.quantities import Unit, show, show_at_least, show_change, show_percent
 from collect_stats.model.threshold import Threshold
 from collect_stats.render.document import Column, Table, TableRow, Tone
 
@@ -57,7 +57,7 @@ def telling_changes(module: ModuleDiff) -> dict[str, MetricChange]:
 def _is_worth_a_row(key: str, change: MetricChange, *, alone: bool) -> bool:
     metric = METRICS[key]
     if change.change is None:
-        return alone and metric.in_trends
+        return alone and (metric.in_trends or (change.new is None and metric.threshold.is_set))
     if key == CPU_TIME.key or _standing(change) in (_REGRESSED, _IMPROVED, _UNSURE):
         return True
     if metric.noisy:
@@ -77,8 +77,8 @@ def _limit(threshold: Threshold | None, unit: Unit) -> str:
 def _numbers(key: str, change: MetricChange, with_interval: bool) -> list[str]:
     unit = METRICS[key].unit
     cells = [
-        show(change.base, unit),
-        show(change.new, unit),
+        show_at_least(change.base, unit, change.lower_bound),
+        show_at_least(change.new, unit, change.lower_bound),
         show_change(change.change, unit),
         show_percent(change.percent),
     ]
