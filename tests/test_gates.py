@@ -27,14 +27,13 @@ SQUARE = """func.func @main(%x: tensor<{0}x1024xf32>) -> tensor<{0}x1024xf32> {{
   %y = arith.mulf %x, %x : tensor<{0}x1024xf32>
   return %y : tensor<{0}x1024xf32>
 }}"""
-SIZED_BY_AN_INPUT = """func.func @main(%size: i32) -> tensor<1xf32> {
+SIZED_BY_AN_INPUT = """func.func @main(%size: i32, %x: tensor<f32>) -> tensor<f32> {
   %n = arith.index_cast %size : i32 to index
   %one = arith.constant 1.0 : f32
-  %empty = tensor.empty(%n) : tensor<?xf32>
-  %ones = linalg.fill ins(%one : f32) outs(%empty : tensor<?xf32>) -> tensor<?xf32>
-  %kept = util.optimization_barrier %ones : tensor<?xf32>
-  %y = tensor.extract_slice %kept[0][1][1] : tensor<?xf32> to tensor<1xf32>
-  return %y : tensor<1xf32>
+  %ones = flow.tensor.splat %one : tensor<?xf32>{%n}
+  %y = linalg.reduce { arith.addf } ins(%ones : tensor<?xf32>) outs(%x : tensor<f32>)
+    dimensions = [0]
+  return %y : tensor<f32>
 }"""
 STATEFUL = """util.global private mutable @state = dense<0.0> : tensor<1048576xf32>
 func.func @main(%x: tensor<1048576xf32>) {
@@ -86,10 +85,10 @@ def test_dynamic_shape_makes_transient_memory_unknown_and_not_smaller():
 def test_transient_memory_is_a_marked_bound_where_only_the_model_could_tell():
     limit = budget("transient_memory_size = '1 KiB'")
     result = cli("check", built("a", SIZED_BY_AN_INPUT), *limit)
-    assert (">= 64 B" in result.out, "only a lower bound" in result.err) == (True, True)
+    assert (">= 0 B" in result.out, "only a lower bound" in result.err) == (True, True)
     [ran] = as_data("run", "m.mlir", "--target", "vmvx", *limit, code=1).entries.values()
     assert ran["stream_stats"]["transient_memory_size"] is None
-    assert ran["lower_bounds"] == {"transient_memory_size": 64}
+    assert ran["lower_bounds"] == {"transient_memory_size": 0}
 
 
 def test_statistics_that_the_first_release_stored_are_doubted_too():

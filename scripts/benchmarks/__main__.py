@@ -10,6 +10,7 @@ USUAL = {
     "huge": collecting.huge_module,
     "scaling": collecting.scaling,
     "diff": reports.large_diff,
+    "budgets": reports.many_budgets,
     "history": reports.long_history,
     "change-points": reports.change_points,
     "page": reports.large_page,
