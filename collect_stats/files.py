@@ -11,6 +11,8 @@ from collect_stats.errors import FileError, FormatError
 
 StrPath = str | os.PathLike[str]
 
+_MOST_LINKS = 40
+
 
 def as_text(path: StrPath) -> str:
     """A path as valid Unicode with forward slashes, whatever the locale and its bytes."""
@@ -62,13 +64,49 @@ def replacing(target: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def write_whole(path: StrPath, content: bytes) -> None:
-    """Replaces `path` with `content`, or leaves it as it was."""
+def descriptor_of(path: StrPath) -> int | None:
+    """The open stream that a path such as /dev/stdout or /dev/fd/3 stands for."""
+    ours = {os.path.realpath(each) for each in ("/dev/fd", "/proc/self/fd", "/proc/thread-self/fd")}
+    path = os.fspath(path)
+    for _ in range(_MOST_LINKS):
+        folder, name = os.path.split(path)
+        if name.isdecimal() and os.path.realpath(folder) in ours:
+            os.stat(path)  # Fails unless it is open.
+            return int(name)
+        if not os.path.islink(path):
+            break
+        path = os.path.join(folder, os.readlink(path))
+    return None
+
+
+def write_to_descriptor(descriptor: int, content: bytes) -> None:
+    rest = memoryview(content)
+    while rest:
+        try:
+            rest = rest[os.write(descriptor, rest) :]
+        except BlockingIOError:  # Another process that shares the pipe made it non-blocking.
+            import select
+
+            select.select([], [descriptor], [])
+
+
+def append(path: StrPath, content: bytes) -> None:
     with naming(path, "written"):
-        if os.path.exists(path) and not os.path.isfile(path):
-            Path(path).write_bytes(content)  # A device or pipe must not be renamed over.
+        if (descriptor := descriptor_of(path)) is not None:
+            write_to_descriptor(descriptor, content)
             return
+        with open(path, "ab") as file:
+            file.write(content)
+
+
+def write_whole(path: StrPath, content: bytes) -> None:
+    """Replaces `path` with `content`, or leaves it as it was. A stream gets it where it stands."""
+    with naming(path, "written"):
         target = Path(os.path.realpath(path))
+        is_special = os.path.exists(path) and not os.path.isfile(path)
+        if is_special or descriptor_of(path) is not None:
+            append(path, content)  # A stream, device or pipe must not be renamed over.
+            return
         with replacing(target) as draft:
             with open(draft, "xb") as file:
                 file.write(content)

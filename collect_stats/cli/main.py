@@ -1,15 +1,17 @@
 """The entry point. Errors are printed here, once."""
 
+import contextlib
 import gc
 import importlib
-import os
 import sys
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import click
 
 from collect_stats import __version__
 from collect_stats.cli.options import debug_option
+from collect_stats.cli.streams import prepare_streams
 from collect_stats.errors import EXIT_INPUT, CollectStatsError
 
 _COMMANDS = (
@@ -31,20 +33,29 @@ class _LazyGroup(click.Group):
         command: click.Command = module.command
         return command
 
+    # Left to itself, click ends with 1, the verdict's code, on a broken pipe or an interrupt.
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _exiting_on_error(ctx.meta):
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
-        try:
+        with _exiting_on_error(ctx.meta):
             return super().invoke(ctx)
-        except BrokenPipeError:
-            # Python flushes standard output once more as it exits, and would complain again.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            ctx.exit(_EXIT_BROKEN_PIPE)
-        except KeyboardInterrupt:
-            ctx.exit(_EXIT_INTERRUPTED)
-        except (click.ClickException, click.exceptions.Exit, click.Abort):
-            raise
-        except Exception as error:
-            _report(error, debug=ctx.meta.get("debug", False))
-            ctx.exit(error.exit_code if isinstance(error, CollectStatsError) else EXIT_INPUT)
+
+
+@contextlib.contextmanager
+def _exiting_on_error(meta: Mapping[str, Any]) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        sys.exit(_EXIT_BROKEN_PIPE)
+    except KeyboardInterrupt:
+        sys.exit(_EXIT_INTERRUPTED)
+    except (click.ClickException, click.exceptions.Exit, click.Abort):
+        raise
+    except Exception as error:
+        _report(error, debug=meta.get("debug", False))
+        sys.exit(error.exit_code if isinstance(error, CollectStatsError) else EXIT_INPUT)
 
 
 def _report(error: Exception, *, debug: bool) -> None:
@@ -78,7 +89,9 @@ def group() -> None:
 def main() -> None:
     # The records hold no cycles, and collections over millions of them would double the time.
     gc.set_threshold(200_000)
+    prepare_streams()
     try:
-        group.main(prog_name="collect-stats", max_content_width=100)
+        with _exiting_on_error({}):  # Shell completion prints before any command is parsed.
+            group.main(prog_name="collect-stats", max_content_width=100)
     finally:
         gc.freeze()  # Spares the collections that Python would run on its way out.

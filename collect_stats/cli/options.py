@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import click
@@ -126,6 +126,13 @@ threshold_options = stacked(
 )
 
 
+def _named_paths(arguments: dict[str, Any]) -> Iterator[str]:
+    for parameter in click.get_current_context().command.params:
+        value = arguments.get(parameter.name or "")
+        if value and isinstance(parameter.type, click.Path):
+            yield from [value] if isinstance(value, str) else value
+
+
 def output_options(default: str, *dialects: str) -> Decorator:
     """Adds the options that say where results go, and passes them on as `output`."""
 
@@ -136,7 +143,9 @@ def output_options(default: str, *dialects: str) -> Decorator:
 
             keys = ("format", "files", "github_summary", "strict", "full_names")
             chosen = [arguments.pop(key) for key in keys]
-            return function(output=Output(default, *chosen), **arguments)
+            output = Output(default, *chosen)
+            output.guard(_named_paths(arguments))
+            return function(output=output, **arguments)
 
         return wrapper
 

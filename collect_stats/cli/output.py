@@ -2,14 +2,15 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NoReturn
 
 import click
 
 from collect_stats.cli.console import console, wants_colour
+from collect_stats.cli.overwriting import Targets
 from collect_stats.errors import EXIT_INPUT, EXIT_VERDICT, FileError
-from collect_stats.files import naming, write_whole
+from collect_stats.files import StrPath, append, write_whole
 from collect_stats.model.report import Problem
 from collect_stats.render.formats import FORMATS, Style, format_of_file
 from collect_stats.render.view import View
@@ -32,6 +33,18 @@ class Output:
         self._printed = (chosen or default) if prints else None
         self._github_summary, self._strict = github_summary, strict
         self.formats = {*written, *filter(None, [self._printed])}
+        self._summary = os.environ.get("GITHUB_STEP_SUMMARY") if github_summary else None
+        self._targets = Targets(filter(None, [*(path for path, _ in self._files), self._summary]))
+
+    def guard(self, named_inputs: Iterable[StrPath]) -> None:
+        """Refuses, before any work, to write where data would be lost."""
+        self.spare(named_inputs)
+        self._targets.refuse_precious()
+        self._targets.watch_reading()
+
+    def spare(self, inputs: Iterable[StrPath]) -> None:
+        """Refuses to write over these. Inputs that this process opens itself need no mention."""
+        self._targets.refuse_inputs(inputs)
 
     def finish(
         self, view: View, problems: Sequence[Problem] = (), *, verdict_failed: bool = False
@@ -46,18 +59,29 @@ class Output:
     def write(self, view: View) -> bool:
         """Whether every file could be written. One that cannot does not stop the others."""
         console.end_progress()
-        complete = True
-        for path, output_format in self._files:
+        self._targets.refuse_if_read()
+        writes = [(write_whole, path, each.write(view, self._style)) for path, each in self._files]
+        if self._summary:
+            markdown = FORMATS["markdown"].write(view, self._style)
+            if os.path.isfile(self._summary) and os.path.getsize(self._summary):
+                markdown = b"\n" + markdown
+            writes.append((append, self._summary, markdown))
+        elif self._github_summary:
+            console.warn("--github-summary did nothing: GITHUB_STEP_SUMMARY is not set")
+        complete, broken_pipe = True, None
+        for write, path, content in writes:
             try:
-                write_whole(path, output_format.write(view, self._style))
+                write(path, content)
             except FileError as error:
                 console.error(str(error))
                 complete = False
-        if self._github_summary:
-            complete &= _append_to_summary(FORMATS["markdown"].write(view, self._style))
+            except BrokenPipeError as error:
+                broken_pipe = error
         if self._printed:
             style = self._style._replace(width=_width(), colour=wants_colour(sys.stdout))
             print_bytes(FORMATS[self._printed].write(view, style))
+        if broken_pipe:
+            raise broken_pipe
         return complete
 
 
@@ -73,26 +97,7 @@ def show_problems(problems: Sequence[Problem]) -> None:
 def print_bytes(content: bytes) -> None:
     if sys.stdout.isatty():  # A terminal has an encoding of its own. Files and pipes get UTF-8.
         content = content.decode().encode(sys.stdout.encoding, "backslashreplace")
-    # Python's own buffer would keep what a full disk refused, and fail again on the way out.
-    with (
-        naming("standard output", "written"),
-        open(sys.stdout.fileno(), "wb", closefd=False) as out,
-    ):
-        out.write(content)
-
-
-def _append_to_summary(markdown: bytes) -> bool:
-    path = os.environ.get("GITHUB_STEP_SUMMARY")
-    if not path:
-        console.warn("--github-summary did nothing: GITHUB_STEP_SUMMARY is not set")
-        return True
-    try:
-        with naming(path, "written"), open(path, "ab") as file:
-            file.write(b"\n" + markdown if file.tell() else markdown)
-    except FileError as error:
-        console.error(str(error))
-        return False
-    return True
+    sys.stdout.buffer.write(content)
 
 
 def _width() -> int:
