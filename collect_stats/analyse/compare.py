@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from collect_stats.analyse.doubts import load_notes, unjudged
 from collect_stats.analyse.explain import explain
 from collect_stats.analyse.kernel_matching import as_record, match_kernels
+from collect_stats.analyse.lineage import lineage_notes
 from collect_stats.analyse.verdicts import judge
 from collect_stats.model.diff import Diff, ModuleDiff, Side, Status
 from collect_stats.model.metrics import FILE_BYTES, METRICS, samples_of
@@ -173,6 +174,7 @@ def _notes(base: Report, new: Report, pairs: Sequence[tuple[Entry, Entry]]) -> I
         yield "No module is on both sides, so nothing was compared."
     if base.commit_time and new.commit_time and base.commit_time > new.commit_time:
         yield "The base commit is newer than the new one. Are the sides swapped?"
+    yield from lineage_notes(base, new)
     if any((a.module is None) != (b.module is None) for a, b in pairs):
         yield (
             "One side is from IREE's retired collector, which missed some executables and "

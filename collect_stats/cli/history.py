@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -56,34 +56,60 @@ def add(reports: tuple[str, ...], db: str, branch: str, commit: str | None) -> N
     Example:
       collect-stats history add report.json --db history.db --branch main
 
-    Stores reports, in one transaction. The same report again changes nothing, and
-    another one for the same commit adds samples.
+    Stores reports, in one transaction. Another report for the same commit adds
+    samples, and its sizes hold. The same report again is not counted twice.
     """
     import contextlib
 
     from collect_stats.cli.console import console
     from collect_stats.errors import EXIT_INPUT, FileError
+    from collect_stats.files import as_text
+    from collect_stats.history import doubts
     from collect_stats.history.database import transaction
     from collect_stats.history.packing import pack
     from collect_stats.history.store import Store
-    from collect_stats.model.quantities import plural
+    from collect_stats.read.commit import find_commit
 
-    added, store = [], None
+    if not branch:
+        raise click.BadParameter("is empty", param_hint="--branch")
+    branch, chosen = as_text(branch), find_commit(commit) if commit else None
+    statuses, commits, store = [], set(), None
     with contextlib.ExitStack() as stack:
         for done, path in enumerate(reports):
             console.progress(done, len(reports))
             try:
-                packed = pack(path, commit)
+                packed = pack(path, chosen)
             except FileError as error:
                 console.error(str(error))
                 continue
             store = store or Store(stack.enter_context(transaction(db, write=True)))
-            added.append(store.add(packed, branch))
-    console.end_progress()
-    known = "" if all(added) else f"; {added.count(False):,} already there"
-    console.say(f"added {plural(sum(added), 'report')} to {db}{known}")
-    if len(added) < len(reports):
+            added = store.add(packed, branch)
+            statuses.append(added.status)
+            commits.add(packed.commit.id)
+            _warn(path, [*doubts.of_report(packed.report), *doubts.of_overruling(added.overruled)])
+        if store:
+            _warn(db, doubts.of_ties(store.commits.ties_of(commits, branch)))
+    console.say(_summary(statuses, db))
+    if len(statuses) < len(reports):
         raise click.exceptions.Exit(EXIT_INPUT)
+
+
+def _summary(statuses: Sequence[str], db: str) -> str:
+    from collect_stats.model.quantities import plural
+
+    summary = f"added {plural(statuses.count('new'), 'report')} to {db}"
+    if known := statuses.count("known"):
+        summary += f"; {known:,} already there"
+    if again := statuses.count("latest again"):
+        summary += f"; {again:,} already there, and now the latest again"
+    return summary
+
+
+def _warn(path: str, messages: Iterable[str]) -> None:
+    from collect_stats.cli.console import console
+
+    for message in messages:
+        console.warn(f"{path}: {message}")
 
 
 @command.command(short_help="Trends, as sparklines, CSV, JSON or charts.")
@@ -137,11 +163,13 @@ def export(commit: str, db: str, branch: str | None, number: int | None, output:
     Example:
       collect-stats history export 4f2a9c --db history.db -o base.json
 
-    Gives back the report for COMMIT, or a prefix of it, whole. Where a commit has
-    several reports, each module comes from the latest one that has it.
+    Gives back the report for COMMIT, whole. That is a hash, its start, or a name
+    such as HEAD~1. Where a commit has several reports, each module comes from the
+    latest one that names it.
     """
     import msgspec
 
+    from collect_stats.history import doubts
     from collect_stats.history.database import transaction
     from collect_stats.history.store import Store
     from collect_stats.read.report import parse_report
@@ -150,6 +178,7 @@ def export(commit: str, db: str, branch: str | None, number: int | None, output:
     with transaction(db) as connection:
         document = Store(connection).export(commit, branch, number)
         report = parse_report(msgspec.json.encode(document))
+    _warn(f"the report for {commit}", doubts.of_report(report))
     output.finish(ReportView(report, verbatim=document))
 
 
@@ -159,6 +188,7 @@ def _read(
     from collect_stats.analyse.trends import find_changes
     from collect_stats.cli.console import console
     from collect_stats.errors import UsageError, unknown_name
+    from collect_stats.history import doubts
     from collect_stats.history.database import transaction
     from collect_stats.history.store import Selection, Store
     from collect_stats.model.metrics import METRICS
@@ -170,6 +200,7 @@ def _read(
     with transaction(db) as connection:
         store = Store(connection)
         history = store.history(selection, console.progress)
+        _warn(db, doubts.of_history(history))
         if not history.series:
             console.warn(f"{db}: no module named {selection.match!r} has such a metric")
         if not with_changes:

@@ -63,6 +63,7 @@ def report_on_build(
     return Report(
         commit=commit.id if commit else None,
         commit_time=commit.time if commit else None,
+        ancestry=commit.ancestry if commit else None,
         compilation_statistics=tuple(entries),
         problems=tuple(troubles.problems),
     )

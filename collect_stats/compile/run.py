@@ -59,7 +59,10 @@ def run(
 
     sides = [results.joined(side) for side in zip(*map(_reports_of, modules, futures), strict=True)]
     if found := find_commit(commit):
-        sides = [replace(side, commit=found.id, commit_time=found.time) for side in sides]
+        sides = [
+            replace(side, commit=found.id, commit_time=found.time, ancestry=found.ancestry)
+            for side in sides
+        ]
     report, diff = sides[-1], None
     if budgets is not None:
         from collect_stats.analyse.budgets import check

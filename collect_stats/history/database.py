@@ -34,6 +34,19 @@ _SCHEMA = (
     f"PRAGMA application_id = {_APPLICATION_ID}",
     f"PRAGMA user_version = {SCHEMA_VERSION}",
 )
+# A file may lack these, and a release that does not know them can still read it and add to it.
+_OPTIONAL_TABLES = (
+    """parents (
+        commit_id TEXT NOT NULL,
+        parent_id TEXT NOT NULL,
+        PRIMARY KEY (commit_id, parent_id)
+    ) WITHOUT ROWID""",
+    """added_again (
+        turn INTEGER PRIMARY KEY,
+        report_id INTEGER NOT NULL UNIQUE,
+        after_id INTEGER NOT NULL  -- the last id in reports at the time
+    )""",
+)
 
 
 @contextlib.contextmanager
@@ -47,14 +60,24 @@ def transaction(path: StrPath, *, write: bool = False) -> Iterator[sqlite3.Conne
         try:
             connection = sqlite3.connect(os.path.abspath(path), _BUSY_SECONDS, isolation_level=None)
             with contextlib.closing(connection):
+                connection.execute("PRAGMA temp_store = MEMORY")
                 connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                 _require_ours(connection, path, write)
+                _supply_optional_tables(connection, write)
                 yield connection
                 connection.execute("COMMIT")
         except sqlite3.Error as error:
             if getattr(error, "sqlite_errorname", "") == "SQLITE_NOTADB":
                 raise _not_ours() from error
             raise FormatError(f"SQLite says: {error}") from error
+
+
+def _supply_optional_tables(connection: sqlite3.Connection, write: bool) -> None:
+    """A reader gets empty ones in memory, so the file may be read-only."""
+    present = {name for [name] in connection.execute("SELECT name FROM sqlite_master")}
+    for table in _OPTIONAL_TABLES:
+        if table.split()[0] not in present:
+            connection.execute(f"CREATE TABLE {'main' if write else 'temp'}.{table}")
 
 
 def _not_ours() -> FormatError:

@@ -6,11 +6,14 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from collect_stats import limits
 from collect_stats.errors import FormatError
 from collect_stats.files import StrPath, naming
-from collect_stats.read.commit import in_utc
+from collect_stats.model.commit import Commit, is_hash, same_commit
+from collect_stats.model.report import Report
+from collect_stats.read.commit import from_git, in_utc
 from collect_stats.read.report import parse_report
 from collect_stats.read.text import decode_json, read_text
 
@@ -19,27 +22,31 @@ JsonObject = dict[str, Any]
 
 
 class Packed(NamedTuple):
-    commit: str
-    commit_time: str | None
+    commit: Commit
+    report: Report
     digest: bytes
     body: bytes
     details: list[bytes | None]
 
 
-def pack(path: StrPath, commit: str | None) -> Packed:
+def pack(path: StrPath, chosen: Commit | None) -> Packed:
+    """`chosen` takes the place of the report's own commit."""
     with naming(path):
         content = read_text(path, limits.REPORT_BYTES)
         report, stored = parse_report(content), decode_json(content, JsonObject, "a report")
-        if not (commit := commit or report.commit):
-            raise FormatError("names no commit; give one with --commit")
-        if report.commit and not (
-            report.commit.startswith(commit) or commit.startswith(report.commit)
-        ):
-            stored["commit_time"] = None  # It was another commit's.
-        stored["commit"] = commit
-        time = stored.get("commit_time")
-        if time and not in_utc(time):
-            raise FormatError(f"its commit_time {time!r} is not an ISO 8601 time")
+        commit = _commit_of(report, chosen)
+        stored["commit"] = commit.id
+        if chosen:
+            for key, value in (("commit_time", commit.time), ("ancestry", commit.ancestry)):
+                if value != getattr(report, key):
+                    stored[key] = value
+        if commit.time and not in_utc(commit.time):
+            raise FormatError(f"its commit_time {commit.time!r} is not an ISO 8601 time")
+    # Only a hash is looked up: a name such as `main` may have moved since the report was made.
+    if not (chosen or commit.ancestry) and is_hash(commit.id):
+        known = from_git(["."], commit.id)
+        if known and same_commit(known.id, commit.id):
+            commit = replace(known, time=commit.time or known.time)
     digest = hashlib.sha256(msgspec.json.encode(stored, order="sorted")).digest()
     details: list[bytes | None] = []
     for entry in stored["compilation_statistics"]:
@@ -47,8 +54,23 @@ def pack(path: StrPath, commit: str | None) -> Packed:
         detail = {key: module[key] for key in _DETAIL_KEYS if module.get(key) is not None}
         module.update(dict.fromkeys(detail))
         details.append(msgspec.json.encode(detail) if detail else None)
-    return Packed(
-        commit, in_utc(time) if time else None, digest, msgspec.json.encode(stored), details
+    commit = replace(commit, time=in_utc(commit.time) if commit.time else None)
+    return Packed(commit, report, digest, msgspec.json.encode(stored), details)
+
+
+def _commit_of(report: Report, chosen: Commit | None) -> Commit:
+    if not report.commit:
+        if not chosen:
+            raise FormatError("names no commit; give one with --commit")
+        return replace(chosen, time=chosen.time or report.commit_time)
+    if not chosen:
+        return Commit(report.commit, report.commit_time, report.ancestry)
+    if not same_commit(chosen.id, report.commit):
+        return chosen
+    return Commit(
+        max(report.commit, chosen.id, key=len),
+        report.commit_time or chosen.time,
+        report.ancestry or chosen.ancestry,
     )
 
 

@@ -5,23 +5,25 @@ import hashlib
 import sqlite3
 import zlib
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 
 from collect_stats.errors import FormatError, Progress, no_progress
+from collect_stats.history import merging
+from collect_stats.history.commits import SHORTEST_PREFIX, Commits
+from collect_stats.history.order import full_names
 from collect_stats.history.packing import JsonObject, Packed, inflate, unpack
 from collect_stats.model.budget import glob_matches
 from collect_stats.model.commit import Commit
 from collect_stats.model.history import History, Series
-from collect_stats.model.metrics import METRICS, Samples, median
+from collect_stats.model.metrics import METRICS, Metric, Samples, median
 from collect_stats.model.parts import Kernel
-from collect_stats.model.report import Entry
+from collect_stats.model.report import Entry, Report
 from collect_stats.read.report import parse_report
 from collect_stats.read.text import decode_json
 
 DEFAULT_BRANCH = "main"
-_SHORTEST_PREFIX = 4
 
 
 class Selection(NamedTuple):
@@ -39,29 +41,72 @@ class _Detail(msgspec.Struct):
     kernels: tuple[Kernel, ...] | None = None
 
 
+class Added(NamedTuple):
+    status: Literal["new", "known", "latest again"]
+    # The modules whose values at this commit it overrules, by other sizes or by a failure.
+    overruled: Sequence[str] = ()
+
+
+class _Stored(NamedTuple):
+    id: int
+    digest: bytes
+    body: bytes
+    detail_ids: list[int | None]
+
+
 class Store:
     """Lives inside one transaction."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
         self._sql = connection.execute
+        self._known_commits: Commits | None = None
         # By branch and commit, then by module. It only spares parsing a report twice.
         self._detail_ids: dict[tuple[str, str], dict[str, int | None]] = {}
         self._kernels = functools.lru_cache(maxsize=16)(self._read_kernels)
 
-    def add(self, report: Packed, branch: str) -> bool:
-        """False if this very report is there already."""
-        query = "SELECT 1 FROM reports WHERE branch = ? AND digest = ?"
-        if self._sql(query, (branch, report.digest)).fetchone():
-            return False
-        self._detail_ids.pop((branch, report.commit), None)
+    @property
+    def commits(self) -> Commits:
+        self._known_commits = self._known_commits or Commits(self._connection)
+        return self._known_commits
+
+    def add(self, packed: Packed, branch: str) -> Added:
+        """A report that is there already is not stored twice, but it becomes the latest."""
+        commit = packed.commit
+        self._detail_ids.clear()
+        self._known_commits = None
+        self._connection.executemany(
+            "INSERT OR IGNORE INTO parents VALUES (?, ?)",
+            ((child, each) for child, own in (commit.ancestry or {}).items() for each in own),
+        )
+        earlier = self._reports(self._spellings_of(commit.id), [branch])
+        reports = [parse_report(each.body) for each in earlier]
+        overruled = merging.overruled(reports, packed.report)
+        for index, each in enumerate(earlier):
+            if each.digest == packed.digest:
+                if not merging.is_covered(packed.report, reports[index + 1 :]):
+                    return Added("known")
+                again = "REPLACE INTO added_again SELECT NULL, ?, max(id) FROM reports"
+                self._sql(again, (each.id,))
+                return Added("latest again", overruled)
         ids = msgspec.json.encode(
-            [detail and self._add_detail(detail) for detail in report.details]
+            [detail and self._add_detail(detail) for detail in packed.details]
         )
-        self._sql(
-            "INSERT INTO reports VALUES (NULL, ?, ?, ?, ?, ?, ?)",
-            (branch, *report[:3], ids.decode(), zlib.compress(report.body)),
+        row = (branch, commit.id, commit.time, packed.digest, ids.decode())
+        inserted = self._sql(
+            "INSERT OR IGNORE INTO reports VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+            (*row, zlib.compress(packed.body)),
         )
-        return True
+        return Added("new", overruled) if inserted.rowcount else Added("known")
+
+    def _spellings_of(self, commit: str) -> list[str]:
+        """Working out all commits for each of many reports would take quadratic time."""
+        start = commit[:SHORTEST_PREFIX]
+        rows = self._sql(
+            "SELECT DISTINCT commit_id FROM reports WHERE commit_id LIKE ?", (f"{start}%",)
+        )
+        names = full_names({commit, *(name for [name] in rows)}, {})
+        return [name for name, full in names.items() if full == names[commit]]
 
     def _add_detail(self, detail: bytes) -> int | None:
         digest = hashlib.sha256(detail).digest()
@@ -74,16 +119,20 @@ class Store:
         row = self._sql("SELECT body FROM details WHERE id = ?", (detail_id,)).fetchone()
         return inflate(row[0] if row else b"")
 
-    def _reports(
-        self, commit: str, branches: Sequence[str]
-    ) -> list[tuple[bytes, list[int | None]]]:
-        """In the order of adding."""
+    def _reports(self, spellings: Sequence[str], branches: Sequence[str]) -> list[_Stored]:
+        """Those of one commit. The one that was last added, or added again, comes last."""
         rows = self._sql(
-            "SELECT body, detail_ids FROM reports WHERE commit_id = ? AND branch IN "
-            f"({','.join('?' * len(branches))}) ORDER BY id",
-            (commit, *branches),
+            "SELECT id, digest, body, detail_ids FROM reports "
+            "LEFT JOIN added_again ON report_id = id "
+            f"WHERE commit_id IN ({','.join('?' * len(spellings))}) "
+            f"AND branch IN ({','.join('?' * len(branches))}) "
+            "ORDER BY coalesce(after_id, id), coalesce(turn, 0)",
+            (*spellings, *branches),
         )
-        return [(inflate(body), msgspec.json.decode(ids)) for body, ids in rows]
+        return [
+            _Stored(number, digest, inflate(body), msgspec.json.decode(ids))
+            for number, digest, body, ids in rows
+        ]
 
     def _branches(self, chosen: str | None) -> list[str]:
         known = [row[0] for row in self._sql("SELECT DISTINCT branch FROM reports ORDER BY 1")]
@@ -91,79 +140,71 @@ class Store:
             raise FormatError(f"has no branch {chosen!r}; it has {', '.join(known) or 'none'}")
         return [chosen] if chosen else known
 
-    def _commits(self, branch: str) -> list[Commit]:
-        """By commit time. One without a time comes after all that were added before it."""
-        rows = self._sql(
-            "SELECT commit_id, max(commit_time) FROM reports WHERE branch = ? "
-            "GROUP BY commit_id ORDER BY min(id)",
-            (branch,),
-        )
-        timed, latest = [], ""
-        for commit, time in rows:
-            latest = max(latest, time or "")
-            timed.append((time or latest, Commit(commit, time)))
-        return [commit for _, commit in sorted(timed, key=lambda pair: pair[0])]
-
     def export(self, commit: str, branch: str | None, number: int | None) -> JsonObject:
         """The commit's report. Of several: the one of that `number`, else each module's latest."""
         branches = self._branches(branch)
-        ids = list({c.id: None for each in branches for c in self._commits(each)})
-        reports = self._reports(ids[_position(commit, ids)], branches)
+        found = self.commits.find(commit, branches)
+        stored = self._reports(self.commits.spellings(found), branches)
         if number:
-            if number > len(reports):
-                raise FormatError(f"has only {len(reports)} reports for {commit}")
-            reports = [reports[number - 1]]
-        unpacked = [unpack(body, detail_ids, self._detail) for body, detail_ids in reports]
-        if len(unpacked) == 1:
-            return unpacked[0]
-        entries: dict[str, JsonObject] = {}
-        problems: dict[tuple[str | None, str], JsonObject] = {}
-        for (body, _), stored in zip(reports, unpacked, strict=True):
-            names = [entry.name for entry in parse_report(body).compilation_statistics]
-            entries.update(zip(names, stored["compilation_statistics"], strict=True))
-            problems.update({(p.get("name"), p["path"]): p for p in stored.get("problems", ())})
-        merged = unpacked[-1] | {"compilation_statistics": list(entries.values())}
-        if problems:
-            merged["problems"] = [p for (name, _), p in problems.items() if name not in entries]
-        return merged
+            if number > len(stored):
+                raise FormatError(f"has only {len(stored)} reports for {commit}")
+            stored = [sorted(stored)[number - 1]]
+        documents = [unpack(each.body, each.detail_ids, self._detail) for each in stored]
+        return merging.merged([parse_report(each.body) for each in stored], documents)
 
     def history(self, selection: Selection, progress: Progress = no_progress) -> History:
         branches = self._branches(selection.branch)
         if len(branches) != 1 and DEFAULT_BRANCH not in branches:
             raise FormatError(f"has the branches {', '.join(branches)}; choose one with --branch")
         branch = branches[0] if len(branches) == 1 else DEFAULT_BRANCH
-        commits = _chosen_commits(self._commits(branch), selection)
+        order = self.commits.in_order(branch)
+        commits = self._chosen(order.commits, branch, selection)
         is_wanted = functools.cache(functools.partial(glob_matches, selection.match))
-        readers = [(key, each.read) for key, each in METRICS.items() if key in selection.metrics]
+        metrics = [each for key, each in METRICS.items() if key in selection.metrics]
         modules: dict[str, dict[str, Series]] = {}
+        failed: set[str] = set()
         for position, commit in enumerate(commits):
             progress(position, len(commits))
-            for entry in self._entries(branch, commit.id):
-                if is_wanted(name := entry.name):
-                    own = modules.setdefault(name, {})
-                    for metric, read in readers:
-                        if (value := read(entry)) is not None and value != ():
-                            if metric not in own:
-                                own[metric] = Series(name, metric, [], [], {})
-                            _extend(own[metric], position, value)
+            reports = self._parsed(branch, commit.id)
+            standing = merging.standing_entries(reports)
+            failed = {name for each in reports for name in merging.failed_in(each)} - {*standing}
+            for name, entries in standing.items():
+                if is_wanted(name):
+                    _add_points(modules.setdefault(name, {}), position, entries, metrics)
         series = (own[metric] for own in modules.values() for metric in METRICS if metric in own)
-        return History(branch, tuple(commits), tuple(series))
+        shown = {commit.id for commit in commits}
+        return History(
+            branch,
+            tuple(commits),
+            tuple(series),
+            tuple(tie for tie in order.ties if shown.intersection(tie)),
+            tuple(sorted(filter(is_wanted, failed))),
+        )
 
-    def _entries(self, branch: str, commit: str) -> list[Entry]:
-        """Those of all the commit's reports, in the order of adding, without their detail."""
-        entries: list[Entry] = []
+    def _chosen(self, commits: list[Commit], branch: str, selection: Selection) -> list[Commit]:
+        ids = [commit.id for commit in commits]
+        since, until = selection.since, selection.until
+        start = ids.index(self.commits.find(since, [branch])) if since else 0
+        end = ids.index(self.commits.find(until, [branch])) + 1 if until else len(ids)
+        if start >= end:
+            raise FormatError(f"has {since} after {until}; swap --since and --until")
+        return commits[start:end][-(selection.last or 0) :]
+
+    def _parsed(self, branch: str, commit: str) -> list[Report]:
+        """The commit's reports, with the latest last, and without their detail."""
+        reports = []
         by_name: dict[str, int | None] = {}
-        for body, detail_ids in self._reports(commit, [branch]):
-            own = parse_report(body).compilation_statistics
-            by_name.update(zip([entry.name for entry in own], detail_ids, strict=True))
-            entries += own
+        for stored in self._reports(self.commits.spellings(commit), [branch]):
+            reports.append(parse_report(stored.body))
+            names = [entry.name for entry in reports[-1].compilation_statistics]
+            by_name.update(zip(names, stored.detail_ids, strict=True))
         self._detail_ids[branch, commit] = by_name
-        return entries
+        return reports
 
     def kernels_at(self, branch: str, commit: str, name: str) -> tuple[Kernel, ...] | None:
         """A module's kernels in the commit's latest report on it, if that has them."""
         if (branch, commit) not in self._detail_ids:
-            self._entries(branch, commit)
+            self._parsed(branch, commit)
         detail_id = self._detail_ids[branch, commit].get(name)
         return None if detail_id is None else self._kernels(detail_id)
 
@@ -171,35 +212,29 @@ class Store:
         return decode_json(self._detail(detail_id), _Detail, "stored detail").kernels
 
 
-def _extend(series: Series, position: int, value: int | Samples) -> None:
-    """Another report on the same commit adds samples. Of an exact metric, the latest counts."""
-    samples = (value,) if isinstance(value, int) else value
-    if series.positions and series.positions[-1] == position:
-        samples = (*series.repeats.get(position, series.values[-1:]), *samples)
-        del series.positions[-1], series.values[-1]
-    series.positions.append(position)
-    series.values.append(median(samples) if METRICS[series.metric].noisy else samples[-1])
-    if len(samples) > 1:
-        series.repeats[position] = samples
-
-
-def _chosen_commits(commits: list[Commit], selection: Selection) -> list[Commit]:
-    ids = [commit.id for commit in commits]
-    start = _position(selection.since, ids) if selection.since else 0
-    end = _position(selection.until, ids) + 1 if selection.until else len(ids)
-    if start >= end:
-        raise FormatError(
-            f"has {selection.since} after {selection.until}; swap --since and --until"
-        )
-    return commits[start:end][-(selection.last or 0) :]
-
-
-def _position(commit: str, ids: list[str]) -> int:
-    if commit in ids:
-        return ids.index(commit)
-    can_be_prefix = len(commit) >= _SHORTEST_PREFIX
-    found = [i for i, each in enumerate(ids) if can_be_prefix and each.startswith(commit)]
-    if len(found) != 1:
-        cause = f"{len(found)} commits that start with" if found else "no commit"
-        raise FormatError(f"has {cause} {commit!r}")
-    return found[0]
+def _add_points(
+    own: dict[str, Series], position: int, entries: Sequence[Entry], metrics: Sequence[Metric]
+) -> None:
+    """Every measurement adds samples to a noisy metric. Of an exact one, the latest counts."""
+    latest, measurements = entries[-1], merging.distinct_measurements(entries)
+    for metric in metrics:
+        samples: Samples = ()
+        if metric.noisy:
+            for entry in measurements:
+                value = metric.read(entry)
+                samples += (value,) if isinstance(value, int) else value or ()
+        elif isinstance(value := metric.read(latest), int):
+            samples = (value,)
+            if len(entries) > 1:
+                samples *= sum(metric.read(entry) == value for entry in entries)
+        if not samples:
+            continue
+        if metric.key not in own:
+            own[metric.key] = Series(latest.name, metric.key, [], [], {})
+        series = own[metric.key]
+        series.positions.append(position)
+        if len(samples) == 1:
+            series.values.append(samples[0])
+        else:
+            series.values.append(median(samples))
+            series.repeats[position] = samples

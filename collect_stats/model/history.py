@@ -29,6 +29,8 @@ class History(msgspec.Struct, frozen=True):
     branch: str
     commits: tuple[Commit, ...]
     series: tuple[Series, ...]
+    ties: tuple[tuple[str, str], ...] = ()  # Neighbouring commits whose order is not known.
+    failed_at_end: tuple[str, ...] = ()  # The modules that failed at the last commit.
 
     def rows(self) -> Iterator[tuple[str | int | None, ...]]:
         """A row of `POINT_COLUMNS` for each point."""

@@ -8,6 +8,7 @@ from collect_stats.model import parts
 from collect_stats.model.advice import Advice
 from collect_stats.model.breakdown import Breakdown
 from collect_stats.model.budget import Check
+from collect_stats.model.commit import Ancestry
 from collect_stats.model.parts import Count, Kernel, Part
 
 SCHEMA_VERSION = 1
@@ -153,6 +154,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     commit_time: str | None = None
     compilation_statistics: tuple[Entry, ...]
     problems: tuple[Problem, ...] = ()
+    ancestry: Ancestry | None = None
     # The JSON has these three only where they were asked for.
     breakdown: Breakdown | None = None
     advice: tuple[Advice, ...] | None = None

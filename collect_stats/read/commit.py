@@ -6,7 +6,10 @@ import re
 from collections.abc import Iterator, Sequence
 
 from collect_stats.files import StrPath, as_text
-from collect_stats.model.commit import Commit
+from collect_stats.model.commit import Commit, abbreviates
+
+# How many commits' parents a report records.
+ANCESTRY_COMMITS = 100
 
 # GitHub, GitLab, Buildkite, CircleCI, Azure, Bitbucket, Travis, Jenkins.
 CI_VARIABLES = (
@@ -32,23 +35,39 @@ def in_utc(timestamp: str) -> str | None:
 
 
 def from_git(folders: Sequence[StrPath], revision: str = "HEAD") -> Commit | None:
-    """The commit and its time, from the first of `folders` whose checkout knows `revision`."""
-    show = ["log", "-1", "--no-show-signature", "--format=%H %cI", "--end-of-options", revision]
-    for folder in filter(_in_checkout, folders):
+    """The commit, from the first of `folders` whose checkout knows `revision`."""
+    if ".." in revision or revision.startswith("^"):  # Git would take it for a range.
+        return None
+    # Only the raw header names the parents of the oldest commit of a shallow clone.
+    walk = ["rev-list", "--header", f"--max-count={ANCESTRY_COMMITS}", "--encoding=UTF-8"]
+    for folder in filter(_in_checkout, dict.fromkeys(map(os.path.realpath, folders))):
         import subprocess
 
         try:
             done = subprocess.run(
-                ["git", "-C", os.fspath(folder), *show, "--"],
+                ["git", "-C", folder, *walk, "--end-of-options", revision, "--"],
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 timeout=20,
+                env=os.environ | {"GIT_NO_LAZY_FETCH": "1"},
             )
-        except (OSError, subprocess.TimeoutExpired):
+        except (OSError, ValueError, subprocess.TimeoutExpired):
             break
-        if done.returncode == 0 and len(words := done.stdout.decode().split()) == 2:
-            return Commit(words[0], in_utc(words[1]))
+        if done.stdout:  # If an ancestor is damaged, git fails after it has listed the others.
+            return _parse_headers(done.stdout.decode("ascii", "replace"))
     return None
+
+
+def _parse_headers(listing: str) -> Commit:
+    headers = [each.partition("\n\n")[0] for each in listing.split("\0") if each]
+    ancestry = {
+        header.partition("\n")[0]: tuple(re.findall(r"^parent (\w+)$", header, re.MULTILINE))
+        for header in headers
+    }
+    time = None
+    if seconds := re.search(r"^committer .*> (\d{1,11}) [-+]\d+$", headers[0], re.MULTILINE):
+        time = in_utc(datetime.datetime.fromtimestamp(int(seconds[1]), datetime.UTC).isoformat())
+    return Commit(next(iter(ancestry)), time, ancestry)
 
 
 def _in_checkout(folder: StrPath) -> bool:
@@ -74,13 +93,13 @@ def _cmake_source_dir(build_dir: StrPath) -> Iterator[str]:
 
 
 def find_commit(chosen: str | None, build_dir: StrPath = ".") -> Commit | None:
-    """`chosen`, else git's HEAD, else what the CI's variables say."""
-    folders = [*checkouts_of(build_dir), "."]
-    known = from_git(folders, chosen or "HEAD")
-    commit, time = (known.id, known.time) if known else (None, None)
-    if chosen and not chosen.startswith("HEAD"):
+    """`chosen`, else git's HEAD, else what the CI's variables say. A label stays as typed."""
+    if known := from_git([*checkouts_of(build_dir), "."], chosen or "HEAD"):
+        return known
+    commit = next(filter(None, map(os.environ.get, CI_VARIABLES)), None)
+    if chosen and not (commit and abbreviates(chosen, commit)):
         commit = as_text(chosen)
-    commit = commit or chosen or next(filter(None, map(os.environ.get, CI_VARIABLES)), None)
-    if commit and not time and commit == os.environ.get("CI_COMMIT_SHA"):
+    time = None
+    if commit == os.environ.get("CI_COMMIT_SHA"):
         time = in_utc(os.environ.get("CI_COMMIT_TIMESTAMP", ""))
     return Commit(commit, time) if commit else None

@@ -1,0 +1,47 @@
+"""Warnings of what a history holds only in part, or cannot be sure of."""
+
+from collections.abc import Iterator, Sequence
+
+from collect_stats.model.history import History
+from collect_stats.model.quantities import plural
+from collect_stats.model.report import Report
+
+_NAMES_SHOWN = 3
+
+
+def of_report(report: Report) -> Iterator[str]:
+    if report.problems:
+        causes = [f"{each.name or each.path}: {each.message}" for each in report.problems]
+        first_lines = [cause.partition("\n")[0] for cause in causes]
+        yield f"is incomplete, with {plural(len(causes), 'problem')}: {_some(first_lines)}"
+    elif not report.compilation_statistics:
+        yield "holds no modules"
+
+
+def of_overruling(modules: Sequence[str]) -> Iterator[str]:
+    if modules:
+        count = plural(len(modules), "module")
+        yield f"replaces what another report on its commit said of {count}: {_some(modules)}"
+
+
+def of_ties(ties: Sequence[tuple[str, str]]) -> Iterator[str]:
+    if ties:
+        pairs = _some([f"{earlier} and {later}" for earlier, later in ties])
+        yield (
+            "commits tie on their time and no known ancestry orders them, so they stay in the "
+            f"order of adding, and a change may be put on the wrong one: {pairs}"
+        )
+
+
+def of_history(history: History) -> Iterator[str]:
+    yield from of_ties(history.ties)
+    if failed := history.failed_at_end:
+        yield (
+            f"{plural(len(failed), 'module')} failed at the last commit, so any values are from "
+            f"before it: {_some(failed)}"
+        )
+
+
+def _some(names: Sequence[str]) -> str:
+    shown = "; ".join(names[:_NAMES_SHOWN])
+    return f"{shown}; and {len(names) - _NAMES_SHOWN:,} more" if names[_NAMES_SHOWN:] else shown
