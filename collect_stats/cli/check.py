@@ -32,12 +32,16 @@ def command(
     """
     from collect_stats.analyse.budgets import check
     from collect_stats.cli.gates import check_fails
+    from collect_stats.cli.overwriting import refuse_precious
     from collect_stats.cli.shared import load_input
     from collect_stats.read.settings.budgets import read_budgets
     from collect_stats.render.views.check import CheckView
 
     if headroom and not update:
         raise click.UsageError("--headroom goes with --update")
+    if update:
+        for path in budget_files:
+            refuse_precious(path)
     report = load_input(source)
     if update:
         for path in budget_files:

@@ -94,6 +94,8 @@ def command(
         raise click.UsageError("a regression needs --baseline-compiler or --baseline-flag")
 
     modules = plan_jobs(inputs, targets, flags, (baseline_flags or flags) if compares else None)
+    for jobs in modules:
+        output.spare(path for job in jobs for path in (job.model, *job.inputs.values()))
     cache = None if no_cache else Cache(cache_dir, cache_limit)
     lines = FinishedLines(jobs[0].info.name for jobs in modules)
 
