@@ -1,13 +1,14 @@
 """Pairing kernels whose names have changed."""
 
 import json
+from collections import Counter
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from collect_stats.analyse.kernel_matching import match_kernels
-from collect_stats.model.parts import Kernel
+from collect_stats.model.parts import Kernel, with_repeats_numbered
 from tests.support.commands import as_data
 from tests.support.data import DATA, shared
 
@@ -52,11 +53,24 @@ def test_same_name_is_no_evidence_once_ordinals_have_shifted():
         ("softmax_1x10xf32_generic", "reduction_10_f32", True),
         ("matmul_4x32x64_f32", "matmul_4x64x32_f32", False),
         ("elementwise_DxD_f32", "transpose_D_i8", False),
+        ("transpose_1000x2048_f32_pack", "matmul_1x1000x2048_f32", False),
+        ("elementwise_8x9_f32", "reduction_8x9_f32", False),
+        ("pooling_nchw_max_1x8x5x5_f32", "matmul_8x5x5_f32", False),
+        ("sort_8x9_f32", "softmax_8x9_f32", False),
+        ("pooling_nchw_max_1x8x5x5_f32", "conv_8x5x5_f32", True),
+        ("conv_2d_nchw_fchw_1x8x5x5x4x1x1_f32", "reduction_8x5x5x4_f32", True),
+        ("generic_8x9_f32", "transpose_8x9_f32", True),
         ("pack_f32", "unpack_f32", False),
     ],
 )
 def test_tiers(before, after, pairs):
     assert (matched(kernels(before), kernels(after)) == [(0, 0, "renamed")]) == pairs
+
+
+def test_operation_settles_a_tie_of_shapes():
+    base = kernels("transpose_8x9_f32_pack", "matvec_8x9_f32")
+    new = kernels("matmul_1x8x9_f32", "elementwise_transpose_8x9_f32")
+    assert matched(base, new) == [(1, 0, "renamed"), (0, 1, "renamed")]
 
 
 def test_only_within_one_function_and_target():
@@ -95,11 +109,13 @@ some_kernels = st.lists(
     st.builds(
         Kernel,
         st.from_regex(
-            r"[fg]_dispatch_[0-4]_(add|conv)_(1x|Dx)?[89](_f32)?|\[export 0\]|odd", fullmatch=True
+            r"[fg]_dispatch_[0-4]_(add|conv|transpose)_(1x|Dx)?[89](_f32)?|\[export 0\]|odd",
+            fullmatch=True,
         ),
         st.sampled_from(["x86_64", "cuda"]),
         st.integers(1, 3),
         st.just(True),
+        variant=st.sampled_from([None, "a", "b"]),
     ),
     max_size=12,
 )
@@ -110,4 +126,5 @@ some_kernels = st.lists(
 def test_every_kernel_appears_exactly_once(base, new):
     pairs = match_kernels(base, new)
     for index, side in enumerate((base, new)):
-        assert sorted(id(pair[index]) for pair in pairs if pair[index]) == sorted(map(id, side))
+        listed = Counter(pair[index] for pair in pairs if pair[index])
+        assert listed == Counter(with_repeats_numbered(side))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from collect_stats.model.advice import Advice, Strippable, Twins
-from collect_stats.model.parts import Kernel
+from collect_stats.model.parts import Kernel, targets_with_variants
 from collect_stats.model.quantities import plural, show, show_share
 from collect_stats.model.report import ModuleComponentSizes
 
@@ -23,11 +23,12 @@ def advise(
     twins: Sequence[Twins],
 ) -> list[Advice]:
     """Flags first, by what they save; then findings that no flag settles."""
+    varied = targets_with_variants((kernel.target, kernel.variant) for kernel in kernels)
     return [
         *sorted(_flags(name, strippable), key=lambda advice: -(advice.saving_bytes or 0)),
         *_large_constants(name, sizes),
-        *_dominant_kernels(name, kernels),
-        *_identical_kernels(name, twins),
+        *_dominant_kernels(name, kernels, varied),
+        *_identical_kernels(name, twins, varied),
     ]
 
 
@@ -82,9 +83,15 @@ def _large_constants(name: str, sizes: ModuleComponentSizes) -> Iterator[Advice]
         )
 
 
-def _dominant_kernels(name: str, kernels: Sequence[Kernel]) -> Iterator[Advice]:
-    for target in dict.fromkeys(kernel.target for kernel in kernels):
-        own = [kernel for kernel in kernels if kernel.target == target]
+def _place(target: str, variant: str | None, varied: set[str]) -> str:
+    return f"{target} {variant}" if variant and target in varied else target
+
+
+def _dominant_kernels(name: str, kernels: Sequence[Kernel], varied: set[str]) -> Iterator[Advice]:
+    by_place: dict[str, list[Kernel]] = {}
+    for kernel in kernels:
+        by_place.setdefault(_place(kernel.target, kernel.variant, varied), []).append(kernel)
+    for place, own in by_place.items():
         total = sum(kernel.owned_bytes for kernel in own)
         top = max(own, key=lambda kernel: kernel.owned_bytes)
         # Of two kernels, one is nearly always more than half.
@@ -92,7 +99,7 @@ def _dominant_kernels(name: str, kernels: Sequence[Kernel]) -> Iterator[Advice]:
             yield Advice(
                 name,
                 "dominant_kernel",
-                f"one kernel is most of the {target} code: {top.name} has "
+                f"one kernel is most of the {place} code: {top.name} has "
                 f"{'' if top.exact else 'up to '}{show(top.bytes)}, {show_share(top.bytes, total)}",
                 None,
                 False,
@@ -101,13 +108,14 @@ def _dominant_kernels(name: str, kernels: Sequence[Kernel]) -> Iterator[Advice]:
             )
 
 
-def _identical_kernels(name: str, twins: Sequence[Twins]) -> Iterator[Advice]:
+def _identical_kernels(name: str, twins: Sequence[Twins], varied: set[str]) -> Iterator[Advice]:
     for group in sorted(twins, key=lambda group: -group.spare_bytes):
+        place = _place(group.target, group.variant, varied)
         names = ", ".join(group.names[:4]) + (", ..." if group.names[4:] else "")
         yield Advice(
             name,
             "identical_kernels",
-            f"{plural(len(group.names), f'{group.target} kernel')} have identical code, and the "
+            f"{plural(len(group.names), f'{place} kernel')} have identical code, and the "
             f"spare copies take {show(group.spare_bytes)}: {names}",
             None,
             False,

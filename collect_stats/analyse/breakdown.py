@@ -55,8 +55,15 @@ def section_rows(entry: Entry, component: Part, *, open_kernels: bool = False) -
 
 def kernel_rows(entry: Entry) -> list[Row]:
     return [
-        Row(kernel.name, kernel.owned_bytes, entry.name, kernel.target, kernel.exact)
-        for kernel in entry.kernels or ()
+        Row(
+            kernel.name,
+            kernel.owned_bytes,
+            entry.name,
+            kernel.target,
+            kernel.exact,
+            variant=kernel.variant,
+        )
+        for kernel in parts.with_repeats_numbered(entry.kernels or ())
     ]
 
 

@@ -6,9 +6,10 @@ import itertools
 import operator
 from collections.abc import Callable, Iterable, Sequence
 
-from collect_stats.analyse.kernel_names import TIERS, parse_kernel_name
+from collect_stats.analyse.kernel_names import TIERS, WORK, parse_kernel_name, possible_work
+from collect_stats.analyse.variant_matching import match_variants
 from collect_stats.model.diff import KernelPair, Match
-from collect_stats.model.parts import Kernel, is_unnamed
+from collect_stats.model.parts import Kernel, is_identified, is_unnamed, with_repeats_numbered
 
 Paired = tuple[Kernel | None, Kernel | None, Match]
 # Each kernel with its ordinal and its description.
@@ -18,44 +19,77 @@ _Tie = tuple[list[int], list[int]]
 
 def match_kernels(base: Sequence[Kernel], new: Sequence[Kernel]) -> list[Paired]:
     """Every kernel of either side appears exactly once."""
+    base, new = with_repeats_numbered(base), with_repeats_numbered(new)
     if tuple(base) == tuple(new):
         return [(before, after, "exact") for before, after in zip(base, new, strict=True)]
-    nameless = sorted({kernel.target for kernel in (*base, *new) if is_unnamed(kernel.name)})
-    base_groups, new_groups = (
-        _grouped([kernel for kernel in side if kernel.target not in nameless])
-        for side in (base, new)
-    )
+    by_target: dict[str, tuple[list[Kernel], list[Kernel]]] = {}
+    for side, kernels in ((1, new), (0, base)):
+        for kernel in kernels:
+            by_target.setdefault(kernel.target, ([], []))[side].append(kernel)
     paired: list[Paired] = []
-    for key in {**new_groups, **base_groups}:
-        paired += _Matcher(base_groups.get(key, []), new_groups.get(key, [])).pairs()
-    for target in nameless:
-        paired += _by_export_order(
-            *([k for k in side if k.target == target] for side in (base, new))
-        )
-    return paired
+    for sides in by_target.values():
+        for before, after, sure in match_variants(*sides):
+            found = _within_variant(before, after)
+            paired += found if sure else map(_doubted, found)
+    return _with_strays_paired(paired)
 
 
 def as_record(paired: Paired) -> KernelPair:
     base, new, match = paired
-    if base and new:
-        exact = base.exact and new.exact
-        return KernelPair(base.name, new.name, new.target, base.bytes, new.bytes, match, exact)
-    if base:
-        return KernelPair(base.name, None, base.target, base.bytes, None, match, base.exact)
-    assert new
-    return KernelPair(None, new.name, new.target, None, new.bytes, match, new.exact)
+    kernel = new or base
+    assert kernel
+    return KernelPair(
+        base.name if base else None,
+        new.name if new else None,
+        kernel.target,
+        base.bytes if base else None,
+        new.bytes if new else None,
+        match,
+        kernel.exact and (base is None or base.exact),
+        kernel.variant,
+        base.variant if base else None,
+    )
 
 
-def _grouped(kernels: Sequence[Kernel]) -> dict[tuple[str, str, int], _Named]:
-    """By target, function and variant, in dispatch order. Variants repeat each other's names."""
-    groups: dict[tuple[str, str, int], _Named] = {}
-    variants: dict[tuple[str, str], int] = {}
+def _within_variant(base: list[Kernel], new: list[Kernel]) -> list[Paired]:
+    if any(is_unnamed(kernel.name) for kernel in (*base, *new)):
+        return _by_export_order(base, new)
+    base_groups, new_groups = _by_function(base), _by_function(new)
+    paired: list[Paired] = []
+    for key in {**new_groups, **base_groups}:
+        paired += _Matcher(base_groups.get(key, []), new_groups.get(key, [])).pairs()
+    return paired
+
+
+def _doubted(paired: Paired) -> Paired:
+    """Where the variants were paired by a guess, only an unchanged size bears a pair out."""
+    base, new, _ = paired
+    return (base, new, "ambiguous") if base and new and base.bytes != new.bytes else paired
+
+
+def _with_strays_paired(paired: list[Paired]) -> list[Paired]:
+    """Code that came out the same for two variants is stored once, and then belongs to neither."""
+    removed: dict[tuple[str, str, int], list[int]] = {}
+    for position, (base, new, _) in enumerate(paired):
+        if base and not new:
+            removed.setdefault((base.target, base.name, base.bytes), []).append(position)
+    taken = set()
+    for position, (base, new, _) in enumerate(paired):
+        if new and not base and (alike := removed.get((new.target, new.name, new.bytes))):
+            stray = paired[alike[-1]][0]
+            assert stray
+            if not (is_identified(stray.variant) and is_identified(new.variant)):
+                paired[position] = (stray, new, "exact")
+                taken.add(alike.pop())
+    return [each for position, each in enumerate(paired) if position not in taken]
+
+
+def _by_function(kernels: Sequence[Kernel]) -> dict[str, _Named]:
+    """Each function's kernels, in dispatch order."""
+    groups: dict[str, _Named] = {}
     for kernel in kernels:
         function, ordinal, description = parse_kernel_name(kernel.name)
-        key = (kernel.target, kernel.name)
-        variant = variants[key] = variants.get(key, 0) + 1
-        group = groups.setdefault((kernel.target, function, variant), [])
-        group.append((ordinal, description, kernel))
+        groups.setdefault(function, []).append((ordinal, description, kernel))
     for group in groups.values():
         group.sort(key=operator.itemgetter(0))
     return groups
@@ -76,7 +110,7 @@ def _ties(
 
 
 class _Matcher:
-    """The kernels of one function and target. Side 0 is the base, and side 1 is new."""
+    """The kernels of one function and variant. Side 0 is the base, and side 1 is new."""
 
     def __init__(self, base: _Named, new: _Named) -> None:
         self._sides = (base, new)
@@ -109,7 +143,27 @@ class _Matcher:
     def _in_tier(
         self, tier: Callable[[str], object], base: Iterable[int], new: Iterable[int]
     ) -> list[_Tie]:
-        return _ties(base, new, lambda side, position: tier(self._sides[side][position][1]))
+        ties = _ties(base, new, lambda side, position: tier(self._sides[side][position][1]))
+        if tier is TIERS[0]:  # The descriptions are the same.
+            return ties
+        return [part for tie in ties for part in self._without_contradiction(tie)]
+
+    def _without_contradiction(self, tie: _Tie) -> list[_Tie]:
+        """Splits a tie of shapes, so that no two kernels in a part must do different work."""
+        base, new = (
+            {position: possible_work(side[position][1]) for position in positions}
+            for side, positions in zip(self._sides, tie, strict=True)
+        )
+        if all(a & b for a, b in itertools.product(set(base.values()), set(new.values()))):
+            return [tie]
+        parts = []
+        for work in WORK:
+            part = ([p for p in base if work in base[p]], [p for p in new if work in new[p]])
+            if all(part):
+                parts.append(part)
+                base = {p: own for p, own in base.items() if work not in own}
+                new = {p: own for p, own in new.items() if work not in own}
+        return parts
 
     def _free(self, tie: _Tie) -> _Tie:
         return (
@@ -166,7 +220,8 @@ class _Matcher:
 
 def _by_export_order(before: list[Kernel], after: list[Kernel]) -> list[Paired]:
     """Where a side has lost its names, order is all there is to go by."""
-    match: Match = "exact" if before == after else "ambiguous"
+    listed = [[(kernel.name, kernel.bytes) for kernel in side] for side in (before, after)]
+    match: Match = "exact" if listed[0] == listed[1] else "ambiguous"
     return [
         *((a, b, match) for a, b in zip(before, after, strict=False)),
         *((None, kernel, "added") for kernel in after[len(before) :]),

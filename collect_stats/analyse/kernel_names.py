@@ -11,6 +11,25 @@ _TYPE = r"(?:[su]?i\d+|b?f\d+\w*|index|complex\w*)"
 _SHAPE = re.compile(rf"((?:\d+|D)(?:x(?:\d+|D))*)((?:x{_TYPE})*)")
 _TYPES = re.compile(rf"{_TYPE}(?:x{_TYPE})*")
 
+_PRODUCT, _CONVOLUTION, _POOLING, _SOFTMAX = "product", "convolution", "pooling", "softmax"
+_ARITHMETIC, _MOVE = "arithmetic", "move"
+_OWN_WORK = ("attention", "fft", "scan", "scatter", "sort", "topk")
+WORK = (_PRODUCT, _CONVOLUTION, _POOLING, _SOFTMAX, _MOVE, _ARITHMETIC, *_OWN_WORK)
+# The work that a description's start may stand for. The first that fits counts. Later releases
+# name a kernel by the form of its loops, so their `conv` may be a pooling, and their `reduction`
+# anything that sums. A convolution with a window of one is a product.
+_WORK_BY_START = (
+    (r"(depthwise_)?conv_\dd", {_CONVOLUTION, _PRODUCT}),
+    (r"conv", {_CONVOLUTION, _POOLING}),
+    (r"pooling", {_POOLING}),
+    (r"(quantized_)?(batch_)?(matmul|mmt4d|matvec|vecmat|dot|contract)", {_PRODUCT}),
+    (r"softmax", {_SOFTMAX}),
+    (r"reduction|reduce", {_PRODUCT, _CONVOLUTION, _POOLING, _SOFTMAX}),
+    (r"elementwise|broadcast", {_ARITHMETIC, _MOVE}),
+    (r"transpose|(un)?pack|(un)?set_encoding|encode|copy|slow_memcpy|fill", {_MOVE}),
+    *((word, {word}) for word in _OWN_WORK),
+)
+
 
 def parse_kernel_name(name: str) -> tuple[str, int, str]:
     """The function, the ordinal in it, and the description that follows."""
@@ -37,6 +56,15 @@ def _shape(description: str) -> tuple[tuple[str, ...], str]:
         elif not element_type and _TYPES.fullmatch(word):
             element_type = word
     return tuple(size for size in dimensions if size != "1"), element_type
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def possible_work(description: str) -> frozenset[str]:
+    """Those of `WORK` that the kernel may do. `generic`, or an unknown word, rules none out."""
+    for start, work in _WORK_BY_START:
+        if re.match(rf"(?:{start})(?:_|$)", description):
+            return frozenset(work)
+    return frozenset(WORK)
 
 
 def _typed_dimensions(description: str) -> object:

@@ -12,11 +12,12 @@ class Strippable(msgspec.Struct, frozen=True):
 
 
 class Twins(msgspec.Struct, frozen=True):
-    """Kernels of one target whose code is the same but for their names, and is stored each time."""
+    """Kernels of one variant whose code is the same but for their names, and stored each time."""
 
     target: str
     names: tuple[str, ...]
     spare_bytes: int
+    variant: str | None = None
 
 
 class Advice(msgspec.Struct, frozen=True):

@@ -13,6 +13,7 @@ class Row(msgspec.Struct, frozen=True, gc=False):
     exact: bool = True
     depth: int = 0
     leaf: bool = True
+    variant: str | None = None  # Of a kernel.
 
 
 class Breakdown(msgspec.Struct, frozen=True):

@@ -36,6 +36,8 @@ class KernelPair(msgspec.Struct, frozen=True, gc=False):
     new_bytes: int | None
     match: Match
     exact: bool
+    variant: str | None = None  # The new kernel's, or a removed one's.
+    base_variant: str | None = None
 
 
 class Delta(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):

@@ -1,6 +1,7 @@
 """What a module is made of."""
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated, Literal
 
 import msgspec
@@ -82,6 +83,7 @@ class Kernel(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     bytes: Count
     exact: bool
     shares_code_with: str | None = None
+    variant: str | None = None  # The processor, such as gfx942; with `#n` if that is not enough.
 
     @property
     def owned_bytes(self) -> int:
@@ -95,6 +97,35 @@ def unnamed_kernel(ordinal: int) -> str:
 
 def is_unnamed(kernel_name: str) -> bool:
     return kernel_name.startswith("[export ")
+
+
+def with_repeats_numbered(kernels: Sequence[Kernel]) -> Sequence[Kernel]:
+    """A name that recurs within a variant shows several variants, known only by their order."""
+    if len({kernel.name for kernel in kernels}) == len(kernels):
+        return kernels
+    keys = [(kernel.target, kernel.variant, kernel.name) for kernel in kernels]
+    uses = Counter(keys)
+    seen: Counter[object] = Counter()
+    numbered = []
+    for key, kernel in zip(keys, kernels, strict=True):
+        # Every unlinked executable without names has an `[export 0]`.
+        if uses[key] > 1 and not is_unnamed(kernel.name):
+            seen[key] += 1
+            variant = f"{kernel.variant or ''} #{seen[key]}".lstrip()
+            kernel = msgspec.structs.replace(kernel, variant=variant)
+        numbered.append(kernel)
+    return numbered
+
+
+def is_identified(variant: str | None) -> bool:
+    """Whether the name says what the variant is, and so holds from one build to the next."""
+    return variant is not None and "#" not in variant
+
+
+def targets_with_variants(places: Iterable[tuple[str, str | None]]) -> set[str]:
+    """Of targets, each with a variant, those that come with more than one."""
+    counts = Counter(target for target, _ in set(places))
+    return {target for target, count in counts.items() if count > 1}
 
 
 def with_rest(

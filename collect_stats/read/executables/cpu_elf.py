@@ -43,6 +43,7 @@ class _Library(msgspec.Struct, frozen=True):
     exports: list[int]
     names: dict[int, str]  # By export ordinal.
     debug_table_bytes: int
+    name: str | None = None
 
 
 def target(data: Source) -> str | None:
@@ -84,7 +85,7 @@ def take_apart(data: bytes) -> Layout:
             name = symbols[address].name if address in symbols else unnamed_kernel(ordinal)
         kernels.append(Code(name, image.code_offset(address, size), size, bool(sizes.get(address))))
     strippable = Strippable(debug_symbol_bytes=_debug_symbol_bytes(image, library))
-    return Layout(kernels, section_bytes(image, kernels), strippable)
+    return Layout(kernels, section_bytes(image, kernels), strippable, name=library.name)
 
 
 def _upper_bound(image: elf.Elf, starts: list[int], address: int) -> int:
@@ -124,7 +125,9 @@ def _find_library(image: elf.Elf, data: bytes) -> _Library | None:
                 debug_bytes += len(cells) * step + relocations * image.relocation_bytes
         if slots.names in slots.debug_tables:
             debug_bytes += sum(len(name) + 1 for name in names.values())
-        return _Library([pointers[functions + i * step] for i in range(count)], names, debug_bytes)
+        exports = [pointers[functions + i * step] for i in range(count)]
+        own_name = c_string(data, image.offset(pointers[header + step]))
+        return _Library(exports, names, debug_bytes, own_name)
     return None
 
 

@@ -9,6 +9,7 @@ from collect_stats.read.executables import gpu
 from collect_stats.read.executables.layout import Code, Format, Layout, kernel_bytes, pick
 
 _ENTRY = re.compile(rb"\.visible \.entry ([\w$%]+)\(")
+_PROCESSOR = re.compile(rb"\n\.target (sm_\w{1,16})")
 
 
 def entry_blocks(data: bytes, start: int, size: int) -> dict[str, Code]:
@@ -46,7 +47,9 @@ def take_apart(data: bytes) -> Layout:
             raise FormatError(f"it has no PTX entry for {name}")
         kernels.append(block)
     shared = sum(size for _, size in blocks) - kernel_bytes(kernels)
-    return Layout(kernels, {SHARED_CODE: shared, DEBUG_INFORMATION: debug})
+    processor = _PROCESSOR.search(data)
+    variant = processor[1].decode() if processor else None
+    return Layout(kernels, {SHARED_CODE: shared, DEBUG_INFORMATION: debug}, variant=variant)
 
 
 def anonymise(name: str, code: bytes) -> bytes:

@@ -30,6 +30,8 @@ class Layout(msgspec.Struct, frozen=True):
     kernels: list[Code]
     sections: dict[str, int]
     strippable: Strippable = Strippable()
+    variant: str | None = None  # The processor, where the executable itself names it.
+    name: str | None = None  # What it calls itself, which is the same in all its variants.
 
 
 def _as_it_is(name: str, code: bytes) -> bytes:

@@ -1,5 +1,6 @@
 """ROCm executables: HSACO files (AMDGPU ELF), bare or in a FlatBuffer."""
 
+import re
 from collections import Counter
 
 from collect_stats.errors import FormatError
@@ -11,6 +12,8 @@ from collect_stats.read.executables.elf_sections import section_bytes
 from collect_stats.read.executables.layout import Code, Format, Layout
 
 _recognise_wrapped = gpu.recogniser("rocm")
+# The end of `amdhsa.target` in an HSACO's notes, as in amdgcn-amd-amdhsa--gfx90a:xnack-.
+_PROCESSOR = re.compile(rb"-amd-amdhsa-\w{0,16}-(gfx[\w:+-]{1,64})")
 
 
 def target(data: Source) -> str | None:
@@ -50,7 +53,8 @@ def take_apart(data: bytes) -> Layout:
         sections.update(section_bytes(image, found))
     if not kernels:
         raise FormatError("it has no kernel symbols")
-    return Layout(kernels, dict(sections))
+    processor = _PROCESSOR.search(data)
+    return Layout(kernels, dict(sections), variant=processor[1].decode() if processor else None)
 
 
 FORMAT = Format(((0, elf.MAGIC), *gpu.marks(b"ROCM", b"HIP1", b"AMD1")), target, take_apart)

@@ -41,6 +41,12 @@ def target_by_name(name: str) -> str | None:
     return None
 
 
+def target_by_format(executable_format: str) -> str | None:
+    """The target of a format such as `embedded-elf-x86_64`, in which a member's name ends."""
+    stem = executable_format.replace("-", "_")
+    return target_by_name(f"{stem}.so") or target_by_name(f"{stem}.fb")
+
+
 def suggests_executable(name: str) -> bool:
     """Wider than `target_by_name`, to catch formats that do not exist yet."""
     if name == "module.fb" or is_constant_pool(name):

@@ -6,9 +6,10 @@ from collect_stats.model import parts
 from collect_stats.model.parts import Kernel, Part, sum_of, with_rest
 from collect_stats.model.report import ModuleFacts
 from collect_stats.read.executables import FORMATS
-from collect_stats.read.executables.layout import Code, Layout
+from collect_stats.read.executables.layout import Layout
 from collect_stats.read.vmfb.bytecode import Bytecode
 from collect_stats.read.vmfb.segments import Executable, Segments
+from collect_stats.read.vmfb.variants import kernels_of
 
 _SECTION_ORDER = (
     parts.SHARED_CODE,
@@ -22,21 +23,25 @@ _SECTION_ORDER = (
 def dissect(name: str, path: str, segments: Segments) -> ModuleFacts:
     """Its `kernels` are None if there are executables and none would open."""
     warnings = list(segments.warnings)
+    layouts, failures = open_executables(segments)
     kernels: list[Kernel] = []
-    any_opened = False
-    by_target: dict[str, list[Part]] = {}
-    for executable in segments.executables:
-        part = Part(executable.name, executable.size, (), "executable", executable.target)
+    found = kernels_of(
+        segments.flatbuffer, [(segments.executables[i], layouts[i]) for i in layouts]
+    )
+    opened: dict[int, Part] = {}
+    for (index, layout), own in zip(layouts.items(), found, strict=True):
         try:
-            if executable.format:
-                layout = take_apart(executable, executable.format)
-                found = _kernels(layout.kernels, executable.target)
-                part = _executable_part(executable, layout, found)
-                kernels += found
-                any_opened = True
+            opened[index] = _executable_part(segments.executables[index], layout, own)
+            kernels += own
         except FormatError as error:
-            warnings.append(f"{executable.name} is sized whole, without its kernels: {error}")
-        by_target.setdefault(executable.target, []).append(part)
+            failures[index] = error
+    by_target: dict[str, list[Part]] = {}
+    for index, executable in enumerate(segments.executables):
+        if index in failures:
+            cause = failures[index]
+            warnings.append(f"{executable.name} is sized whole, without its kernels: {cause}")
+        whole = Part(executable.name, executable.size, (), "executable", executable.target)
+        by_target.setdefault(executable.target, []).append(opened.get(index, whole))
 
     try:
         vm = _vm_part(segments)
@@ -52,13 +57,25 @@ def dissect(name: str, path: str, segments: Segments) -> ModuleFacts:
         segments.container,
         overhead.bytes,
         segments.dispatch_bytes_by_target,
-        tuple(kernels) if any_opened or not segments.executables else None,
+        tuple(kernels) if opened or not segments.executables else None,
         Part(name, segments.file_bytes, (vm, const, dispatch, overhead), "module"),
         tuple(warnings),
     )
 
 
-def take_apart(executable: Executable, format_name: str) -> Layout:
+def open_executables(segments: Segments) -> tuple[dict[int, Layout], dict[int, FormatError]]:
+    """By an executable's position: its layout, or why it has none."""
+    layouts, failures = {}, {}
+    for index, executable in enumerate(segments.executables):
+        if executable.format:
+            try:
+                layouts[index] = _take_apart(executable, executable.format)
+            except FormatError as error:
+                failures[index] = error
+    return layouts, failures
+
+
+def _take_apart(executable: Executable, format_name: str) -> Layout:
     read_layout = FORMATS[format_name].take_apart
     if read_layout is None:
         raise FormatError(f"{format_name} executables are not taken apart")
@@ -74,16 +91,6 @@ def take_apart(executable: Executable, format_name: str) -> Layout:
     if any(size < 0 for size in layout.sections.values()):
         raise FormatError("its kernels are larger than its code")
     return layout
-
-
-def _kernels(codes: list[Code], target: str) -> list[Kernel]:
-    owners: dict[int, str] = {}
-    kernels = []
-    for ordinal, (name, start, size, exact) in enumerate(codes):
-        name = name or parts.unnamed_kernel(ordinal)
-        kernels.append(Kernel(name, target, size, exact, owners.get(start)))
-        owners.setdefault(start, name)
-    return kernels
 
 
 def _executable_part(executable: Executable, layout: Layout, kernels: list[Kernel]) -> Part:

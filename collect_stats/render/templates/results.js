@@ -49,7 +49,8 @@ function diffCharts(all) {
     .map((pair) => row(
       pair.new ?? pair.base,
       (pair.new_bytes ?? 0) - (pair.base_bytes ?? 0),
-      `\n${show(pair.base_bytes)} to ${show(pair.new_bytes)}, ${pair.match}\nin ${module.name}`,
+      `\n${show(pair.base_bytes)} to ${show(pair.new_bytes)}, ${pair.match}\nin ${module.name}`
+        + `\nfor ${pair.target} ${pair.variant ?? ""}`,
     )));
   const options = { wide: true, signed: true, key: [["shrank", BLUE], ["grew", VERMILION]] };
   drawBars("modules", "Modules", modules.map((module) => row(module.name, module.change)), "bytes", options);

@@ -7,6 +7,7 @@ import msgspec
 
 from collect_stats.model.diff import Delta, Diff, KernelPair, ModuleDiff, Side
 from collect_stats.model.metrics import FILE_BYTES
+from collect_stats.model.parts import targets_with_variants
 from collect_stats.model.quantities import plural, show, show_bounded, show_change
 from collect_stats.render.document import Column, Document, Table, TableRow, Tone
 from collect_stats.render.labels import labeller, short_commit, short_version
@@ -62,6 +63,7 @@ class DiffView(View):
     def _explanation(self, module: ModuleDiff, label: str) -> Table:
         size, pairs = module.metrics[FILE_BYTES.key], module.kernels or ()
         several_targets = len({pair.target for pair in pairs}) > 1
+        varied = targets_with_variants((pair.target, pair.variant) for pair in pairs)
 
         def rows(deltas: Sequence[Delta], depth: int) -> Iterator[TableRow]:
             are_kernels = any(delta.kernel is not None for delta in deltas)
@@ -71,8 +73,11 @@ class DiffView(View):
                 if delta.kernel is not None:
                     pair = pairs[delta.kernel]
                     remark, exact = _remark(pair), pair.exact
-                    if several_targets:
-                        name += f" ({pair.target})"
+                    place = [pair.target] if several_targets else []
+                    if pair.variant and pair.target in varied:
+                        place.append(pair.variant)
+                    if place:
+                        name += f" ({' '.join(place)})"
                 sizes = (show_bounded(each, exact) for each in (delta.base_bytes, delta.new_bytes))
                 yield TableRow(name, [*sizes, show_change(delta.change_bytes)], depth, None, remark)
                 yield from rows(delta.children, depth + 1)
@@ -117,7 +122,11 @@ def _remark(pair: KernelPair) -> str:
     if pair.match == "renamed":
         return f"was {pair.base}"
     if pair.match == "ambiguous":
-        return f"perhaps was {pair.base}" if pair.base != pair.new else "paired by order"
+        if pair.base != pair.new:
+            return f"perhaps was {pair.base}"
+        if pair.base_variant and pair.base_variant != pair.variant:
+            return f"perhaps was {pair.base_variant}"
+        return "paired by order" if pair.base_variant == pair.variant else "perhaps this variant"
     return "" if pair.match == "exact" else pair.match
 
 

@@ -174,6 +174,8 @@ def _kernel_notes(kernels: Sequence[KernelPair] | None) -> list[str]:
         note = (
             f"{show_change((pair.new_bytes or 0) - (pair.base_bytes or 0))} {pair.new or pair.base}"
         )
+        if pair.variant:
+            note += f" for {pair.variant}"
         is_plain = pair.match in ("exact", "renamed")
         notes.append(note if is_plain else f"{note} ({pair.match})")
     if more := len(kernels or ()) - len(notes):

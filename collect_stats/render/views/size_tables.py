@@ -12,6 +12,7 @@ from collect_stats.model.metrics import (
     total_of,
     values_of,
 )
+from collect_stats.model.parts import targets_with_variants, with_repeats_numbered
 from collect_stats.model.quantities import show, show_bounded, show_share
 from collect_stats.model.report import Entry
 from collect_stats.render.document import Column, Table, TableRow, Tone
@@ -106,11 +107,21 @@ def _places(
 ) -> list[str]:
     """Where each row is from, in as few words as tell the rows apart."""
     mixed = {entry.name for entry in entries if len(entry.targets) > 1}
+    with_variants = {row.module for row in rows if row.variant}
+    varied = {
+        entry.name: targets_with_variants(
+            (kernel.target, kernel.variant) for kernel in with_repeats_numbered(entry.kernels or ())
+        )
+        for entry in entries
+        if entry.name in with_variants
+    }
     places = []
     for row in rows:
         words = [label(row.module)] if row.module and len(entries) > 1 else []
         if row.target and (row.module in mixed or not words):
             words.append(row.target)
+        if row.variant and row.target in varied.get(row.module or "", ()):
+            words.append(row.variant)
         places.append(" ".join(words))
     return places
 
