@@ -176,6 +176,15 @@ def test_a_later_failure_ends_a_modules_values_until_it_builds_again():
     assert (sorted(exported.entries), exported.json["problems"]) == (["m", "n", "shard"], [])
 
 
+@pytest.mark.parametrize("is_bound", [True, False])
+def test_a_change_in_a_lower_bound_is_a_warning(is_bound):
+    for name, size in (("a", 4096), ("b", 0)):
+        stats = {"transient_memory_size": size}
+        own = replace(entry("m"), stream_stats=stats, lower_bounds=stats if is_bound else {})
+        add(report(own, commit=name))
+    assert ("transient_memory_size of m" in cli("history", "changes").err) == is_bound
+
+
 def test_reading_a_released_history_writes_nothing():
     released = DATA / "released" / "history-v1.db"
     db = Path(shutil.copy(released, "collect-stats.db"))

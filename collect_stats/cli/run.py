@@ -95,7 +95,8 @@ def command(
 
     modules = plan_jobs(inputs, targets, flags, (baseline_flags or flags) if compares else None)
     for jobs in modules:
-        output.spare(path for job in jobs for path in (job.model, *job.inputs.values()))
+        for job in jobs:
+            output.spare([job.model, *job.inputs.values()])
     cache = None if no_cache else Cache(cache_dir, cache_limit)
     lines = FinishedLines(jobs[0].info.name for jobs in modules)
 

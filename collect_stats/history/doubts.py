@@ -35,6 +35,13 @@ def of_ties(ties: Sequence[tuple[str, str]]) -> Iterator[str]:
 
 def of_history(history: History) -> Iterator[str]:
     yield from of_ties(history.ties)
+    moving_bounds = [
+        f"{each.metric} of {each.name}"
+        for each in history.series
+        if each.bounds and len(set(each.values)) > 1
+    ]
+    if moving_bounds:
+        yield f"some values are lower bounds, so a change may not be real: {_some(moving_bounds)}"
     if failed := history.failed_at_end:
         yield (
             f"{plural(len(failed), 'module')} failed at the last commit, so any values are from "

@@ -233,6 +233,8 @@ def _add_points(
             own[metric.key] = Series(latest.name, metric.key, [], [], {})
         series = own[metric.key]
         series.positions.append(position)
+        if latest.lower_bounds and metric.key in latest.lower_bounds:
+            series.bounds.append(position)
         if len(samples) == 1:
             series.values.append(samples[0])
         else:

@@ -19,6 +19,7 @@ class Series(msgspec.Struct, frozen=True):
     positions: list[int]
     values: list[int]
     repeats: dict[int, Samples]  # By position, where there is more than one sample.
+    bounds: list[int] = []  # The positions at which the value is only a lower bound.
 
     def points(self) -> Iterator[tuple[int, int, Samples]]:
         for position, value in zip(self.positions, self.values, strict=True):
