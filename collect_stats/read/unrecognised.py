@@ -5,6 +5,9 @@ import re
 from collect_stats.read.binary.window import Source
 
 _RECOMPILE = "compile it with --output-format=vm-bytecode, the default, to get one"
+TOO_OLD = "too old to read; compile it again with IREE 20230209 or later"
+# Until May 2022 no size stood before the FlatBuffer, and until May 2021 its identifier was BMOD.
+_UNPREFIXED_MODULE = rb"(?s).{3}\0(IREE|BMOD)"
 _LOOKS = (
     (rb"version https://git-lfs", "a Git LFS pointer", "run `git lfs pull`"),
     (rb"ML\xefR", "MLIR bytecode", "compile it to the end, without --compile-to"),
@@ -27,6 +30,8 @@ def describe(data: Source, expected: str) -> str:
     head = data[:512]
     if not head:
         return "is empty; the compile that writes it may have failed"
+    if re.match(_UNPREFIXED_MODULE, head):
+        return f"is an IREE module from before June 2022, which is {TOO_OLD}"
     for pattern, kind, remedy in _LOOKS:
         if re.match(pattern, head.removeprefix(b"\xef\xbb\xbf")):
             return f"is {kind}, not {expected}; {remedy}"

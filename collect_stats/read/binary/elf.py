@@ -15,6 +15,7 @@ SYMTAB, RELA, NOBITS, REL, DYNSYM = 2, 4, 8, 9, 11
 _EXECUTABLE_FLAG, _LOADED_FLAG = 4, 2
 _RELATIVE_RELOCATION = {X86_32: 8, X86_64: 8, AARCH64: 1027, RISCV: 3, ARM32: 23}
 _MOST_SECTIONS = 4096
+_BIG_ENDIAN_U16 = struct.Struct(">H")
 
 
 class _Class(msgspec.Struct, frozen=True):
@@ -63,12 +64,18 @@ class Symbol(msgspec.Struct, frozen=True):
     is_function: bool
 
 
+def is_big_endian(data: Source) -> bool:
+    return data[5:6] == b"\x02"
+
+
 def machine_of(data: Source) -> int:
-    return integer(U16, data, 18, "the ELF header")
+    return integer(_BIG_ENDIAN_U16 if is_big_endian(data) else U16, data, 18, "the ELF header")
 
 
 class Elf:
     def __init__(self, data: Source) -> None:
+        if data[:4] == MAGIC and is_big_endian(data):
+            raise FormatError("big-endian ELF files are not taken apart")
         if data[:4] != MAGIC or (layouts := _CLASSES.get(data[4:6])) is None:
             raise FormatError("it is not a little-endian ELF file")
         self.data, self._class = data, layouts

@@ -51,8 +51,10 @@ def target(data: Source) -> str | None:
     if machine == elf.AMDGPU or not _has_query_function(data):
         return None
     if machine == elf.RISCV:
-        return "riscv64" if data[4:5] == b"\x02" else "riscv32"
-    return _TARGETS.get(machine, f"elf_machine_{machine}")
+        name = "riscv64" if data[4:5] == b"\x02" else "riscv32"
+    else:
+        name = _TARGETS.get(machine, f"elf_machine_{machine}")
+    return f"{name}_be" if elf.is_big_endian(data) else name
 
 
 def _has_query_function(data: Source) -> bool:

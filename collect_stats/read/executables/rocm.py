@@ -28,7 +28,8 @@ def _images(data: bytes) -> tuple[list[tuple[int, int]], int]:
         return [(0, len(data))], 0
     identifier, root, has_header = gpu.unwrap(data)
     if identifier == b"ROCM":
-        return [root.vector(3)], 0
+        # The image was in slot 2 until the sizes of shared memory took that.
+        return [root.vector(3 if root.has(3) else 2)], 0
     # AMD1 gained a first field, the ISA's name, together with the header.
     first = 1 if identifier == b"AMD1" and has_header else 0
     debug_slot = 4 if identifier == b"AMD1" else 6

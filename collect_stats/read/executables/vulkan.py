@@ -5,6 +5,7 @@ from collect_stats.model.parts import DEBUG_INFORMATION
 from collect_stats.read.binary.flatbuffer import FlatTable
 from collect_stats.read.executables import gpu
 from collect_stats.read.executables.layout import Code, Format, Layout, pick
+from collect_stats.read.unrecognised import TOO_OLD
 
 _SPIRV_MAGIC = b"\x03\x02\x23\x07"
 _SPIRV_HEADER_BYTES = 20
@@ -28,7 +29,10 @@ def take_apart(data: bytes) -> Layout:
         ]
         return Layout(kernels, {DEBUG_INFORMATION: gpu.debug_bytes(pipelines, 4, root.tables(4))})
     names = root.strings(0)
-    # Under one identifier, slot 2 held the code itself until 2023, and shader ordinals later.
+    # Under one identifier the code was in slot 1, from December 2022 in slot 2, and then in shader
+    # modules, whose ordinals took slot 2.
+    if data.startswith(_SPIRV_MAGIC, root.vector(1, 4)[0]):
+        raise FormatError(f"it is from 2022 or before, and {TOO_OLD}")
     if data.startswith(_SPIRV_MAGIC, root.vector(2, 4)[0]):
         return Layout([_shader(name, root, 2) for name in names], {})
     ordinals, modules = root.numbers(2), root.tables(3)

@@ -7,6 +7,7 @@ import msgspec
 from collect_stats import limits
 from collect_stats.errors import FormatError
 from collect_stats.read.binary.flatbuffer import FlatTable
+from collect_stats.read.unrecognised import TOO_OLD
 
 _RANGE = struct.Struct("<II")
 
@@ -25,6 +26,14 @@ class _Schema(msgspec.Struct, frozen=True):
 # Two fields were inserted in mid-table on 2023-02-24. Slots have not moved since.
 _BEFORE_2023_02_24 = _Schema(6, 2, 7, 10, 12, 12, 13, (0, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12))
 _CURRENT = _Schema(7, 1, 9, 12, 20, 14, 15, (0, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 14))
+# The root had this many slots until fields were inserted on 2022-08-08.
+_SLOTS_BEFORE_2022_08_08 = range(10, 13)
+# In the old layout: where the bytecode's version is, and what it has been since 2022-09-26.
+_OLD_VERSION_SLOT, _OLDEST_KNOWN_VERSION = 11, 13
+
+
+class TooOldError(FormatError):
+    """A module that is sound, but laid out in a way that is not read."""
 
 
 class Function(msgspec.Struct, frozen=True):
@@ -40,10 +49,17 @@ class Bytecode:
     def __init__(self, data: bytes) -> None:
         self.data = data
         self._root = FlatTable.root(data, 4)
+        if self._root.slots in _SLOTS_BEFORE_2022_08_08 and self._root.has(0):
+            raise TooOldError(f"is an IREE module from before September 2022, which is {TOO_OLD}")
         self.has_old_layout = self._root.slots < 15
         self._schema = _BEFORE_2023_02_24 if self.has_old_layout else _CURRENT
         if not self._root.has(0) or not self._root.has(self._schema.bytecode):
             raise FormatError("it has no name or no bytecode")
+
+    @property
+    def predates_known_versions(self) -> bool:
+        version = self._root.u32(_OLD_VERSION_SLOT) >> 16 if self.has_old_layout else None
+        return version is not None and version < _OLDEST_KNOWN_VERSION
 
     def rodata(self) -> tuple[list[tuple[int, int]], list[tuple[int, int]]]:
         """The start and size of each embedded segment, and of each external one from the base."""

@@ -7,7 +7,7 @@ from collect_stats.read.binary import zip_directory
 from collect_stats.read.binary.window import U32, Source, align_up, integer, take
 from collect_stats.read.binary.zip_directory import Member
 from collect_stats.read.unrecognised import describe
-from collect_stats.read.vmfb.bytecode import Bytecode
+from collect_stats.read.vmfb.bytecode import Bytecode, TooOldError
 
 VM_COMPONENT_NAME = "module.fb"
 CONST_COMPONENT_NAME = "_const.bin"
@@ -52,6 +52,8 @@ def _read_flatbuffer(data: bytes) -> tuple[Bytecode, list[tuple[int, int]], list
     try:
         bytecode = Bytecode(data)
         return bytecode, *bytecode.rodata()
+    except TooOldError:
+        raise
     except FormatError as error:
         raise FormatError(f"its FlatBuffer cannot be read: {error}; rebuild the module") from error
 

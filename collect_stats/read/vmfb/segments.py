@@ -58,6 +58,11 @@ def read_segments(data: Source) -> Segments:
         return _by_member_names(container, len(data))
     flatbuffer = container.bytecode.data
     constants, executables, warnings = [], [], list(container.warnings)
+    if container.bytecode.predates_known_versions:
+        warnings.append(
+            "is an IREE module from before October 2022, which is too old for its parts to be "
+            "sure; compile it again with IREE 20230209 or later"
+        )
 
     vm_bytes, embedded_data_bytes = container.vm_bytes, 0
     for index, (start, size) in enumerate(container.embedded):
