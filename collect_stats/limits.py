@@ -1,5 +1,7 @@
 """Bounds on input, far above real use. docs/inputs.md lists them."""
 
+from collections.abc import Iterable
+
 from collect_stats.errors import FormatError
 
 MIB = 1 << 20
@@ -9,10 +11,15 @@ LOG_BYTES = 2048 * MIB
 REPORT_BYTES = 512 * MIB
 CONFIG_BYTES = 64 * MIB
 TOML_BYTES = 16 * MIB
+TOML_KEY_PARTS = 16
+# A value may be a compiler flag, and Linux passes no longer argument to a program.
+TOML_WORD_CHARACTERS = 131_072
 TREE_DEPTH = 32
 SEGMENTS = 500_000
 KERNELS = 500_000
 NAME_BYTES = 16_384
+# Of a name in a text file. One from a module fits, even with each byte spelt as `\xNN`.
+NAME_CHARACTERS = 4 * NAME_BYTES
 # The most that is read in one piece: the VM FlatBuffer, an executable, a zip directory.
 PIECE_BYTES = 1024 * MIB
 
@@ -20,3 +27,7 @@ PIECE_BYTES = 1024 * MIB
 def check(count: int, limit: int, what: str) -> None:
     if count > limit:
         raise FormatError(f"{count:,} {what} is past the limit of {limit:,}")
+
+
+def check_names(names: Iterable[str | None]) -> None:
+    check(max(map(len, filter(None, names)), default=0), NAME_CHARACTERS, "characters in a name")

@@ -25,6 +25,11 @@ class CompilationInfo(msgspec.Struct, frozen=True, gc=False):
     compile_tags: tuple[str, ...] = ()
     gen_config_id: str | None = None
 
+    def names(self) -> tuple[str | None, ...]:
+        """All the text that it holds."""
+        model = (self.model_name, self.model_source, *self.model_tags)
+        return (self.name, *model, self.target_arch, *self.compile_tags, self.gen_config_id)
+
     def descriptive_name(self) -> str:
         """The name for a module from before configs stored one."""
         tags = f" [{','.join(self.model_tags)}]" if self.model_tags else ""

@@ -1,6 +1,7 @@
 """Saved reports: ours, and the retired collector's of every period."""
 
 import itertools
+from collections.abc import Iterator
 
 import msgspec
 from msgspec.structs import replace
@@ -35,6 +36,7 @@ def parse_report(content: bytes | bytearray) -> Report:
         _require_known(decode_json(content, _Version, _WHAT).schema_version)
         raise
     _require_known(report.schema_version)
+    limits.check_names(_names(report))
     entries = [_modernised(entry) for entry in report.compilation_statistics]
     return replace(report, compilation_statistics=tuple(entries))
 
@@ -52,6 +54,30 @@ def _require_known(version: int) -> None:
             f"has schema_version {version}, and this release reads up to {SCHEMA_VERSION}; "
             "upgrade collect-stats"
         )
+
+
+def _names(report: Report) -> Iterator[str | None]:
+    """What tables are made of. Messages are prose, and may be as long as a compiler made them."""
+    yield from (report.commit, report.commit_time, *report.compiler_versions)
+    for problem in report.problems:
+        yield from (problem.name, problem.path)
+    for entry in report.compilation_statistics:
+        yield from entry.compilation_info.names()
+        yield from entry.targets
+        if entry.module:
+            yield entry.module.path
+        for kernel in entry.kernels or ():
+            yield from (kernel.name, kernel.target, kernel.variant)
+        for level in entry.tree.levels() if entry.tree else ():
+            yield from [part.name for part in level]
+        if entry.measurement:
+            yield entry.measurement.host
+            yield from (each.name for each in entry.measurement.passes or ())
+    for row in report.breakdown.rows if report.breakdown else ():
+        yield from (row.name, row.module, row.target, row.variant)
+    yield from (advice.module for advice in report.advice or ())
+    for result in report.budgets.results if report.budgets else ():
+        yield from (result.name, result.metric, *(part.name for part in result.largest_parts))
 
 
 def _modernised(entry: Entry) -> Entry:

@@ -122,11 +122,14 @@ def read_toml(path: StrPath) -> tuple[str, dict[str, Any]]:
     """The text and the data of a TOML file."""
     import tomllib
 
+    from collect_stats.read.toml_limits import check_toml
+
     content = read_text(path, limits.TOML_BYTES)
     with naming(path):
         if error := _not_utf8(content):
             raise error
         text = content.decode()
+        check_toml(text)
         try:
             return text, tomllib.loads(text)
         except ValueError as error:

@@ -92,6 +92,10 @@ class LogLines:
             whole = b"\t" not in command or not OLDEST_VERSION < self.version <= NEWEST_VERSION
             timed = start.isdigit() and end.isdigit() and len(start) <= len(end) <= _MOST_DIGITS
             if whole and timed and path and (start_ms := int(start)) <= (end_ms := int(end)):
+                if len(path) > limits.NAME_CHARACTERS:
+                    limits.check(
+                        len(path), limits.NAME_CHARACTERS, f"bytes in line {number}'s path"
+                    )
                 before = self._previous
                 # A last line that was cut inside its hash still belongs to its twin's command.
                 if self._unterminated and before and before[:2] == (start_ms, end_ms):

@@ -80,6 +80,7 @@ def parse_config(content: bytes | bytearray, artifacts_dir: PurePath, warn: Warn
     for config in configs:
         folder = _folder_name(config, root, folders)
         info = compilation_info(config)
+        limits.check_names((folder, *info.names()))
         if folder in modules:
             if modules[folder].info.gen_config_id != info.gen_config_id:
                 warn(f"{info.name} is left out: another module has its folder, {folder}")

@@ -8,7 +8,7 @@ import wcwidth
 
 from collect_stats.render.document import Document, Table, Tone
 from collect_stats.render.formats import Style
-from collect_stats.render.formats.aligned import aligned_lines
+from collect_stats.render.formats.aligned import WIDEST_ALIGNED, aligned_lines
 from collect_stats.render.formats.shortening import (
     clipped,
     shared_start,
@@ -111,7 +111,8 @@ def _subjects(table: Table, room: int | None) -> tuple[list[str], str]:
 
     # Remarks line up, as far as that leaves them room.
     pairs = list(zip(names, remarks, strict=True))
-    edge = max((width_of(name) for name, remark in pairs if remark), default=0)
+    widths = (width_of(name) for name, remark in pairs if remark)
+    edge = max((width for width in widths if width <= WIDEST_ALIGNED), default=0)
     if room is not None:
         edge = min(edge, room - min(max(map(width_of, remarks)) + len(_SPACING), 2 * room // 5))
     subjects = [_with_remark(name, mark, edge, room) if mark else name for name, mark in pairs]
