@@ -14,6 +14,11 @@ TOML_BYTES = 16 * MIB
 TOML_KEY_PARTS = 16
 # A value may be a compiler flag, and Linux passes no longer argument to a program.
 TOML_WORD_CHARACTERS = 131_072
+# A ninja manifest, together with the files that it includes.
+MANIFEST_BYTES = 1024 * MIB
+MANIFEST_EXPANDED_BYTES = 256 * MIB
+MANIFEST_FILES = 100_000
+MANIFEST_DEPTH = 64
 TREE_DEPTH = 32
 SEGMENTS = 500_000
 KERNELS = 500_000

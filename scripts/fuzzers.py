@@ -10,8 +10,11 @@ with atheris.instrument_imports(include=["collect_stats", "benchmark_defs"]):
     from collect_stats.analyse.timeline import timeline
     from collect_stats.errors import FormatError
     from collect_stats.read.executables import recognise
+    from collect_stats.read.ninja.command_hash import murmur_hash, rapid_hash
+    from collect_stats.read.ninja.discovered import DepsLog, parse_depfile
     from collect_stats.read.ninja.lines import LogLines
     from collect_stats.read.ninja.log import module_lines, parse_log
+    from collect_stats.read.ninja.manifest import Manifest
     from collect_stats.read.settings.config import parse_config
     from collect_stats.read.vmfb.segments import Executable, Segments, read_segments
     from collect_stats.read.vmfb.tree import dissect
@@ -19,6 +22,15 @@ with atheris.instrument_imports(include=["collect_stats", "benchmark_defs"]):
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
+MANIFEST = b"""x = a$ b
+rule r
+  command = c $in ${y} $
+    $out
+build o | ${x}/o: r ./i | j || k |@ v
+  y = $x$$
+subninja sub
+\fbuild p$:q s: phony o
+"""
 
 
 def check(segments):
@@ -52,6 +64,22 @@ def log(data):
         assert 0 <= (each.weighted_ms or 0) <= (each.duration_ms or 0)
 
 
+def manifest(data):
+    """Every included file is the second half, so that scopes and cycles are reached."""
+    top, _, included = data.partition(b"\f")
+    parsed = Manifest(b"build.ninja", lambda path: top if path == b"build.ninja" else included)
+    for word in set(data.replace(b":", b" ").split()):
+        if edge := parsed.edge(word):
+            assert word in edge.outputs
+            for command in (edge.command(), edge.command(on_windows=True)):
+                assert max(murmur_hash(command), rapid_hash(command)) < 2**64
+
+
+def discovered_inputs(data):
+    parse_depfile(data)
+    DepsLog(b"# ninjadeps\n\4\0\0\0" + data).inputs_of(b"out")
+
+
 def config(data):
     for each in parse_config(data, PurePath("artifacts"), lambda _: None):
         assert Path(each.module_path).parent.parent == Path("artifacts")
@@ -81,6 +109,8 @@ PARSERS = {
     "ptx": (executable, lambda: executables("CUDA")),
     "spirv": (executable, lambda: executables("Vulkan", "Metal")),
     "log": (log, lambda: files("*.log")),
+    "manifest": (manifest, lambda: [MANIFEST]),
+    "deps": (discovered_inputs, lambda: [b"out: a\\ b \\\n c$$\n", b"\10\0\0\0out\0\0\0\0\0"]),
     "config": (config, lambda: files("compilation_benchmark_config.json")),
 }
 

@@ -8,6 +8,8 @@ import msgspec
 from msgspec.structs import replace
 
 from benchmark_defs.paths import SCHEDULING_STATS_FILENAME
+from collect_stats.collect.stale_statistics import are_left_over
+from collect_stats.collect.standing import Standing
 from collect_stats.collect.troubles import Troubles
 from collect_stats.errors import FileError
 from collect_stats.files import StrPath, as_text
@@ -15,7 +17,7 @@ from collect_stats.model.log import ARTIFACTS_DIR
 from collect_stats.model.report import CompilationInfo
 from collect_stats.read.artifacts import searched_suffixes, without_suffix
 from collect_stats.read.find import find_files
-from collect_stats.read.ninja.log import ModuleLine, find_log, read_module_lines
+from collect_stats.read.ninja.log import ModuleLine, find_log, find_manifests, read_module_lines
 from collect_stats.read.ninja.module_times import ModuleTimes
 from collect_stats.read.settings.config import find_config, read_config
 
@@ -70,7 +72,7 @@ def in_build(
         if not os.path.isdir(folder):
             cause = "is not a folder" if os.path.exists(folder) else "no such folder"
             raise FileError(as_text(folder), cause)
-    lines = _log_lines(log, build_dir, troubles)
+    log, lines = _read_log(log, build_dir, troubles)
     artifacts = artifacts_dir or os.path.join(build_dir, ARTIFACTS_DIR)
     config = config or find_config(build_dir, artifacts)
     listed = _listed(config, artifacts, troubles) if config else []
@@ -80,15 +82,37 @@ def in_build(
 
     keys = [as_text(_relative(each.path, build_dir)) for each in inputs]
     times = ModuleTimes(lines or [], as_text(os.path.abspath(build_dir)), keys)
-    timed = []
+    standings: dict[str, Standing] = {}
+    # A log from elsewhere says nothing about this folder's manifest.
+    if log and lines is not None and _lies_in(log, build_dir):
+        standings = _standings(
+            build_dir, log, dict(zip(keys, inputs, strict=True)), times, troubles
+        )
+    current, removed, old_stats = [], [], []
     for each, key in zip(inputs, keys, strict=True):
-        time_ms = times.by_path.get(key)
-        if is_selection and key not in times.by_path:
-            target = "/".join([ARTIFACTS_DIR, *as_text(each.path).split("/")[-2:]])
-            time_ms = times.by_target.get(target)
-        timed.append(replace(each, time_ms=time_ms))
+        line, standing = times.by_path.get(key), standings.get(key)
+        if standing and standing.is_removed:
+            removed.append(each.info.name)
+            continue
+        if standing and standing.outdated_by:
+            cause = f"is out of date: {standing.outdated_by}; build again"
+            troubles.fail(FileError(as_text(each.path), cause), each.info.name)
+            continue
+        if is_selection and line is None:
+            line = times.by_target.get(
+                "/".join([ARTIFACTS_DIR, *as_text(each.path).split("/")[-2:]])
+            )
+        if each.stats_path and are_left_over(each.stats_path, each.path, line, standing):
+            old_stats.append(each.info.name)
+            each = replace(each, stats_path=None)
+        time_ms = line.duration_ms if line else None
+        current.append(
+            replace(each, time_ms=time_ms, model_path=standing.model_path if standing else None)
+        )
+    troubles.warn_of(removed, "is left out: the build no longer has a rule for it")
+    troubles.warn_of(old_stats, "has statistics from an earlier compile, so its counts are null")
     gone = [] if is_selection else sorted(times.by_path.keys() - keys)
-    return BuildInputs(timed, lines is not None, gone)
+    return BuildInputs(current, lines is not None, gone)
 
 
 def is_build(folder: str) -> bool:
@@ -121,14 +145,43 @@ def _in_folder(folder: StrPath, relative: str) -> Input:
     return Input(CompilationInfo(as_text(relative)), path)
 
 
-def _log_lines(
+def _read_log(
     log: StrPath | None, build_dir: StrPath, troubles: Troubles
-) -> list[ModuleLine] | None:
+) -> tuple[StrPath | None, list[ModuleLine] | None]:
     try:
-        return read_module_lines(log or find_log(build_dir), troubles.warn, searched_suffixes())
+        log = log or find_log(build_dir)
+        return log, read_module_lines(log, troubles.warn, searched_suffixes())
     except FileError as error:
         troubles.fail(error)
-        return None
+        return None, None
+
+
+def _lies_in(log: StrPath, build_dir: StrPath) -> bool:
+    folder = os.path.realpath(os.path.dirname(log))
+    is_inside = os.path.join(folder, "").startswith(os.path.join(os.path.realpath(build_dir), ""))
+    return is_inside and os.path.isfile(log)
+
+
+def _standings(
+    build_dir: StrPath,
+    log: StrPath,
+    inputs: dict[str, Input],
+    times: ModuleTimes,
+    troubles: Troubles,
+) -> dict[str, Standing]:
+    manifests = find_manifests(build_dir)
+    if not manifests:
+        return {}
+    from collect_stats.collect.stale_builds import BuiltFile, standings
+
+    files = [
+        BuiltFile(
+            key, each.stats_path and _relative(each.stats_path, build_dir), times.by_path.get(key)
+        )
+        for key, each in inputs.items()
+        if os.path.exists(each.path)
+    ]
+    return standings(os.fspath(build_dir), os.fspath(log), manifests, files, troubles)
 
 
 def _listed(config: StrPath, artifacts_dir: StrPath, troubles: Troubles) -> list[Input]:

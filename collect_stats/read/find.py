@@ -1,10 +1,16 @@
 """Searches a folder for files by their suffix."""
 
 import os
+import re
 from collections.abc import Callable
 
 from collect_stats.errors import FileError
 from collect_stats.files import StrPath, as_text
+
+# Broken links to these are common in build folders, and hide nothing. `.#` starts an editor's lock.
+_PLAIN_FILE = (
+    r"^\.#|\.(a|c|cc|cmake|cpp|dll|dylib|exe|h|json|lock|log|md|mlir|o|onnx|py|sh|so[.\d]*|txt)$"
+)
 
 
 def find_files(
@@ -39,7 +45,14 @@ def find_files(
                     links.append(relative)
             elif entry.name.endswith(suffixes):
                 found.append(relative)
+            elif entry.is_symlink() and not os.path.exists(entry) and _may_be_folder(entry):
+                cause = f"is a broken link to {as_text(os.readlink(entry))}, which may hold modules"
+                on_error(FileError(as_text(entry.path), cause))
     return sorted(found, key=as_text)
+
+
+def _may_be_folder(link: os.DirEntry[str]) -> bool:
+    return not any(re.search(_PLAIN_FILE, name) for name in (link.name, os.readlink(link)))
 
 
 def _encloses(folder: str, inner: str) -> bool:

@@ -6,6 +6,7 @@ from scripts.benchmarks import collecting, compiling, reports
 
 USUAL = {
     "collect": collecting.against_baseline,
+    "manifest": collecting.large_manifest,
     "help": collecting.help_against_click,
     "huge": collecting.huge_module,
     "scaling": collecting.scaling,

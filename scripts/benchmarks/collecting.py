@@ -7,6 +7,7 @@ from pathlib import Path
 
 from benchmark_defs import get_module_dir_path, serialize_and_pack
 from benchmark_defs.suite import Suite, SuiteModel, plan
+from collect_stats.read.ninja.command_hash import murmur_hash
 from scripts.benchmarks.timing import TOOL, median_costs
 from tests.support import builders
 
@@ -58,6 +59,44 @@ def against_baseline(folder):
         )
         print(f"{lines:,} lines: baseline {theirs}; collect {ours} (goal: under 80 MiB)")
         print(f"  {ours.seconds / theirs.seconds:.3g} times as long (goal: at most {goal})")
+
+
+def write_manifest(build):
+    """CMake's kinds of statement for the outputs in the log, whose module hashes are made true."""
+    header, *lines = (build / ".ninja_log").read_text().splitlines()
+    statements = [
+        f"cmake_ninja_workdir = {build}/\n",
+        "rule CXX\n  command = c++ $FLAGS -c $in -o $out\nrule CUSTOM\n  command = $COMMAND\n",
+    ]
+    flags = " ".join(f"-I/source/third_party/library{n}/include" for n in range(8))
+    for n, line in enumerate(lines):
+        *fields, output, _ = line.split("\t")
+        is_module = output.endswith(".vmfb")
+        if is_module or n % 10 == 0:
+            command = f"compile net{n}.mlir {flags} -o {output}"
+            statements.append(
+                f"build {output} | ${{cmake_ninja_workdir}}{output}: CUSTOM /source/net{n}.mlir\n"
+                f"  COMMAND = {command}\n  restat = 1\n"
+            )
+            if is_module:
+                lines[n] = "\t".join([*fields, output, f"{murmur_hash(command.encode()):x}"])
+        else:
+            statements.append(
+                f"build {output}: CXX /source/File{n}.cpp || all\n  FLAGS = {flags}\n"
+            )
+    (build / "build.ninja").write_text("\n".join(statements))
+    (build / ".ninja_log").write_text("\n".join([header, *lines, ""]))
+    return build
+
+
+def large_manifest(folder):
+    plain = write_build(folder / "plain", 144, 100_000)
+    checked = write_manifest(write_build(folder / "checked", 144, 100_000))
+    without, with_manifest = median_costs(collect(plain), collect(checked), rounds=3)
+    mib = (checked / "build.ninja").stat().st_size / 2**20
+    print(f"without a manifest: {without}; with 100,000 edges in {mib:.0f} MiB: {with_manifest}")
+    added, ratio = with_manifest.seconds - without.seconds, with_manifest.seconds / without.seconds
+    print(f"  {added:.2f} s more (goal: under 1 s), {ratio:.1f} times as long")
 
 
 def help_against_click(folder):

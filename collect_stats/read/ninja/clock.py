@@ -2,20 +2,26 @@
 
 from collect_stats.read.ninja.lines import LogLine
 
+MS = 10**6  # In nanoseconds.
+# File times come from a clock that may tick this seldom.
+TICK_NS = 10 * MS
 # Within one build, mtime less the logged time agrees to about a second.
 _TOLERANCE_MS = 1000
 _WINDOWS_EPOCH_MS = 978_296_800_000
 
 
-def _mtime_ms(mtime: bytes) -> tuple[int, int] | None:
-    """Unix time and its resolution. The unit shows in the number of digits."""
-    if not mtime.isdigit() or not 9 <= len(mtime) <= 20:
+def mtime_ns(mtime: bytes) -> int | None:
+    """Unix time, if the log has it to better than a second. The digits tell the unit."""
+    if not mtime.isdigit() or not 14 <= len(mtime) <= 20:
         return None
-    if len(mtime) >= 18:
-        return int(mtime) // 10**6, 0
-    if len(mtime) >= 14:
-        return int(mtime) // 10**4 + _WINDOWS_EPOCH_MS, 0
-    return int(mtime) * 1000, 1000
+    return int(mtime) if len(mtime) >= 18 else int(mtime) * 100 + _WINDOWS_EPOCH_MS * MS
+
+
+def _mtime_ms(mtime: bytes) -> tuple[int, int] | None:
+    """Unix time and its resolution."""
+    if (exact := mtime_ns(mtime)) is not None:
+        return exact // MS, 0
+    return (int(mtime) * 1000, 1000) if mtime.isdigit() and 9 <= len(mtime) < 14 else None
 
 
 class ClockWatch:

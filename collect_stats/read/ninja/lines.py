@@ -1,7 +1,7 @@
 """The lines of a `.ninja_log`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 
 from collect_stats import limits
 from collect_stats.errors import FormatError
@@ -77,6 +77,16 @@ class LogLines:
                 if line := self._parse(block[start:position], number):
                     yield line
             self._lines_before += count
+
+    def of_outputs(self, outputs: Set[bytes]) -> Iterator[LogLine]:
+        """Only the lines for these paths. The others are not checked."""
+        for block in self._all_blocks():
+            if outputs.isdisjoint(block.split(b"\t")):
+                continue
+            for text in block.split(b"\n"):
+                fields = text.split(b"\t", 4)
+                if len(fields) == 5 and fields[3] in outputs and (line := self._parse(text, 0)):
+                    yield line
 
     def _parse_block(self, block: bytes) -> Iterator[LogLine]:
         for text in block.split(b"\n")[:-1]:

@@ -14,6 +14,7 @@ from collect_stats.model.log import (
     is_absolute,
     module_target,
 )
+from collect_stats.read.ninja.clock import ClockWatch, mtime_ns
 from collect_stats.read.ninja.lines import LogLines
 from collect_stats.read.text import open_text
 
@@ -25,6 +26,7 @@ class ModuleLine(NamedTuple):
     path: str
     duration_ms: int | None
     command: tuple[int, int, bytes]
+    mtime_ns: int | None
 
 
 def find_log(build_dir: StrPath) -> str:
@@ -36,6 +38,18 @@ def find_log(build_dir: StrPath) -> str:
     raise FileError(as_text(build_dir), f"has no .ninja_log, so compile times are unknown; {cause}")
 
 
+def find_manifests(build_dir: StrPath) -> list[str]:
+    """Their names: `build.ninja`, then one for each config of a multi-config build."""
+    try:
+        names = os.listdir(build_dir)
+    except OSError:
+        return []
+    configs = sorted(
+        name for name in names if name.startswith("build-") and name.endswith(".ninja")
+    )
+    return ["build.ninja", *configs] if "build.ninja" in names else configs
+
+
 def _decode(path: bytes) -> str:
     return path.decode("utf-8", "backslashreplace")
 
@@ -43,10 +57,12 @@ def _decode(path: bytes) -> str:
 def module_lines(lines: LogLines, suffixes: tuple[str, ...] = (MODULE_SUFFIX,)) -> list[ModuleLine]:
     """The last line for each module, in the order of those lines."""
     latest: dict[str, ModuleLine] = {}
-    for start, end, _, raw_path, command in lines.ending_in(suffixes):
+    for start, end, mtime, raw_path, command in lines.ending_in(suffixes):
         if (path := _decode(raw_path)).endswith(suffixes):
             latest.pop(path, None)
-            latest[path] = ModuleLine(path, end - start if end else None, (start, end, command))
+            latest[path] = ModuleLine(
+                path, end - start if end else None, (start, end, command), mtime_ns(mtime)
+            )
     return list(latest.values())
 
 
@@ -72,8 +88,6 @@ def read_log(path: StrPath, warn: Warn, progress: Progress = no_progress) -> Bui
 
 
 def parse_log(chunks: Iterator[bytes]) -> tuple[BuildLog, list[str]]:
-    from collect_stats.read.ninja.clock import ClockWatch
-
     lines, watch = LogLines(chunks), ClockWatch()
     # Ninja appends on each rebuild, so the last line for an output is the current one.
     latest: dict[bytes, tuple[int, int, bytes]] = {}

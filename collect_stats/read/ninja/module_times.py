@@ -19,18 +19,19 @@ class ModuleTimes:
         lines = [line._replace(path=_normal(line.path)) for line in lines]
         here = _normal(build_dir)
         roots = sorted({here, *_former_roots(lines, here, modules)}, key=len, reverse=True)
-        self.by_path: dict[str, int | None] = {}
-        self.by_target: dict[str, int | None] = {}
+        self.by_path: dict[str, ModuleLine] = {}
+        self.by_target: dict[str, ModuleLine] = {}
         twinned = {line.command for line in lines if not is_absolute(line.path)}
-        for path, duration_ms, command in lines:
+        for line in lines:
+            path = line.path
             if target := module_target(path):
-                self.by_target[target] = duration_ms
+                self.by_target[target] = line
             if not is_absolute(path):
-                self.by_path[path] = duration_ms
+                self.by_path[path] = line
             elif root := next((root for root in roots if path.startswith(root + "/")), None):
-                self.by_path[path[len(root) + 1 :]] = duration_ms
-            elif command not in twinned and path.startswith("/") and here.startswith("/"):
-                self.by_path[posixpath.relpath(path, here)] = duration_ms
+                self.by_path[path[len(root) + 1 :]] = line
+            elif line.command not in twinned and path.startswith("/") and here.startswith("/"):
+                self.by_path[posixpath.relpath(path, here)] = line
 
 
 def _former_roots(lines: list[ModuleLine], here: str, modules: Collection[str]) -> set[str]:
@@ -53,7 +54,7 @@ def _former_roots(lines: list[ModuleLine], here: str, modules: Collection[str]) 
     unexplained = set(modules).difference(*relative.values())
     votes = Counter(
         path[:index]
-        for path, _, _ in absolute
+        for path, *_ in absolute
         for index, character in enumerate(path)
         if character == "/" and path[index + 1 :] in unexplained
     )

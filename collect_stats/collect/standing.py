@@ -1,0 +1,11 @@
+"""What a build's manifest says of one module."""
+
+from typing import NamedTuple
+
+
+class Standing(NamedTuple):
+    is_removed: bool = False
+    outdated_by: str | None = None
+    model_path: str | None = None
+    command: bytes = b""  # Empty if another edge writes the statistics.
+    has_outdated_stats: bool = False

@@ -1,0 +1,111 @@
+"""One `build` statement of a ninja manifest, evaluated as ninja does it."""
+
+import posixpath
+import re
+from collections.abc import Callable
+
+from collect_stats.errors import FormatError
+from collect_stats.read.ninja.variables import Expander, Scope
+
+# The indented lines under a statement. A comment does not end them, and a blank line does.
+BLOCK = rb"((?:\n(?: *#| +[^ \n]).*)*+)"
+_STATEMENT = re.compile(rb"\nbuild +((?:[^:$\n]++|\$.)*+): *([\w.-]+)(.*)" + BLOCK)
+_BINDING = re.compile(rb"\n +([\w.-]+) *= *(.*)")
+_WORD = re.compile(rb"\|[|@]?|(?:[^ |$]++|\$.?)++")
+_SHELL_SAFE = re.compile(rb"[\w+./-]*")
+_UNUSUAL_IN_PATH = re.compile(rb"\./|//|\\|/\.|/$")
+
+
+def bindings_in(block: bytes) -> list[tuple[bytes, bytes]]:
+    return _BINDING.findall(block)
+
+
+def canonical(path: bytes) -> bytes:
+    """One spelling for each file, with forward slashes."""
+    if _UNUSUAL_IN_PATH.search(path):
+        return posixpath.normpath(path.replace(b"\\", b"/"))
+    return path
+
+
+def _for_posix(path: bytes) -> bytes:
+    path = posixpath.normpath(path)
+    return path if _SHELL_SAFE.fullmatch(path) else b"'" + path.replace(b"'", b"'\\''") + b"'"
+
+
+def _for_windows(path: bytes) -> bytes:
+    # Ninja puts each slash back the way it was written.
+    separators = iter(re.findall(rb"[/\\]", path)[-canonical(path).count(b"/") :])
+    path = re.sub(b"/", lambda _: next(separators, b"/"), canonical(path))
+    return b'"' + path + b'"' if b" " in path else path
+
+
+class Edge:
+    """`inputs` are those whose change makes it run: not the order-only ones, nor validations."""
+
+    def __init__(self, text: bytes, start: int, scope: Scope, moment: int, expand: Expander):
+        found = _STATEMENT.match(text, start)
+        if not found:
+            raise FormatError("has a build statement without a rule")
+        outputs, rule_name, inputs, block = found.groups()
+        self.is_phony = rule_name == b"phony"
+        rule = {} if self.is_phony else scope.rule(rule_name)
+        if rule is None:
+            raise FormatError(f"uses the rule {rule_name.decode()!r}, which it does not define")
+        self._rule, self._scope, self._moment, self._expand = rule, scope, moment, expand
+        self._bindings = {
+            name: expand(value, lambda name: scope.value(name, moment))
+            for name, value in bindings_in(block)
+        }
+        self._explicit_outputs, self.outputs = self._paths(outputs)
+        self._explicit_inputs, self.inputs = self._paths(inputs)
+
+    def _paths(self, text: bytes) -> tuple[list[bytes], list[bytes]]:
+        """The explicit ones as written, and those with the implicit ones in canonical form."""
+        explicit: list[bytes] = []
+        implicit: list[bytes] = []
+        group = explicit
+        for word in _WORD.findall(text):
+            if word in (b"||", b"|@"):
+                break
+            if word == b"|":
+                group = implicit
+            else:
+                group.append(self._expand(word, self._value_in_path))
+        return explicit, [canonical(path) for path in explicit + implicit]
+
+    def _value_in_path(self, name: bytes) -> bytes:
+        if name in self._bindings:
+            return self._bindings[name]
+        return self._scope.value(name, self._moment)
+
+    def value(self, name: bytes, spell: Callable[[bytes], bytes] = canonical) -> bytes:
+        """A variable such as `depfile`. `spell` writes the paths of `$in` and `$out`."""
+        known: dict[bytes, bytes | None] = {}
+
+        def lookup(name: bytes) -> bytes:
+            if name not in known:
+                known[name] = None
+                known[name] = evaluate(name)
+            if (value := known[name]) is None:
+                raise FormatError(f"has a rule whose ${name.decode()} refers to itself")
+            return value
+
+        def evaluate(name: bytes) -> bytes:
+            if name in (b"in", b"in_newline"):
+                return (b" " if name == b"in" else b"\n").join(map(spell, self._explicit_inputs))
+            if name == b"out":
+                return b" ".join(map(spell, self._explicit_outputs))
+            if name in self._bindings:
+                return self._bindings[name]
+            # An edge without bindings has its file's scope for its own, which outranks the rule.
+            if name in self._rule and (self._bindings or not self._scope.defines(name)):
+                return self._expand(self._rule[name], lookup)
+            return self._scope.value(name)
+
+        return lookup(name)
+
+    def command(self, *, on_windows: bool = False) -> bytes:
+        """The text that ninja hashes, which takes in the response file."""
+        spell = _for_windows if on_windows else _for_posix
+        command, response = self.value(b"command", spell), self.value(b"rspfile_content", spell)
+        return command + b";rspfile=" + response if response else command
