@@ -31,11 +31,12 @@ def standing_entries(reports: Sequence[Report]) -> dict[str, list[Entry]]:
             entries.setdefault(entry.name, []).append(entry)
             failed.discard(entry.name)
         failed |= failed_in(report)
-    return {
-        name: [e for e in own if e.module_component_sizes == own[-1].module_component_sizes]
-        for name, own in entries.items()
-        if name not in failed
-    }
+    for own in entries.values():
+        if len(own) > 1:
+            own[:] = [e for e in own if e.module_component_sizes == own[-1].module_component_sizes]
+    for name in failed:
+        entries.pop(name, None)
+    return entries
 
 
 def overruled(earlier: Sequence[Report], report: Report) -> list[str]:

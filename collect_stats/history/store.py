@@ -218,16 +218,14 @@ def _add_points(
     """Every measurement adds samples to a noisy metric. Of an exact one, the latest counts."""
     latest, measurements = entries[-1], merging.distinct_measurements(entries)
     for metric in metrics:
-        samples: Samples = ()
-        if metric.noisy:
-            for entry in measurements:
-                value = metric.read(entry)
-                samples += (value,) if isinstance(value, int) else value or ()
-        elif isinstance(value := metric.read(latest), int):
-            samples = (value,)
-            if len(entries) > 1:
-                samples *= sum(metric.read(entry) == value for entry in entries)
-        if not samples:
+        if len(entries) == 1:
+            value = metric.read(latest)
+        elif metric.noisy:
+            value = tuple(each for entry in measurements for each in _samples(metric.read(entry)))
+        else:  # As many samples as there are reports that agree with the latest.
+            value = metric.read(latest)
+            value = _samples(value) * sum(metric.read(entry) == value for entry in entries)
+        if value is None or value == ():
             continue
         if metric.key not in own:
             own[metric.key] = Series(latest.name, metric.key, [], [], {})
@@ -235,8 +233,13 @@ def _add_points(
         series.positions.append(position)
         if latest.lower_bounds and metric.key in latest.lower_bounds:
             series.bounds.append(position)
-        if len(samples) == 1:
-            series.values.append(samples[0])
+        if isinstance(value, int):
+            series.values.append(value)
         else:
-            series.values.append(median(samples))
-            series.repeats[position] = samples
+            series.values.append(median(value))
+            if len(value) > 1:
+                series.repeats[position] = value
+
+
+def _samples(value: int | Samples | None) -> Samples:
+    return (value,) if isinstance(value, int) else value or ()
