@@ -1,11 +1,14 @@
 """The iree-compile flags that select a target. They suit IREE 20241104 and 3.x."""
 
+from collections.abc import Iterator
+
 from benchmark_defs.enums import DeviceArchitecture, TargetABI, TargetBackend
 
 ROCM_TARGET_FLAG = "--iree-rocm-target"
 # The flag's name up to IREE 3.10. Which one a compiler takes is asked of the compiler.
 OLD_ROCM_TARGET_FLAG = "--iree-hip-target"
 
+_CPU_FLAGS = ("--iree-llvmcpu-target-cpu", "--iree-llvmcpu-target-cpu-features")
 _CPUS = {
     "x86_64": ("x86_64", ()),
     "armv7-a": ("armv7a", ()),
@@ -46,7 +49,22 @@ def flag_name(flag: str) -> str:
 
 def with_overrides(defaults: list[str], chosen: list[str]) -> list[str]:
     """`chosen` after the `defaults` that it does not set itself."""
-    names = {flag_name(flag) for flag in chosen}
+    names = {name for name, _ in _owned(chosen)}
     if "--iree-hal-target-device" in names:
         names.add("--iree-hal-target-backends")
-    return [*(flag for flag in defaults if flag_name(flag) not in names), *chosen]
+    # Where the CPU or its features are `host`, IREE crashes on any other value for the other.
+    if _chooses_host(chosen) or (_chooses_host(defaults) and names.intersection(_CPU_FLAGS)):
+        names.update(_CPU_FLAGS)
+    return [*(word for name, word in _owned(defaults) if name not in names), *chosen]
+
+
+def _owned(words: list[str]) -> Iterator[tuple[str, str]]:
+    """Each word with the name of its flag, since a flag's value may be the word after it."""
+    for before, word in zip(["", *words], words, strict=False):
+        is_value = before.startswith("-") and "=" not in before and not word.startswith(("-", "@"))
+        yield flag_name(before if is_value else word), word
+
+
+def _chooses_host(flags: list[str]) -> bool:
+    values = (word.rpartition("=")[2] for name, word in _owned(flags) if name in _CPU_FLAGS)
+    return "host" in values

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,9 +15,10 @@ from benchmark_defs.paths import (
     safe_name,
 )
 from benchmark_defs.suite import DEFAULT_SUITE, Planned
-from collect_stats.compile.compiler import FlagSpeller, find_compiler
-from collect_stats.compile.flags import bare_name, resolve
-from collect_stats.compile.sources import plan_source
+from benchmark_defs.target_flags import OLD_ROCM_TARGET_FLAG, ROCM_TARGET_FLAG, flag_name
+from collect_stats.compile.compiler import find_compiler
+from collect_stats.compile.flags import Flag, bare_name, suite_flags
+from collect_stats.compile.sources import Source, plan_source
 from collect_stats.errors import FileError
 from collect_stats.files import StrPath, as_text, naming, require_regular, write_whole
 from collect_stats.model.log import ARTIFACTS_DIR
@@ -25,6 +27,8 @@ from collect_stats.render.formats.data import as_json
 _MARK = "# Written by `collect-stats generate`. Edit the suite, not this file."
 _BUILD = "${CMAKE_CURRENT_BINARY_DIR}"
 _SOURCE = "${CMAKE_CURRENT_SOURCE_DIR}"
+_HELPERS = "collect_stats.cmake"
+_OBJECT_SEARCH_FLAG = "--iree-hal-executable-object-search-path"
 _HEADER = f"""{_MARK}
 cmake_minimum_required(VERSION 3.20)
 project(iree_compile_stats NONE)
@@ -33,8 +37,10 @@ if(NOT DEFINED IREE_COMPILE)
   set(IREE_COMPILE "@COMPILER@")
 endif()
 configure_file({CONFIG_FILENAME} {CONFIG_FILENAME} COPYONLY)
+include({_HELPERS})
 set(modules)
 """
+_ROCM_SPELLING = f"spell_flag(rocm_target {ROCM_TARGET_FLAG} {OLD_ROCM_TARGET_FLAG})\n"
 
 
 def generate(modules: Sequence[Planned], out_dir: StrPath, chosen_compiler: StrPath | None) -> None:
@@ -43,17 +49,20 @@ def generate(modules: Sequence[Planned], out_dir: StrPath, chosen_compiler: StrP
     with naming(lists):
         if lists.exists() and not lists.read_bytes().startswith(_MARK.encode()):
             raise FileError(as_text(lists), "is not ours to replace; choose another --out")
-    for source in dict.fromkeys(module.source for module in modules):
-        with naming(source):
-            require_regular(source)
+    for path in dict.fromkeys(module.source for module in modules):
+        with naming(path):
+            require_regular(path)
 
-    speller = FlagSpeller(compiler)
+    flags = [suite_flags(module) for module in modules]
     rules = [_HEADER.replace("@COMPILER@", _escaped(_portable(compiler)))]
-    models: dict[Path, str] = {}
-    for module in modules:
+    if any(flag_name(flag.given) == ROCM_TARGET_FLAG for each in flags for flag in each):
+        rules.append(_ROCM_SPELLING)
+    models: dict[Path, tuple[Source, str]] = {}
+    for module, own_flags in zip(modules, flags, strict=True):
         if module.source not in models:
-            models[module.source] = _model(module, out, compiler, rules)
-        rules.append(_compile_rule(module, models[module.source], speller))
+            source = plan_source(module.source, compiler)
+            models[module.source] = source, _model(module, source, out, rules)
+        rules.append(_compile_rule(module, *models[module.source], own_flags))
     rules.append("add_custom_target(iree-modules ALL DEPENDS ${modules})\n")
 
     configs = [module.config for module in modules]
@@ -62,6 +71,7 @@ def generate(modules: Sequence[Planned], out_dir: StrPath, chosen_compiler: StrP
         "generation_configs": serialize_and_pack(configs),
     }
     write_whole(out / CONFIG_FILENAME, as_json(config))
+    write_whole(out / _HELPERS, Path(__file__).with_name(_HELPERS).read_bytes())
     write_whole(lists, os.fsencode("\n".join(rules)))
 
 
@@ -75,56 +85,72 @@ def _escaped(text: str) -> str:
     return text.replace(";", "$<SEMICOLON>")
 
 
-def _model(module: Planned, out: Path, compiler: str, rules: list[str]) -> str:
+def _model(module: Planned, source: Source, out: Path, rules: list[str]) -> str:
     """The MLIR file to compile, as CMake names it."""
     path = module.source
     if module.folder == DEFAULT_SUITE.parent:  # The project outlives this installation.
         write_whole(out / "models" / path.name, path.read_bytes())
         return f"{_SOURCE}/models/{path.name}"
-    source = plan_source(path, compiler)
     if not source.importer:
         return _escaped(_portable(path))
     folder = f"{_BUILD}/imported/{safe_name(module.config.imported_model.model.name)}"
     imported = f"{folder}/{_escaped(source.mlir_name)}"
-    command = [*map(_escaped, source.import_argv), "-o", imported]
-    depends = [_escaped(_portable(file)) for file in source.stamps]
-    rules.append(_rule([imported], folder, command, depends, f"Importing {_escaped(path.name)}"))
+    command = ["${importer}", *map(_escaped, source.import_argv[1:]), "-o", imported]
+    depends = [*(_escaped(_portable(file)) for file in source.stamps), "${importer}"]
+    rules.append(f'find_beside_compiler(importer "{_escaped(_portable(source.importer))}")')
+    rules.append(_rule([imported], folder, [command], depends, f"Importing {_escaped(path.name)}"))
     return imported
 
 
-def _compile_rule(module: Planned, model: str, speller: FlagSpeller) -> str:
-    folder = f"{_BUILD}/{ARTIFACTS_DIR}/{get_module_dir_path(module.config, Path()).name}"
-    flags = resolve(speller(module.config.compile_flags), module.folder)
-    arguments = [folder.join(map(_escaped, f.absolute.split(MODULE_DIR_VARIABLE))) for f in flags]
+def _compile_rule(module: Planned, source: Source, model: str, flags: Sequence[Flag]) -> str:
+    """The compiler runs in the module's folder, so that whatever it writes is the module's own."""
+    folder_name = get_module_dir_path(module.config, Path()).name
+    folder = f"{_BUILD}/{ARTIFACTS_DIR}/{folder_name}"
     outputs = [f"{folder}/{MODULE_FILENAME}", f"{folder}/{SCHEDULING_STATS_FILENAME}"]
-    named = [_escaped(_portable(path)) for flag in flags for path in flag.inputs.values()]
+    arguments = [_argument(flag, folder) for flag in flags]
+    if not all(map(os.path.isabs, source.objects)):
+        arguments.append(_escaped(f"{_OBJECT_SEARCH_FLAG}={_portable(source.path.parent)}"))
+
     # The input's spelling is stored in the module, so it is compiled by its bare name.
-    model_dir, _, name = model.rpartition("/")
-    rule = _rule(
-        outputs,
-        folder,
+    name = model.rpartition("/")[2]
+    links = {_escaped(k): _escaped(_portable(v)) for flag in flags for k, v in flag.links.items()}
+    links[name] = model
+    cmake = ["${CMAKE_COMMAND}", "-E"]
+    written_in = [_escaped(each) for flag in flags for each in flag.output_folders]
+    commands = [
+        *([*cmake, "make_directory", f"{folder}/{each}"] for each in written_in),
+        *([*cmake, "${link}", target, f"{folder}/{link}"] for link, target in links.items()),
         ["${IREE_COMPILE}", bare_name(name), *arguments, "-o", outputs[0]],
-        [model, "${IREE_COMPILE}", *named],
-        _escaped(f"Compiling {module.config.imported_model.model.name} for {module.target}"),
-        model_dir,
-    )
-    return f'{rule}list(APPEND modules "{outputs[0]}")\n'
+        [*cmake, "rm", "-f", *(f"{folder}/{link}" for link in links)],
+    ]
+
+    named = [path for flag in flags for path in flag.paths]
+    named += filter(None, (shutil.which(word) for flag in flags for word in flag.programs))
+    named += (os.path.join(source.path.parent, path) for path in source.objects)
+    paths = " ".join(f'"{_escaped(_portable(path))}"' for path in dict.fromkeys(named))
+    listing = f"list_inputs(inputs {folder_name} {paths})\n" if named else ""
+    depends = [model, "${compiler_files}", *(["${inputs}"] if named else [])]
+    comment = _escaped(f"Compiling {module.config.imported_model.model.name} for {module.target}")
+    rule = _rule(outputs, folder, commands, depends, comment)
+    return f'{listing}{rule}list(APPEND modules "{outputs[0]}")\n'
+
+
+def _argument(flag: Flag, folder: str) -> str:
+    if flag.given.startswith("-") and flag_name(flag.given) == ROCM_TARGET_FLAG:
+        _, equals, value = flag.absolute.partition("=")
+        return "${rocm_target}" + _escaped(equals + value)
+    return folder.join(map(_escaped, flag.absolute.split(MODULE_DIR_VARIABLE)))
 
 
 def _rule(
-    outputs: list[str],
-    folder: str,
-    command: list[str],
-    depends: list[str],
-    comment: str,
-    cwd: str = _BUILD,
+    outputs: list[str], folder: str, commands: list[list[str]], depends: list[str], comment: str
 ) -> str:
     def quoted(words: list[str]) -> str:
         return "\n    ".join(f'"{word}"' for word in words)
 
+    steps = "".join(f"  COMMAND {quoted(command)}\n" for command in commands)
     return (
-        f"add_custom_command(\n  OUTPUT {quoted(outputs)}\n"
-        f'  COMMAND "${{CMAKE_COMMAND}}" -E make_directory "{folder}"\n'
-        f"  COMMAND {quoted(command)}\n  DEPENDS {quoted(depends)}\n"
-        f'  WORKING_DIRECTORY "{cwd}"\n  COMMENT "{comment}"\n  VERBATIM\n)\n'
+        f'file(MAKE_DIRECTORY "{folder}")\n'
+        f"add_custom_command(\n  OUTPUT {quoted(outputs)}\n{steps}  DEPENDS {quoted(depends)}\n"
+        f'  WORKING_DIRECTORY "{folder}"\n  COMMENT "{comment}"\n  VERBATIM\n)\n'
     )

@@ -13,8 +13,16 @@ from collect_stats.compile import digests
 from collect_stats.compile.cache import keys
 from collect_stats.compile.compiler import identify
 from collect_stats.compile.flags import resolve
-from tests.support.commands import TOOL, as_data, cli
-from tests.support.compilers import calls, model, release_waiting, wait_until, wrapper
+from tests.support.commands import TOOL, as_data, cli, compile_module
+from tests.support.compilers import (
+    calls,
+    linker,
+    model,
+    release_waiting,
+    script,
+    wait_until,
+    wrapper,
+)
 from tests.support.files import write
 
 TUNING_SPEC = "module attributes { transform.with_named_sequence } {}\n"
@@ -74,14 +82,110 @@ def test_key_covers_flags_and_the_files_that_they_name():
         ("--pipeline=builtin.module(preload{paths=a.mlir,objects/b.o})", ["a.mlir", "objects/b.o"]),
         ("--search-path=objects", ["objects/b.o"]),
         ("--iree-hal-target-backends=cuda", []),
+        ("--a-flag-of-next-year=objects", ["objects/b.o"]),
+        ("--library=job@2/c, d.mlir@entry", ["job@2/c, d.mlir"]),
+        ("--import=scope=job@2/c, d.mlir,./a.mlir", ["job@2/c, d.mlir", "a.mlir"]),
+        ("--pipeline=export{path=a.mlir},load{path=objects/b.o}", ["objects/b.o"]),
+        ("--pipeline=load{path=a.mlir to=${MODULE_DIR}/cuda}", ["a.mlir"]),
         ("--iree-hal-dump-executable-files-to=objects", []),
     ],
 )
 def test_files_in_flags(flag, files):
-    for name in ("my spec.mlir", "a.mlir", "objects/b.o", "cuda"):
+    for name in ("my spec.mlir", "a.mlir", "objects/b.o", "cuda", "job@2/c, d.mlir"):
         write(name, "")
     [resolved] = resolve([flag], Path.cwd())
     assert (resolved.staged, list(resolved.inputs)) == (flag, files)
+
+
+def test_inputs_of_one_name_are_staged_apart():
+    first, second = (write(Path(name, "objects/b.o").absolute(), "") for name in "xy")
+    flags = resolve([f"--search-path={each.parent}" for each in (first, second)], Path.cwd())
+    flags += resolve(["--search-path=objects"], Path("x"), flags)
+    flags += resolve(["--search-path=objects"], Path("y"), flags)
+    assert len({name for flag in flags for name in flag.inputs}) == 4
+
+
+@pytest.mark.parametrize("is_absolute", [False, True])
+def test_key_covers_a_folder_of_substitutes(is_absolute):
+    folder = Path("job@2/subs").absolute() if is_absolute else Path("subs")
+    flag = f"--iree-hal-substitute-executable-sources-from={folder}"
+    folder.mkdir(parents=True)
+    model()
+    assert [was_cached(flag), was_cached(flag)] == [False, True]
+    dump = "--iree-hal-dump-executable-sources-to=dumped"
+    compile_module("add.mlir", "m.vmfb", "--iree-hal-target-backends=vmvx", dump)
+    [source] = Path("dumped").iterdir()
+    (folder / source.name).symlink_to(source.absolute())
+    assert [was_cached(flag), was_cached(flag)] == [False, True]
+    rewrite(source, b"addf", b"mulf")
+    assert not was_cached(flag)
+    (folder / "linked").symlink_to(write("elsewhere/note", "one").parent.absolute())
+    (folder / "loop").symlink_to(folder.absolute())
+    assert not was_cached(flag)
+    rewrite("elsewhere/note", b"one", b"two")
+    assert not was_cached(flag)
+
+
+def test_path_that_appears_later_is_noticed():
+    flag = f"--iree-hal-executable-object-search-path={Path('later').absolute()}"
+    model()
+    assert [was_cached(flag), was_cached(flag)] == [False, True]
+    Path("later").mkdir()
+    assert not was_cached(flag)
+
+
+def test_key_covers_objects_that_the_model_names():
+    named = write(Path("kernel.o").absolute(), "one")
+    attribute = f'#hal.executable.object<{{path = "{named}"}}>'
+    write("add.mlir", f"module attributes {{x.object = {attribute}}} {{ {model().read_text()} }}")
+    assert [was_cached(), was_cached()] == [False, True]
+    rewrite(named, b"one", b"two")
+    assert not was_cached()
+
+
+def test_key_covers_programs_on_path_and_the_variables_that_matter(monkeypatch):
+    flag = "--iree-hal-preprocess-executables-with=my-filter --quiet"
+    tool = script("bin/my-filter", "cat # one $MY_MODE")
+    monkeypatch.setenv("PATH", f"bin{os.pathsep}{os.environ['PATH']}")
+    model()
+    assert not was_cached(flag)
+    rewrite(tool, b"one", b"two")
+    assert not was_cached(flag)
+    script("bin/ld.lld", "")
+    assert not was_cached(flag)
+    for name, value in (("MY_MODE", "fast"), ("ANDROID_NDK", str(Path("ndk").absolute()))):
+        monkeypatch.setenv(name, value)
+        assert not was_cached(flag)
+    write("ndk/source.properties", "Pkg.Revision = 27")
+    assert not was_cached(flag)
+
+
+def test_next_job_in_another_folder_is_a_hit(monkeypatch):
+    search_path, hits = os.environ["PATH"], []
+    for job in (Path("job").absolute(), Path("job@2").absolute()):
+        script(job / "bin/my-filter", "cat")
+        write(job / "spec.mlir", TUNING_SPEC)
+        monkeypatch.chdir(job)
+        monkeypatch.setenv("PATH", f"{job / 'bin'}{os.pathsep}{search_path}")
+        monkeypatch.setenv("IREE_LLVM_EMBEDDED_LINKER_PATH", str(linker().absolute()))
+        monkeypatch.setenv("BUILD_NUMBER", job.name)
+        model()
+        spec = f"--iree-codegen-tuning-spec-path={job / 'spec.mlir'}"
+        hits.append(was_cached(spec, "--iree-hal-preprocess-executables-with=my-filter"))
+    assert hits == [False, True]
+
+
+def test_output_outside_the_compiles_folder_is_written_every_time():
+    model()
+    for _ in range(2):
+        assert not was_cached(f"--iree-hal-dump-executable-sources-to={Path('dumped').absolute()}")
+        assert len(os.listdir("dumped")) == 1
+        shutil.rmtree("dumped")
+
+
+def test_result_that_took_longer_than_the_timeout_is_no_hit():
+    was_cached(name=model())
+    assert "timed out" in cli("run", "add.mlir", "--target=vmvx", "--timeout=0.01", code=3).err
 
 
 def test_key_covers_the_host_cpu_only_when_a_flag_says_host(monkeypatch):
@@ -110,14 +214,14 @@ def test_library_rebuilt_behind_a_wrapper_and_a_stub_is_another_compiler():
         cwd="bin",
         check=True,
     )
-    script = write(
+    outer = write(
         Path("script").absolute(), f'#!/bin/sh\nexec {Path("bin/iree-compile").absolute()} "$@"'
     )
-    script.chmod(0o755)
-    before = identify(str(script)).fingerprint
-    assert identify(str(script)).fingerprint == before
+    outer.chmod(0o755)
+    before = identify(str(outer)).fingerprint
+    assert identify(str(outer)).fingerprint == before
     build_library(2)
-    assert identify(str(script)).fingerprint != before
+    assert identify(str(outer)).fingerprint != before
 
 
 def test_library_beside_the_compiler_is_part_of_the_key():

@@ -1,7 +1,9 @@
 """Suites, and real builds with CMake, ninja and iree-compile."""
 
+import os
 import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -9,6 +11,7 @@ import pytest
 import collect_stats
 from benchmark_defs.suite import NO_PRESET, PRESETS
 from tests.support.commands import COMPILER, as_data, build, cli
+from tests.support.compilers import EXPORT, linker, model, script, weighty_model
 from tests.support.data import ROOT, SOURCES
 from tests.support.files import write
 
@@ -65,6 +68,59 @@ def test_variants_of_a_target_and_edited_models_are_rebuilt():
         [True] * 3,
         [False] * 3,
     ]
+
+
+def generate(models, flags=(), target="vmvx", compiler=COMPILER):
+    write("s.toml", f"models = {models}\ntargets = ['{target}']\nflags = {list(flags)}")
+    cli("generate", "s.toml", "--out", "project", "--compiler", compiler)
+
+
+def compiles():
+    done = subprocess.run(["cmake", "--build", "build"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return "Compiling" in done.stdout
+
+
+def test_changes_in_a_folder_that_a_flag_names_are_rebuilt():
+    Path("subs [1]").mkdir()
+    flags = ["--iree-hal-substitute-executable-sources-from=subs [1]"]
+    generate([model().name], [*flags, "--iree-hal-executable-object-search-path=later"])
+    build("project")
+    old = write("old", "")
+    os.utime(old, (1, 1))
+    for change in (
+        lambda: write("subs [1]/deep/note", "added"),
+        lambda: write("subs [1]/deep/note", "edited"),
+        lambda: Path("subs [1]/deep/note").unlink(),
+        lambda: shutil.rmtree("subs [1]/deep"),
+        lambda: old.rename("later"),
+    ):
+        change()
+        assert [compiles(), compiles()] == [True, False]
+    write("report.json", "")
+    cli("collect", "build", "--strict")
+    write("subs [1]/note", "added")
+    assert "out of date" in cli("collect", "build", code=3).err
+
+
+def test_each_module_has_its_own_side_outputs():
+    write("weights.irpa", "mine")
+    linker()
+    flags = [EXPORT, "--iree-llvmcpu-embedded-linker-path=./mylld"]
+    generate([weighty_model(f"net{n}.mlir", n).name for n in (1, 2)], flags, "x86_64")
+    build("project")
+    assert len({path.read_bytes() for path in Path("build").rglob("weights.irpa")}) == 2
+    assert (Path("weights.irpa").read_text(), list(Path("build").rglob("*.mlir"))) == ("mine", [])
+
+
+def test_rocm_flag_is_spelt_for_the_compiler_that_builds():
+    older = script(Path("older").absolute(), "echo '  --iree-hip-target=<string>'")
+    generate([model().name], target="rocm", compiler=older)
+    configure = ["cmake", "-G", "Ninja", "-S", "project", "-B", "build"]
+    subprocess.run(configure, check=True)
+    assert "--iree-hip-target=gfx942" in Path("build/build.ninja").read_text()
+    subprocess.run([*configure, f"-DIREE_COMPILE={os.path.relpath(COMPILER)}"], check=True)
+    assert compiles()
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import re
 import shlex
 import signal
@@ -20,17 +21,22 @@ from collect_stats.read.compiler.pass_timing import slowest_passes
 from collect_stats.read.weights.onnx import read_outline
 from tests.support.commands import COMPILER, TOOL, as_data, build, cli, compile_module, on_terminal
 from tests.support.compilers import (
+    EXPORT,
     calls,
     hanging_children,
+    linker,
     model,
     release_waiting,
+    script,
     wait_until,
+    weighty_model,
     wrapper,
 )
 from tests.support.data import SOURCES
 from tests.support.files import write
 
 VMVX = ["--target", "vmvx"]
+USUAL_OUTPUTS = ["module.vmfb", "scheduling_stats.json"]
 STRIP = "--iree-vm-bytecode-module-strip-source-map=true"
 
 
@@ -193,6 +199,80 @@ def test_flags_override_a_preset_or_stand_in_for_one():
     assert "did you mean 'riscv64'" in cli("run", "add.mlir", "--target", "riscv_64", code=2).err
 
 
+@pytest.mark.parametrize("flag", ["--iree-llvmcpu-target-cpu-features=host", "@host.flags"])
+def test_host_features_take_the_place_of_the_presets_cpu(flag):
+    write("host.flags", "--iree-llvmcpu-target-cpu-features host")
+    target = "aarch64" if platform.machine() in ("arm64", "aarch64") else "x86_64"
+    write("s.toml", f"models = ['{model()}']\ntargets = ['{target}']\nflags = ['{flag}']")
+    for argv in (["s.toml"], ["add.mlir", f"--flag={flag}"]):
+        [entry] = as_data("run", *argv).entries.values()
+        assert "generic" not in str(entry["measurement"]["flags"])
+
+
+def test_linker_in_the_current_folder():
+    linker()
+    flag = "--flag=--iree-llvmcpu-embedded-linker-path=./mylld"
+    cli("run", model(), flag, "--out-dir", "out", "--repeat", 2)
+    assert sorted(path.name for path in Path("out").glob("*/*")) == USUAL_OUTPUTS
+    assert Path("mylld").exists()
+
+
+def test_out_dir_has_this_runs_outputs_and_none_of_an_earlier_one():
+    def delivered(*flags, code=0):
+        cli("run", "net.mlir", *VMVX, "--out-dir", "out", *flags, code=code)
+        return sorted(path.name for path in Path("out/net_vmvx").glob("[!.]*"))
+
+    weighty_model("net.mlir", 1)
+    write("weights.irpa", "mine")
+    write("out/net_vmvx/a note", "")
+    for _ in ("compiled", "cached"):
+        assert delivered(f"--flag={EXPORT}") == ["a note", *USUAL_OUTPUTS, "weights.irpa"]
+        assert Path("out/net_vmvx/weights.irpa").read_bytes().startswith(b"IRPA")
+        assert delivered() == ["a note", *USUAL_OUTPUTS]
+    assert Path("weights.irpa").read_text() == "mine"
+    Path("net.mlir").unlink()
+    assert delivered(code=3) == ["a note"]
+
+
+def test_existing_file_that_an_unknown_flag_writes_is_an_output():
+    body = '[ $1 = --version ] || echo new > "${3#*=}"\n'
+    body += f"exec {shlex.quote(COMPILER)} $1 $2 -o module.vmfb"
+    compiler = script(Path("future").absolute(), body)
+    write("notes.txt", "mine")
+    cli("run", model(), *VMVX, "--compiler", compiler, "--flag=--jot=notes.txt", "--out-dir", "out")
+    assert Path("out/add_vmvx/notes.txt").read_text() == "new\n"
+    assert Path("notes.txt").read_text() == "mine"
+
+
+def test_next_run_removes_a_killed_runs_scratch_folder_and_spares_a_live_ones(monkeypatch):
+    Path("temporary").mkdir()
+    monkeypatch.setenv("TMPDIR", str(Path("temporary").absolute()))
+    argv = [*TOOL, "run", "--compiler", wrapper(), *VMVX]
+    with subprocess.Popen([*argv, model("hang.mlir")]) as process:
+        wait_until(hanging_children)
+        subprocess.run([*argv, model()], check=True)
+        process.kill()
+    wait_until(lambda: not hanging_children())
+    assert len(os.listdir("temporary")) == 1
+    subprocess.run([*argv, "add.mlir"], check=True)
+    assert os.listdir("temporary") == []
+
+
+def test_hit_knows_of_a_dynamic_shape_inside_the_model():
+    write(
+        "net.mlir",
+        """func.func @f(%n: index, %all: tensor<64xf32>) -> tensor<64xf32> {
+          %part = tensor.extract_slice %all[0] [%n] [1] : tensor<64xf32> to tensor<?xf32>
+          %sum = arith.addf %part, %part : tensor<?xf32>
+          %r = tensor.insert_slice %sum into %all[0] [%n] [1] : tensor<?xf32> into tensor<64xf32>
+          return %r : tensor<64xf32>
+        }""",
+    )
+    [fresh], [hit] = (as_data("run", "net.mlir", *VMVX).entries.values() for _ in range(2))
+    assert fresh["stream_stats"]["transient_memory_size"] is None
+    assert hit == fresh | {"measurement": fresh["measurement"] | {"cached": True}}
+
+
 def test_values_that_are_words_of_their_own_may_repeat():
     flags = ["--iree-hal-executable-debug-level", "0"]
     flags += ["--iree-opt-const-expr-max-size-increase-threshold", "0"]
@@ -205,6 +285,8 @@ def test_rocm_flag_is_spelt_as_the_compiler_knows_it():
     older = write(Path("older").absolute(), "#!/bin/sh\necho '  --iree-hip-target=<string>'")
     older.chmod(0o755)
     assert FlagSpeller(str(older))(["--iree-rocm-target=gfx942"]) == ["--iree-hip-target=gfx942"]
+    newer = script(Path("newer").absolute(), "echo --iree-rocm-target=")
+    assert FlagSpeller(str(newer))(["--iree-hip-target", "x"]) == ["--iree-rocm-target", "x"]
 
 
 def test_mlir_bytecode():
@@ -214,7 +296,7 @@ def test_mlir_bytecode():
     )
 
 
-def write_onnx(weight):
+def write_onnx(weight, location="weights.bin"):
     tensors = [
         onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [8]) for name in "xy"
     ]
@@ -224,9 +306,9 @@ def write_onnx(weight):
     graph = onnx.helper.make_graph(
         [onnx.helper.make_node("Mul", "xw", "y")], "net", tensors[:1], tensors[1:], [weights]
     )
-    Path("weights.bin").unlink(missing_ok=True)
+    Path(location).unlink(missing_ok=True)
     net = onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 11)])
-    onnx.save(net, "net.onnx", save_as_external_data=True, location="weights.bin", size_threshold=0)
+    onnx.save(net, "net.onnx", save_as_external_data=True, location=location, size_threshold=0)
 
 
 def test_onnx_is_imported_once_and_again_when_its_weights_change():
@@ -235,10 +317,11 @@ def test_onnx_is_imported_once_and_again_when_its_weights_change():
         cached = [entry["measurement"]["cached"] for entry in entries]
         return cached, cli("cache", "info", "--format", "json").json["entries"]
 
-    write_onnx(60)
+    location = "w" * 200
+    write_onnx(60, location)
     assert run(*VMVX) == ([False], 2)
     assert run(*VMVX, "--target", "vulkan") == ([True, False], 3)
-    write_onnx(61)
+    write_onnx(61, location)
     assert run(*VMVX) == ([False], 5)
 
     cli(

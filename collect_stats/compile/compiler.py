@@ -1,12 +1,9 @@
 """Finds iree-compile, and tells one build of it from another."""
 
-import contextlib
 import os
 import re
 import shutil
-import subprocess
 import sys
-import tempfile
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -14,17 +11,15 @@ from pathlib import Path
 
 import msgspec
 
-from benchmark_defs.target_flags import OLD_ROCM_TARGET_FLAG, ROCM_TARGET_FLAG
+from benchmark_defs.target_flags import OLD_ROCM_TARGET_FLAG, ROCM_TARGET_FLAG, flag_name
 from collect_stats.compile.digests import digest_of, file_digest, stamp
 from collect_stats.compile.measure.process import Command, run_in_turns
+from collect_stats.compile.programs import PROBE_SECONDS, companions, wrapped_packages
+from collect_stats.compile.scratch import scratch_folder
 from collect_stats.errors import CollectStatsError, FileError
 from collect_stats.files import StrPath, as_text
 
 COMPILER = "iree-compile"
-_PROBE_SECONDS = 30
-_FIND_PACKAGE = (
-    "import importlib.util as u; print(u.find_spec('iree.compiler').submodule_search_locations[0])"
-)
 _SYSTEM_FOLDERS = ("/lib", "/usr/lib", "/System/")
 
 
@@ -66,7 +61,7 @@ def identify(path: str, memo_dir: Path | None = None) -> Compiler:
 
     def take_in(programs: Iterable[str]) -> None:
         for program in map(Path, map(os.path.realpath, filter(os.path.isfile, programs))):
-            for file in map(os.path.realpath, (program, *_companions(program))):
+            for file in map(os.path.realpath, (program, *companions(program))):
                 if file not in stamps:
                     stamps[file] = stamp(file)
                     digests.append(file_digest(file, memo_dir))
@@ -81,34 +76,27 @@ def identify(path: str, memo_dir: Path | None = None) -> Compiler:
 
 def _probe(executable: str) -> tuple[str | None, list[str]]:
     """The version, and the files that the dynamic loader saw it load behind any wrappers."""
-    with tempfile.TemporaryDirectory(prefix="collect-stats-") as folder:
+    with scratch_folder() as folder:
         tracing = {"LD_DEBUG": "libs", "LD_DEBUG_OUTPUT": os.path.join(folder, "trace")}
         text = _output_of([executable, "--version"], os.environ | tracing)
-        loaded = [p for t in Path(folder).iterdir() for p in _loaded(t.read_text(errors="replace"))]
+        loaded = [p for t in folder.iterdir() for p in _loaded(t.read_text(errors="replace"))]
     version = re.search(r"IREE compiler version (.+)", text)
     return version[1].strip() if version else None, loaded
 
 
 def unwrapped(path: str) -> str:
     """The program behind pip's wrapper, which spends up to half a second on Python imports."""
-    with open(path, "rb") as file:
-        head = file.read(4096)
-    is_wrapper = head.startswith(b"#!") and b"from iree.compiler.tools.scripts." in head
-    python = re.match(rb"#!/bin/sh\n'''exec' [\"']?(/.+?)[\"']? \"\$0\"|#!(/.+)", head)
-    if is_wrapper and python and "IREE_TOOL_PATH" not in os.environ:
-        with contextlib.suppress(OSError, subprocess.SubprocessError):
-            argv = [os.fsdecode(python[1] or python[2]), "-c", _FIND_PACKAGE]
-            found = subprocess.run(argv, capture_output=True, timeout=_PROBE_SECONDS, cwd="/")
-            program = os.path.join(os.fsdecode(found.stdout.strip()), "_mlir_libs", COMPILER)
-            if found.returncode == 0 and os.access(program, os.X_OK):
-                return program
+    if "IREE_TOOL_PATH" not in os.environ and (found := wrapped_packages(path, "iree.compiler")):
+        program = str(found[0] / "_mlir_libs" / COMPILER)
+        if os.access(program, os.X_OK):
+            return program
     return path
 
 
 def _output_of(argv: list[str], env: Mapping[str, str] | None = None) -> str:
-    with tempfile.NamedTemporaryFile(prefix="collect-stats-") as log:
-        run_in_turns([Command(argv, Path(log.name))], threading.Event(), _PROBE_SECONDS, env)
-        return log.read().decode(errors="replace")
+    with scratch_folder() as folder:
+        run_in_turns([Command(argv, folder / "log")], threading.Event(), PROBE_SECONDS, env)
+        return (folder / "log").read_text(errors="replace")
 
 
 def _loaded(trace: str) -> Iterator[str]:
@@ -122,19 +110,8 @@ def _loaded(trace: str) -> Iterator[str]:
             yield path
 
 
-def _companions(program: Path) -> Iterator[Path]:
-    """What no trace shows: the linker, device bitcode, and the library where loaders keep quiet."""
-    for pattern in (
-        "libIREECompiler*",
-        "../lib*/libIREECompiler*",
-        "iree-lld",
-        "iree_platform_libs/*/*",
-    ):
-        yield from filter(Path.is_file, program.parent.glob(pattern))
-
-
 class FlagSpeller:
-    """Spells a preset's flags as one compiler knows them. It is asked once, and only if need be."""
+    """Spells flags as one compiler knows them. It is asked once, and only if need be."""
 
     def __init__(self, executable: str) -> None:
         self._executable = executable
@@ -143,9 +120,10 @@ class FlagSpeller:
     def __call__(self, flags: Iterable[str]) -> list[str]:
         spelt = []
         for flag in flags:
-            if flag.startswith(f"{ROCM_TARGET_FLAG}="):
+            if flag.startswith("-") and flag_name(flag) == ROCM_TARGET_FLAG:
                 self._help = self._help or _output_of([self._executable, "--help-hidden"])
-                if f"{ROCM_TARGET_FLAG}=" not in self._help:
-                    flag = flag.replace(ROCM_TARGET_FLAG, OLD_ROCM_TARGET_FLAG)
+                is_new = f"{ROCM_TARGET_FLAG}=" in self._help
+                _, equals, value = flag.partition("=")
+                flag = (ROCM_TARGET_FLAG if is_new else OLD_ROCM_TARGET_FLAG) + equals + value
             spelt.append(flag)
         return spelt

@@ -1,6 +1,7 @@
 """Digests of files' content, and memos that spare reading a file again."""
 
 import contextlib
+import functools
 import hashlib
 import os
 import time
@@ -56,14 +57,25 @@ def remember(memo: Path, value: object) -> None:
 
 def file_digest(path: StrPath, memo_dir: Path | None = None) -> str:
     """With `memo_dir`, a large file (the compiler is 300 MB) is read only when it has changed."""
-    with naming(path), open_regular(path) as file:
-        status, memo = os.fstat(file.fileno()), None
-        settled = time.time_ns() - status.st_ctime_ns > _SETTLED_NS
-        if memo_dir and settled and status.st_size >= _REMEMBERED_FROM_BYTES:
-            memo = memo_dir / digest_of(stamp(path))
-            if known := recall(memo, str):
-                return known
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    with naming(path):
+        status = os.stat(path)
+        if time.time_ns() - status.st_ctime_ns <= _SETTLED_NS:
+            return _read_digest(path)
+        is_large = status.st_size >= _REMEMBERED_FROM_BYTES
+        return _settled_digest(os.path.abspath(path), stamp(path), memo_dir if is_large else None)
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _settled_digest(path: str, file_stamp: str, memo_dir: Path | None) -> str:
+    memo = memo_dir / digest_of(file_stamp) if memo_dir else None
+    if memo and (known := recall(memo, str)):
+        return known
+    digest = _read_digest(path)
     if memo:
         remember(memo, digest)
     return digest
+
+
+def _read_digest(path: StrPath) -> str:
+    with open_regular(path) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -3,17 +3,16 @@
 import contextlib
 import functools
 import os
-import tempfile
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from pathlib import Path
 from typing import TypeVar
 
 from collect_stats.compile.compiler import find_compiler, identify
 from collect_stats.compile.jobs import Job
 from collect_stats.compile.measure.task import measure
 from collect_stats.compile.pipeline import Pipeline, Work
+from collect_stats.compile.scratch import scratch_folder
 from collect_stats.compile.settings import Settings
 from collect_stats.errors import CollectStatsError, Warn
 from collect_stats.model.report import Report
@@ -38,8 +37,7 @@ class Engine:
             cluster = Cluster(settings.scheduler, list(known.values()), warn)
             self._cleanup.callback(cluster.close)
             measurer, slots = cluster.measure, cluster.slots
-        scratch = tempfile.TemporaryDirectory(prefix="collect-stats-", ignore_cleanup_errors=True)
-        folder = Path(self._cleanup.enter_context(scratch))
+        folder = self._cleanup.enter_context(scratch_folder())
         self._pipeline = Pipeline(settings, compilers, measurer, folder, self._stop, warn)
         # Looking up has a thread of its own, so that a cached result never waits for a compile.
         self._compiling = self._cleanup.enter_context(ThreadPoolExecutor(settings.jobs or slots))
@@ -58,6 +56,8 @@ class Engine:
                 if reports is not None and future.set_running_or_notify_cancel():
                     future.set_result(finish(reports))
             except CancelledError:
+                for job in jobs:
+                    self._pipeline.discard_older(job)
                 future.cancel()
                 future.set_running_or_notify_cancel()
             except BaseException as error:

@@ -9,13 +9,12 @@ import threading
 from pathlib import Path
 
 from collect_stats.compile.cache.keys import source_key
-from collect_stats.compile.cache.store import Cache
+from collect_stats.compile.cache.store import Cache, Facts
 from collect_stats.compile.compiler import Compiler
 from collect_stats.compile.digests import unchanged
 from collect_stats.compile.measure.process import Command, run_in_turns
 from collect_stats.compile.sources import Source
 from collect_stats.errors import CollectStatsError
-from collect_stats.model.report import Measurement
 
 _IMPORTED = "model.mlir"
 
@@ -65,7 +64,7 @@ class ImportStage:
             self._run(source, folder)
             if unchanged(source.stamps):
                 with contextlib.suppress(OSError):  # Storing the compile will warn of the cause.
-                    cache.store(key, folder, Measurement())
+                    cache.store(key, folder, Facts())
 
     def _run(self, source: Source, folder: Path) -> None:
         argv, log = [*source.import_argv, "-o", _IMPORTED], folder.with_suffix(".log")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from benchmark_defs.paths import STATISTICS_FLAGS, module_dir_names, safe_name
 from benchmark_defs.suite import NO_PRESET, PRESETS, Planned
 from benchmark_defs.target_flags import flag_name, with_overrides
-from collect_stats.compile.flags import Flag, expand_flag_files, resolve
+from collect_stats.compile.flags import Flag, expand_flag_files, resolve, suite_flags
 from collect_stats.errors import UsageError, unknown_name
 from collect_stats.files import StrPath, as_text
 from collect_stats.model.report import CompilationInfo
@@ -33,11 +33,23 @@ class Job(NamedTuple):
         """The files that the flags name, by their staged paths."""
         return {name: path for flag in self.flags for name, path in flag.inputs.items()}
 
+    @property
+    def staged_folders(self) -> tuple[str, ...]:
+        return tuple(name for flag in self.flags for name in (*flag.folders, *flag.output_folders))
+
+    @property
+    def programs(self) -> tuple[str, ...]:
+        return tuple(name for flag in self.flags for name in flag.programs)
+
     def with_flags(self, flags: Sequence[str]) -> "Job":
         """With flags from the command line, which win over the job's own of the same name."""
-        added = resolve([flag for flag in flags if flag], Path.cwd())
+        added = resolve([flag for flag in flags if flag], Path.cwd(), self.flags)
         merged = with_overrides(*([flag.given for flag in each] for each in (self.flags, added)))
-        kept = [flag for flag in self.flags if flag.given in merged[: len(merged) - len(added)]]
+        remaining = iter(self.flags)
+        kept = [
+            next(flag for flag in remaining if flag.given == given)
+            for given in merged[: len(merged) - len(added)]
+        ]
         ours = {flag_name(flag) for flag in STATISTICS_FLAGS}
         return self._replace(flags=[f for f in (*kept, *added) if flag_name(f.given) not in ours])
 
@@ -74,7 +86,7 @@ def _suite_jobs(modules: Sequence[Planned]) -> list[Job]:
         Job(
             compilation_info(module.config),
             module.source,
-            resolve(module.config.compile_flags, module.folder),
+            suite_flags(module),
             module_dir_names(module.config)[0],
         )
         for module in modules

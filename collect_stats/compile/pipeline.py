@@ -5,7 +5,7 @@ import os
 import shlex
 import tempfile
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import CancelledError
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +14,9 @@ from msgspec.structs import replace
 
 from benchmark_defs.paths import MODULE_FILENAME
 from collect_stats.compile import results
-from collect_stats.compile.cache.keys import compile_key
+from collect_stats.compile.cache.keys import absolute_objects, compile_key
+from collect_stats.compile.cache.store import Facts
+from collect_stats.compile.cache.surroundings import surroundings
 from collect_stats.compile.compiler import Compiler, FlagSpeller
 from collect_stats.compile.digests import stamp, unchanged
 from collect_stats.compile.flags import depends_on_host
@@ -32,7 +34,9 @@ from collect_stats.compile.settings import Settings
 from collect_stats.compile.sources import Source, plan_source
 from collect_stats.errors import FileError, Warn
 from collect_stats.files import as_text
-from collect_stats.model.report import Measurement, Report
+from collect_stats.model.report import Report
+from collect_stats.model.shapes import Shapes
+from collect_stats.read.model_shapes import shapes_of_model
 
 Measure = Callable[[Task, Path, threading.Event], list[Outcome]]
 
@@ -42,8 +46,10 @@ class Work(NamedTuple):
 
     jobs: Sequence[Job]  # One for each compiler.
     source: Source
-    stamps: dict[str, str]  # Of every file behind `key`.
-    key: str | None  # None where the result must not be cached.
+    key: str | None = None  # None where the result must not be cached.
+    stamps: Mapping[str, str] = {}  # Of every file behind `key`.
+    absent: Sequence[str] = ()  # Paths that flags name, and where there was nothing.
+    surroundings_digest: str | None = None
 
 
 class Pipeline:
@@ -70,17 +76,32 @@ class Pipeline:
             raise CancelledError
         job, compiler, cache = jobs[-1], self._compilers[-1], self._cache
         source = plan_source(job.model, compiler.path, cache.memos if cache else None)
-        stamps = {path: stamp(path) for path in job.inputs.values()}
-        stamps |= source.stamps | compiler.stamps
-        flags = [flag.staged for flag in job.flags]
+        for each in jobs:
+            other = each.inputs.get(source.mlir_name)
+            if other and not os.path.samefile(other, source.path):
+                raise FileError(as_text(other), "a flag names it, but the model has the same name")
+        if not cache or len(jobs) > 1 or not self._may_be_cached(job):
+            return Work(jobs, source)
+        files = [*job.inputs.values(), *absolute_objects(source)]
+        stamps = {path: stamp(path) for path in files} | source.stamps | compiler.stamps
+        absent = [path for flag in job.flags for path in flag.paths if not os.path.exists(path)]
+        found = surroundings(job.programs, [compiler.executable, *job.inputs.values()], cache.memos)
+        key = compile_key(compiler, source, job, found.digest, cache.memos)
+        return Work(jobs, source, key, stamps | found.stamps, absent, found.digest)
+
+    def _may_be_cached(self, job: Job) -> bool:
         # On a cluster, `host` means the CPU of whichever worker takes the job.
-        if not cache or len(jobs) > 1 or (self._settings.scheduler and depends_on_host(flags)):
-            return Work(jobs, source, stamps, None)
-        key = compile_key(compiler, source, flags, job.inputs, cache.memos)
-        return Work(jobs, source, stamps, key)
+        if self._settings.scheduler and depends_on_host([flag.staged for flag in job.flags]):
+            return False
+        if any(flag.writes_outside for flag in job.flags):
+            return False  # A hit would not write there.
+        return unchanged(self._compilers[-1].stamps)
 
     def from_cache(self, work: Work) -> Report | None:
-        if not self._cache or not work.key or not (known := self._cache.find(work.key)):
+        if not self._cache or not work.key or not (facts := self._cache.find(work.key)):
+            return None
+        known, timeout = facts.measurement, self._settings.timeout
+        if timeout and max(known.wall_ms) > timeout * 1000:
             return None
         repeat, passes = self._settings.repeat, self._settings.passes
         if len(known.wall_ms) < repeat or (passes and not known.passes):
@@ -90,7 +111,7 @@ class Pipeline:
         )
         [job], folder = work.jobs, self._cache.files_of(work.key)
         try:
-            entry = results.read_entry(job, folder, measurement)
+            entry = results.read_entry(job, folder, replace(facts, measurement=measurement))
         except FileError:
             return None  # Another process evicted it just now.
         report = results.success(entry, folder, folder, self._out_folder(job))
@@ -108,34 +129,50 @@ class Pipeline:
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=self._scratch)))
             mlir = self._imports.mlir_of(work.source)
             outcomes = self._compile(work, mlir, scratch)
-            return [self._report(work, i, scratch, outcome) for i, outcome in enumerate(outcomes)]
+            shapes = None if all(each.failure for each in outcomes) else shapes_of_model(mlir)
+            return [self._report(work, i, scratch, each, shapes) for i, each in enumerate(outcomes)]
 
     def failure_of(self, job: Job, error: Exception) -> Report:
         """The report of a job for which one of the other methods raised `error`."""
+        self.discard_older(job)
         if isinstance(error, ImportFailed):
             log = results.keep_log(error.log, None, self._log_dir)
             return results.failure(job, str(error), error.command, log)
         return results.failure(job, results.describe(job, error))
 
+    def discard_older(self, job: Job) -> None:
+        """For a job that yields no module, so that `--out-dir` does not show an earlier one."""
+        if folder := self._out_folder(job):
+            try:
+                results.discard(folder)
+            except OSError as error:
+                self._warn(f"{as_text(folder)}: an older module is left in it: {error.strerror}")
+
     def _compile(self, work: Work, mlir: Path, scratch: Path) -> list[Outcome]:
         name, settings, sides = work.source.mlir_name, self._settings, []
         for job, compiler in zip(work.jobs, self._compilers, strict=True):
             flags = self._spellers[compiler.path](flag.staged for flag in job.flags)
-            sides.append(Invocation(compiler, name, tuple(flags), job.inputs | {name: str(mlir)}))
+            inputs = job.inputs | {name: str(mlir)}
+            sides.append(
+                Invocation(compiler, name, tuple(flags), inputs, job.staged_folders, job.programs)
+            )
         task = Task(tuple(sides), settings.repeat, settings.timeout, settings.passes)
         return self._measure(task, scratch, self._stop)
 
-    def _report(self, work: Work, side: int, scratch: Path, outcome: Outcome) -> Report:
+    def _report(
+        self, work: Work, side: int, scratch: Path, outcome: Outcome, shapes: Shapes | None
+    ) -> Report:
         job, folder, failure = work.jobs[side], side_folder(scratch, side), outcome.failure
         if outcome.warning:
             self._warn(f"{job.info.name}: {outcome.warning}")
         if not failure:
+            facts = Facts(outcome.measurement, shapes)
             try:
-                entry = results.read_entry(job, folder, outcome.measurement)
+                entry = results.read_entry(job, folder, facts)
             except FileError as error:
                 failure = f"wrote a {os.path.basename(error.path)} that {error.cause}"
             else:
-                cached_in = self._store(work, folder, outcome.measurement)
+                cached_in = self._store(work, folder, facts, outcome.worker_surroundings)
                 return results.success(entry, folder, cached_in, self._out_folder(job))
         log = results.keep_log(side_log(scratch, side), self._out_folder(job), self._log_dir)
         which = "the baseline compiler" if side < len(work.jobs) - 1 else "the compiler"
@@ -149,14 +186,20 @@ class Pipeline:
         commands.append([compiler.path, mlir, *flags, "-o", MODULE_FILENAME])
         return " && ".join(map(shlex.join, commands))
 
-    def _store(self, work: Work, folder: Path, measurement: Measurement) -> Path | None:
+    def _store(
+        self, work: Work, folder: Path, facts: Facts, worker_surroundings: str | None
+    ) -> Path | None:
         if not self._cache or not work.key:
             return None
-        if not unchanged(work.stamps):
-            self._warn(f"{work.jobs[0].info.name}: not cached; its inputs changed meanwhile")
+        name = work.jobs[0].info.name
+        if not unchanged(work.stamps) or any(map(os.path.exists, work.absent)):
+            self._warn(f"{name}: not cached; its inputs changed meanwhile")
+            return None
+        if worker_surroundings not in (None, work.surroundings_digest):
+            self._warn(f"{name}: not cached; the worker has other linkers, tools or variables")
             return None
         try:
-            self._cache.store(work.key, folder, measurement)
+            self._cache.store(work.key, folder, facts)
         except (OSError, FileError) as error:
             self._warn(f"{as_text(self._cache.folder)}: the result is not cached: {error}")
             return None

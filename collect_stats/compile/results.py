@@ -4,26 +4,32 @@ import contextlib
 import os
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from benchmark_defs.paths import MODULE_FILENAME, SCHEDULING_STATS_FILENAME
 from collect_stats.collect.entries import compiled_entry
-from collect_stats.compile.cache.store import files_in
+from collect_stats.compile.cache.store import Facts, files_in
+from collect_stats.compile.digests import recall, remember
 from collect_stats.compile.jobs import Job
 from collect_stats.errors import FileError
 from collect_stats.files import as_text, naming, replacing
 from collect_stats.model.metrics import median
-from collect_stats.model.report import Entry, Measurement, Problem, Report
+from collect_stats.model.report import Entry, Problem, Report
 
 LOG_FILENAME = "compile.log"
+# Lists the other files that a compile wrote, so that they can be told from the user's own.
+_SIDE_OUTPUTS = ".side-outputs"
+_USUAL_OUTPUTS = (MODULE_FILENAME, SCHEDULING_STATS_FILENAME)
 
 
-def read_entry(job: Job, folder: Path, measurement: Measurement) -> Entry:
+def read_entry(job: Job, folder: Path, facts: Facts) -> Entry:
+    module, statistics = (folder / name for name in _USUAL_OUTPUTS)
+    measurement = facts.measurement
     return replace(
-        compiled_entry(folder / MODULE_FILENAME, folder / SCHEDULING_STATS_FILENAME, job.info),
+        compiled_entry(module, statistics, job.info, model_shapes=facts.model_shapes),
         compilation_time_ms=median(measurement.wall_ms),
         measurement=replace(measurement, flags=tuple(as_text(flag.given) for flag in job.flags)),
     )
@@ -57,10 +63,26 @@ def describe(job: Job, error: Exception) -> str:
 def _deliver(folder: Path, destination: Path) -> None:
     """Each file arrives whole or not at all."""
     with naming(destination, "written"):
-        for file in files_in(folder):
-            with replacing(destination / file.relative_to(folder)) as draft:
-                shutil.copyfile(file, draft)
-        (destination / LOG_FILENAME).unlink(missing_ok=True)
+        names = [str(file.relative_to(folder)) for file in files_in(folder)]
+        discard(destination, keep=names)
+        if others := [os.fsencode(name) for name in names if name not in _USUAL_OUTPUTS]:
+            remember(destination / _SIDE_OUTPUTS, others)
+        try:
+            for name in names:
+                with replacing(destination / name) as draft:
+                    shutil.copyfile(folder / name, draft)
+        except OSError:
+            discard(destination)  # What is left would be a mix of two compiles.
+            raise
+
+
+def discard(out_folder: Path, keep: Collection[str] = ()) -> None:
+    """Removes what an earlier run delivered, which could be taken for this one's."""
+    others = map(os.fsdecode, recall(out_folder / _SIDE_OUTPUTS, list[bytes]) or ())
+    for name in {*_USUAL_OUTPUTS, LOG_FILENAME, _SIDE_OUTPUTS, *others}.difference(keep):
+        if (file := out_folder / name).resolve().is_relative_to(out_folder.resolve()):
+            with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+                file.unlink()
 
 
 def keep_log(log: Path, out_folder: Path | None, log_dir: Path | None) -> str | None:
@@ -68,8 +90,7 @@ def keep_log(log: Path, out_folder: Path | None, log_dir: Path | None) -> str | 
     with contextlib.suppress(OSError):
         if out_folder:
             out_folder.mkdir(parents=True, exist_ok=True)
-            for stale in (MODULE_FILENAME, SCHEDULING_STATS_FILENAME):
-                (out_folder / stale).unlink(missing_ok=True)
+            discard(out_folder)
             return as_text(shutil.copyfile(log, out_folder / LOG_FILENAME))
     for folder in dict.fromkeys((log_dir, None)):
         with contextlib.suppress(OSError):

@@ -1,9 +1,12 @@
 """A model as the pipeline sees it: the files that it consists of, and how they become MLIR."""
 
 import functools
+import mmap
 import os
+import re
+from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from collect_stats.compile.compiler import find_tool
 from collect_stats.compile.digests import file_digest, recall, remember, stamp
@@ -11,9 +14,13 @@ from collect_stats.errors import FileError
 from collect_stats.files import as_text, naming, require_regular
 from collect_stats.read.weights.onnx import OnnxOutline, read_outline
 
+T = TypeVar("T")
+
 _ONNX_IMPORTER = "iree-import-onnx"
 # IREE lacks most operators of older opsets, and the importer can convert up to this one.
 _OLDEST_OPSET = 17
+# Bytecode holds this attribute as text too.
+_OBJECT_PATH = re.compile(rb'executable\.object<\s*\{[^"]{0,200}?path\s*=\s*"([^"\n]{1,4096})"')
 
 
 class Source(NamedTuple):
@@ -24,6 +31,7 @@ class Source(NamedTuple):
     stamps: dict[str, str]  # Of the model, and then of the files that hold its weights.
     importer: str | None = None
     importer_flags: tuple[str, ...] = ()
+    objects: tuple[str, ...] = ()  # The files that the MLIR names, as it spells them.
 
     @property
     def import_argv(self) -> list[str]:
@@ -38,13 +46,14 @@ def plan_source(model: Path, compiler: str, memo_dir: Path | None = None) -> Sou
         require_regular(model)
         stamps = {str(model): stamp(model)}
     if model.suffix.lower() != ".onnx":
-        return Source(model, model.name, stamps)
+        found = _remembered("objects", _read_objects, _Objects, model, stamps[str(model)], memo_dir)
+        return Source(model, model.name, stamps, objects=tuple(map(os.fsdecode, found.paths)))
 
     importer = find_tool(_ONNX_IMPORTER, os.path.dirname(compiler))
     if importer is None:
         cause = f"needs {_ONNX_IMPORTER}; install it with `pip install iree-base-compiler`"
         raise FileError(as_text(model), cause)
-    outline = _outline(model, stamps[str(model)], memo_dir)
+    outline = _remembered("outline", read_outline, OnnxOutline, model, stamps[str(model)], memo_dir)
     weights = (os.path.join(model.parent, os.fsdecode(name)) for name in outline.weight_files)
     stamps |= {path: stamp(path) for path in filter(os.path.isfile, weights)}
     flags: tuple[str, ...] = ()
@@ -53,15 +62,39 @@ def plan_source(model: Path, compiler: str, memo_dir: Path | None = None) -> Sou
     return Source(model, f"{model.stem}.mlir", stamps, importer, flags)
 
 
+class _Objects(NamedTuple):
+    paths: tuple[bytes, ...]
+
+
+def _read_objects(model: Path) -> _Objects:
+    with naming(model), open(model, "rb") as file:
+        if not os.fstat(file.fileno()).st_size:
+            return _Objects(())
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            spelt = sorted(set(_OBJECT_PATH.findall(content)))
+    return _Objects(tuple(re.sub(rb"\\([0-9A-F]{2})", _escaped_byte, path) for path in spelt))
+
+
+def _escaped_byte(escape: re.Match[bytes]) -> bytes:
+    return bytes.fromhex(escape[1].decode())
+
+
 @functools.lru_cache
-def _outline(model: Path, model_stamp: str, memo_dir: Path | None) -> OnnxOutline:
-    """Remembered by the model's digest, so that a cached run never imports the onnx package."""
+def _remembered(
+    name: str,
+    read: Callable[[Path], T],
+    kind: type[T],
+    model: Path,
+    model_stamp: str,
+    memo_dir: Path | None,
+) -> T:
+    """By the model's digest, so that a cached run never parses it or imports the onnx package."""
     if memo_dir is None:
-        return read_outline(model)
-    memo = memo_dir / f"outline-{file_digest(model, memo_dir)}"
-    if known := recall(memo, OnnxOutline):
+        return read(model)
+    memo = memo_dir / f"{name}-{file_digest(model, memo_dir)}"
+    if known := recall(memo, kind):
         return known
-    outline = read_outline(model)
+    value = read(model)
     if stamp(model) == model_stamp:
-        remember(memo, outline)
-    return outline
+        remember(memo, value)
+    return value

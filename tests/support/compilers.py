@@ -10,6 +10,10 @@ from tests.support.commands import COMPILER
 from tests.support.data import SOURCES
 from tests.support.files import write
 
+EXPORT = (
+    "--iree-preprocessing-pass-pipeline=builtin.module(iree-flow-outline-constants,"
+    "iree-io-export-parameters{path=weights.irpa minimum-size=4096})"
+)
 WRAPPER = """#!{python} -IS
 import os, signal, subprocess, sys, time
 arguments = sys.argv[1:]
@@ -41,6 +45,25 @@ def wrapper(name="counting"):
     path = write(Path(name, "iree-compile").absolute(), text)
     path.chmod(0o755)
     return path
+
+
+def script(path, body):
+    path = write(path, f"#!/bin/sh\n{body}\n")
+    path.chmod(0o755)
+    return path
+
+
+def linker():
+    """`./mylld`, which finds the real linker beside itself."""
+    Path("real-lld").symlink_to(Path(COMPILER).with_name("iree-lld"))
+    return script("mylld", 'exec "$(dirname "$0")/real-lld" "$@"')
+
+
+def weighty_model(name, value):
+    """Its one constant is large enough for `EXPORT` to move."""
+    kind, numbers = "tensor<2048xf32>", [value + n / 2 for n in range(2048)]
+    body = f"%w = arith.constant dense<{numbers}> : {kind}\n%r = arith.addf %a, %w : {kind}"
+    return write(name, f"func.func @f(%a: {kind}) -> {kind} {{\n{body}\nreturn %r : {kind}\n}}")
 
 
 def calls():

@@ -5,12 +5,13 @@ import os
 import platform
 import re
 import subprocess
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from collect_stats.compile.compiler import Compiler
-from collect_stats.compile.digests import digest_of, file_digest
+from collect_stats.compile.digests import digest_of, file_digest, stamp
 from collect_stats.compile.flags import depends_on_host
+from collect_stats.compile.jobs import Job
+from collect_stats.compile.programs import wrapped_packages
 from collect_stats.compile.sources import Source
 from collect_stats.files import as_text
 
@@ -31,8 +32,20 @@ def source_key(source: Source, compiler: Compiler, memo_dir: Path) -> str:
     contents = [file_digest(path, memo_dir) for path in source.stamps]
     if not source.importer:
         return digest_of(contents)
-    tools = _packages_beside(source.importer) or compiler.fingerprint
+    importer = source.importer
+    parts = _importer_parts(importer, stamp(importer), os.environ.get("PYTHONPATH"))
+    tools = [_packages_beside(importer), *(file_digest(path, memo_dir) for path in parts)]
+    if not parts:  # It is not pip's, so it is taken to come from the compiler's build.
+        tools += [file_digest(importer, memo_dir), compiler.fingerprint]
     return digest_of(["import", contents, tools, source.importer_flags])
+
+
+@functools.lru_cache
+def _importer_parts(importer: str, _stamp: str, _python_path: str | None) -> list[Path]:
+    """The importer's sources and versions, wherever its Python finds them."""
+    patterns = ("version*.py", "extras/onnx_importer.py", "tools/import_onnx/*.py")
+    packages = wrapped_packages(importer, "iree.compiler", "onnx")
+    return [file for each in packages for glob in patterns for file in sorted(each.glob(glob))]
 
 
 def _packages_beside(importer: str) -> list[str]:
@@ -42,19 +55,24 @@ def _packages_beside(importer: str) -> list[str]:
 
 
 def compile_key(
-    compiler: Compiler,
-    source: Source,
-    flags: Sequence[str],
-    inputs: Mapping[str, str],
-    memo_dir: Path,
+    compiler: Compiler, source: Source, job: Job, surroundings_digest: str, memo_dir: Path
 ) -> str:
+    flags = [flag.staged for flag in job.flags]
+    inputs = job.inputs | {path: path for path in absolute_objects(source)}
     return digest_of(
         {
             "compiler": [compiler.fingerprint, compiler.version],
             "model": [as_text(source.mlir_name), source_key(source, compiler, memo_dir)],
             "flags": [as_text(flag) for flag in flags],
             "inputs": {as_text(name): file_digest(path, memo_dir) for name, path in inputs.items()},
-            "environment": {k: as_text(v) for k, v in os.environ.items() if k.startswith("IREE_")},
-            "cpu": host_cpu() if depends_on_host(flags) else platform.machine(),
+            "folders": sorted({as_text(name) for flag in job.flags for name in flag.folders}),
+            "surroundings": surroundings_digest,
+            "system": [platform.system(), platform.machine()],
+            "cpu": host_cpu() if depends_on_host(flags) else None,
         }
     )
+
+
+def absolute_objects(source: Source) -> list[str]:
+    """The others can only be found in a folder that a flag names."""
+    return [path for path in source.objects if os.path.isabs(path) and os.path.isfile(path)]

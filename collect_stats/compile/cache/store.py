@@ -18,17 +18,25 @@ from collect_stats.compile.measure.process import POLL_SECONDS
 from collect_stats.errors import FileError
 from collect_stats.files import StrPath
 from collect_stats.model.report import Measurement
+from collect_stats.model.shapes import Shapes
 
 DEFAULT_LIMIT_BYTES = 5 << 30
 # Raised whenever keys or entries change, so that two releases never read each other's.
-_VERSION = 2
+_VERSION = 3
 _MANIFEST = "manifest.json"
 _ABANDONED_SECONDS = 24 * 3600
 
 
+class Facts(msgspec.Struct, frozen=True):
+    """What an entry's files do not tell."""
+
+    measurement: Measurement = Measurement()
+    model_shapes: Shapes | None = None
+
+
 class _Manifest(msgspec.Struct, frozen=True):
-    measurement: Measurement
-    checksum: str  # Of the key, the measurement and every file.
+    facts: Facts
+    checksum: str  # Of the key, the facts and every file.
 
 
 class Usage(NamedTuple):
@@ -63,7 +71,7 @@ class Cache:
         """The folder of an entry's files, which may be evicted at any moment."""
         return self._entries / key / "files"
 
-    def find(self, key: str) -> Measurement | None:
+    def find(self, key: str) -> Facts | None:
         """None for an entry that is missing or damaged."""
         entry = self._entries / key
         try:
@@ -71,22 +79,22 @@ class Cache:
             digests = self._digests(self.files_of(key))
         except (OSError, FileError, msgspec.DecodeError, UnicodeDecodeError):
             return None
-        if manifest.checksum != digest_of((key, manifest.measurement, digests)):
+        if manifest.checksum != digest_of((key, manifest.facts, digests)):
             return None
         with contextlib.suppress(OSError):
             os.utime(entry)
-        return manifest.measurement
+        return manifest.facts
 
     def _digests(self, folder: Path) -> dict[str, str]:
         return {str(f.relative_to(folder)): file_digest(f, self.memos) for f in files_in(folder)}
 
-    def store(self, key: str, folder: Path, measurement: Measurement) -> None:
+    def store(self, key: str, folder: Path, facts: Facts) -> None:
         """Copies `folder` in, replacing any entry for `key`. The caller holds the key's lock."""
         entry = self._entries / key
         with self._draft() as draft:
             shutil.copytree(folder, draft / "files")
             digests = self._digests(draft / "files")
-            manifest = _Manifest(measurement, digest_of((key, measurement, digests)))
+            manifest = _Manifest(facts, digest_of((key, facts, digests)))
             (draft / _MANIFEST).write_bytes(msgspec.json.encode(manifest))
             self._entries.mkdir(exist_ok=True)
             self._remove(entry)

@@ -1,7 +1,6 @@
 """What runs on a dask worker. Files come and go in the messages, so no file system is shared."""
 
 import os
-import tempfile
 import threading
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,9 +9,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from collect_stats.compile.cache.store import files_in
+from collect_stats.compile.cache.surroundings import surroundings
 from collect_stats.compile.compiler import COMPILER, Compiler, find_tool, identify
 from collect_stats.compile.digests import unchanged
 from collect_stats.compile.measure.task import Outcome, Task, measure
+from collect_stats.compile.scratch import scratch_folder
 from collect_stats.errors import CollectStatsError
 
 COMPILERS_VARIABLE = "COLLECT_STATS_COMPILERS"
@@ -66,7 +67,7 @@ def run_task(
     run_id: str, task: Task, parcels: dict[str, Parcel]
 ) -> tuple[list[Outcome], dict[str, bytes]]:
     """`parcels` are the inputs by the client's paths. Returns the files that the task left, too."""
-    with tempfile.TemporaryDirectory(prefix="collect-stats-") as folder:
+    with scratch_folder() as folder:
         here = {path: Path(folder, str(index)) for index, path in enumerate(parcels)}
         for path, parcel in parcels.items():
             here[path].write_bytes(parcel.content)
@@ -82,4 +83,7 @@ def run_task(
         (scratch := Path(folder, "scratch")).mkdir()
         stop = _stops.setdefault(run_id, threading.Event())
         outcomes = measure(replace(task, sides=sides), scratch, stop)
+        last = sides[-1]
+        found = surroundings(last.programs, [last.compiler.executable, *last.inputs.values()])
+        outcomes = [replace(outcome, worker_surroundings=found.digest) for outcome in outcomes]
         return outcomes, {str(f.relative_to(scratch)): f.read_bytes() for f in files_in(scratch)}

@@ -12,7 +12,8 @@ from concurrent.futures import CancelledError
 from pathlib import Path
 from typing import NamedTuple
 
-from collect_stats.errors import CollectStatsError, UsageError
+from collect_stats.compile.scratch import require_posix
+from collect_stats.errors import CollectStatsError
 
 POLL_SECONDS = 0.05
 _SUPERVISOR = str(Path(__file__).with_name("supervisor.py"))
@@ -48,8 +49,7 @@ def run_in_turns(
     env: Mapping[str, str] | None = None,
 ) -> list[Finished]:
     """Raises CancelledError once `stop` is set. Each command's times cover only its own turns."""
-    if os.name != "posix":
-        raise UsageError("running the compiler needs Linux or macOS; on Windows, use WSL")
+    require_posix()
     argv = [sys.executable, "-I", "-S", _SUPERVISOR, str(timeout or 0)]
     for command in commands:
         words = [os.path.abspath(command.folder), os.path.abspath(command.log), *command.argv]

@@ -1,7 +1,9 @@
 """Compiles a task in a scratch folder and measures it. The same code runs here and on workers."""
 
+import contextlib
+import os
 import platform
-import shutil
+import tempfile
 import threading
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,9 +12,11 @@ import msgspec
 from msgspec.structs import replace
 
 from benchmark_defs.paths import MODULE_DIR_VARIABLE, MODULE_FILENAME, STATISTICS_FLAGS
+from collect_stats.compile.cache.surroundings import TOOLCHAIN_VARIABLE
 from collect_stats.compile.compiler import Compiler
 from collect_stats.compile.flags import bare_name
 from collect_stats.compile.measure.process import Command, Finished, Sample, run_in_turns
+from collect_stats.compile.measure.staging import staged
 from collect_stats.model.report import Measurement, PassTime
 from collect_stats.read.compiler.pass_timing import TIMING_FLAGS, slowest_passes
 
@@ -24,6 +28,8 @@ class Invocation(msgspec.Struct, frozen=True):
     model: str
     flags: tuple[str, ...]
     inputs: dict[str, str]
+    folders: tuple[str, ...]  # That must be there, though no input may be in them.
+    programs: tuple[str, ...]  # That the flags name, to be found on PATH.
 
 
 class Task(msgspec.Struct, frozen=True):
@@ -41,6 +47,7 @@ class Outcome(msgspec.Struct, frozen=True):
     measurement: Measurement
     failure: str | None = None
     warning: str | None = None
+    worker_surroundings: str | None = None  # Their digest, if a cluster did the work.
 
 
 def side_folder(scratch: Path, index: int) -> Path:
@@ -62,8 +69,8 @@ def measure(task: Task, scratch: Path, stop: threading.Event) -> list[Outcome]:
     order = list(range(len(task.sides)))
     for _ in range(task.repeat):
         alive = [index for index in order if not any(run.failure for run in runs[index])]
-        staged = [(task.sides[i], side_folder(scratch, i), side_log(scratch, i)) for i in alive]
-        for index, finished in zip(alive, _compile(staged, (), task.timeout, stop), strict=True):
+        placed = [(task.sides[i], side_folder(scratch, i), side_log(scratch, i)) for i in alive]
+        for index, finished in zip(alive, _compile(placed, (), task.timeout, stop), strict=True):
             runs[index].append(finished)
         order.reverse()  # Neither side always goes first.
 
@@ -87,25 +94,34 @@ def _compile(
     stop: threading.Event,
 ) -> list[Finished]:
     """Each invocation comes with its folder and its log."""
+    if not sides:
+        return []
     commands = []
-    for side, folder, log in sides:
-        # The input's spelling is stored in the module, so every input goes by a relative name.
-        shutil.rmtree(folder, ignore_errors=True)
-        for name, source in side.inputs.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).symlink_to(source)
-        flags = [*side.flags, *STATISTICS_FLAGS, *more_flags, "-o", MODULE_FILENAME]
-        flags = [flag.replace(MODULE_DIR_VARIABLE, ".") for flag in flags]
-        commands.append(
-            Command([side.compiler.executable, bare_name(side.model), *flags], log, folder)
-        )
-    results = run_in_turns(commands, stop, timeout) if commands else []
-    for index, (side, folder, _) in enumerate(sides):
-        for name in side.inputs:
-            (folder / name).unlink(missing_ok=True)
+    with contextlib.ExitStack() as stack:
+        for side, folder, log in sides:
+            # The input's spelling is stored in the module, so every input goes by a relative name.
+            stack.enter_context(staged(folder, side.model, side.inputs, side.folders))
+            flags = [*side.flags, *STATISTICS_FLAGS, *more_flags, "-o", MODULE_FILENAME]
+            flags = [flag.replace(MODULE_DIR_VARIABLE, ".") for flag in flags]
+            argv = [side.compiler.executable, bare_name(side.model), *flags]
+            commands.append(Command(argv, log, folder))
+        temporary = stack.enter_context(tempfile.TemporaryDirectory(dir=folder.parent))
+        results = run_in_turns(commands, stop, timeout, _environment(temporary))
+    for index, (_, folder, _) in enumerate(sides):
         if not results[index].failure and not (folder / MODULE_FILENAME).is_file():
             results[index] = results[index]._replace(failure="ended well, but wrote no module")
     return results
+
+
+def _environment(temporary: str) -> dict[str, str]:
+    """Ours, with relative paths that still lead somewhere, and nothing left by a killed linker."""
+    search_path = os.pathsep.join(map(os.path.abspath, os.get_exec_path()))
+    paths = {
+        name: os.path.abspath(value)
+        for name, value in os.environ.items()
+        if TOOLCHAIN_VARIABLE.fullmatch(name) and "/" in value and os.path.exists(value)
+    }
+    return os.environ | paths | {"PATH": search_path, "TMPDIR": temporary}
 
 
 def _passes(
