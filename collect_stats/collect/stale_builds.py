@@ -72,7 +72,7 @@ def _judge(
 
     makers = {each: edge for each in files if (edge := maker(each.path, each.line))}
     unclaimed = [each for each in files if each.line and each not in makers]
-    if unclaimed and manifest.has_dyndep:
+    if unclaimed:
         makers |= _dyndep_makers(log, manifest, unclaimed)
     stats_makers = {
         each: edge for each in makers if each.stats_path and (edge := maker(each.stats_path))

@@ -13,7 +13,6 @@ _STATEMENT = re.compile(rb"\nbuild +((?:[^:$\n]++|\$.)*+): *([\w.-]+)(.*)" + BLO
 _BINDING = re.compile(rb"\n +([\w.-]+) *= *(.*)")
 _WORD = re.compile(rb"\|[|@]?|(?:[^ |$]++|\$.?)++")
 _SHELL_SAFE = re.compile(rb"[\w+./-]*")
-_UNUSUAL_IN_PATH = re.compile(rb"\./|//|\\|/\.|/$")
 
 
 def bindings_in(block: bytes) -> list[tuple[bytes, bytes]]:
@@ -22,9 +21,7 @@ def bindings_in(block: bytes) -> list[tuple[bytes, bytes]]:
 
 def canonical(path: bytes) -> bytes:
     """One spelling for each file, with forward slashes."""
-    if _UNUSUAL_IN_PATH.search(path):
-        return posixpath.normpath(path.replace(b"\\", b"/"))
-    return path
+    return posixpath.normpath(path.replace(b"\\", b"/"))
 
 
 def _for_posix(path: bytes) -> bytes:
@@ -47,6 +44,8 @@ class Edge:
         if not found:
             raise FormatError("has a build statement without a rule")
         outputs, rule_name, inputs, block = found.groups()
+        if b"||" in outputs or b"|@" in outputs:
+            raise FormatError("has a build statement with || or |@ among its outputs")
         self.is_phony = rule_name == b"phony"
         rule = {} if self.is_phony else scope.rule(rule_name)
         if rule is None:

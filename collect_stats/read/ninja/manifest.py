@@ -1,5 +1,6 @@
 """A `build.ninja` with the files that it includes. An edge is evaluated only when asked for."""
 
+import bisect
 import functools
 import os
 import re
@@ -14,7 +15,7 @@ from collect_stats.read.text import read_text
 
 _CONTINUATION = re.compile(rb"(\n *#.*|\$\$)|\$\n *")
 _NOT_AN_EDGE = re.compile(rb"\n(?![ #\n]|build |\Z)(.*)" + BLOCK)
-_OUTPUTS = re.compile(rb"\nbuild ((?:[^:$\n]++|\$.)*+)(:?)")
+_OUTPUTS = re.compile(rb"\nbuild (?:((?:[^:$\n]++|\$.)++):)?")
 _ASSIGNMENT = re.compile(rb"([\w.-]+) *= *(.*)")
 _RULE_VARIABLES = frozenset(
     b"command depfile deps description dyndep generator msvc_deps_prefix pool restat rspfile "
@@ -22,6 +23,9 @@ _RULE_VARIABLES = frozenset(
 )
 # Stands for a space inside a path while a line is split. Ninja allows no NUL in a manifest.
 _INNER_SPACE = b"\0"
+# Marks outputs that only the whole edge can tell, as when they use one of its bindings.
+_NEEDS_EDGE = b"\1"
+_UNUSUAL = (_NEEDS_EDGE, b"\\", b"./", b"/.", b"//", b"/ ", b"/\n")
 
 
 class _Run:
@@ -29,7 +33,6 @@ class _Run:
 
     def __init__(self, text: bytes, scope: Scope, moment: int) -> None:
         self.text, self.scope, self.moment = text, scope, moment
-        self.edges: dict[int, Edge] = {}
 
     @functools.cached_property
     def bound_names(self) -> set[bytes]:
@@ -45,8 +48,12 @@ class Manifest:
         self._expand = Expander()
         self._top = Scope()
         self._moment = self._files = self._bytes = 0
-        self._places: dict[bytes, tuple[_Run, int]] = {}
-        self.has_dyndep = False
+        # A statement's place is its offset in all the runs, laid end to end.
+        self._runs: list[_Run] = []
+        self._run_starts: list[int] = []
+        self._indexed_bytes = 0
+        self._places: dict[bytes, int] = {}
+        self._edges: dict[int, Edge] = {}
         self._read(name, self._top, depth=0)
 
     @property
@@ -58,12 +65,14 @@ class Manifest:
         """The one that makes `output`, a canonical path. Its other outputs give the same object."""
         if output not in self._places:
             return None
-        return self._edge_at(*self._places[output])
+        return self._edge_at(self._places[output])
 
-    def _edge_at(self, run: _Run, start: int) -> Edge:
-        if start not in run.edges:
-            run.edges[start] = Edge(run.text, start, run.scope, run.moment, self._expand)
-        return run.edges[start]
+    def _edge_at(self, place: int) -> Edge:
+        if place not in self._edges:
+            index = bisect.bisect(self._run_starts, place) - 1
+            run, start = self._runs[index], place - self._run_starts[index]
+            self._edges[place] = Edge(run.text, start, run.scope, run.moment, self._expand)
+        return self._edges[place]
 
     def _read(self, path: bytes, scope: Scope, depth: int) -> None:
         limits.check(depth, limits.MANIFEST_DEPTH, "levels of included files")
@@ -76,7 +85,6 @@ class Manifest:
             raise FormatError("is not a ninja manifest: it holds a NUL byte")
         if b"$\n" in text:
             text = _CONTINUATION.sub(lambda found: found[1] or b"", text)
-        self.has_dyndep = self.has_dyndep or b" dyndep" in text
         position = 0
         for statement in _NOT_AN_EDGE.finditer(text):
             self._index(_Run(text[position : statement.start()], scope, self._moment))
@@ -102,29 +110,53 @@ class Manifest:
 
     def _index(self, run: _Run) -> None:
         """Notes where each output's statement is. This is all that most edges cost."""
+        starts, texts = [], []
         for statement in _OUTPUTS.finditer(run.text):
-            place = (run, statement.start())
-            outputs = self._plain_outputs(statement[1], run) if statement[2] else None
-            for output in self._edge_at(*place).outputs if outputs is None else outputs:
-                self._places[output] = place
-
-    def _plain_outputs(self, text: bytes, run: _Run) -> list[bytes] | None:
-        """None where it takes the whole edge to tell them."""
-        if b"$" not in text:
-            return [canonical(word) for word in text.replace(b"|", b" ").split(b" ") if word]
-        pieces = DOLLAR.split(text.replace(b"|", b" "))
-        expanded = pieces[:1]
-        for index in range(1, len(pieces), 4):
-            braced, bare, escaped, following = pieces[index : index + 4]
-            if escaped in (b" ", b":", b"$"):
-                value = escaped
-            elif escaped is None and (braced or bare) not in run.bound_names:
-                value = self._expand.counted(run.scope.value(braced or bare))
+            starts.append(self._indexed_bytes + statement.start())
+            texts.append(statement[1] or _NEEDS_EDGE)
+        if not starts:
+            return
+        self._runs.append(run)
+        self._run_starts.append(self._indexed_bytes)
+        self._indexed_bytes += len(run.text)
+        outputs = self._expanded_outputs(texts, run)
+        # Lines that are not canonical as written are few, and found quickest in the whole text.
+        unusual = _lines_with(outputs + b"\n", _UNUSUAL)
+        places = self._places
+        for start, line in zip(starts, outputs.split(b"\n"), strict=True):
+            if line not in unusual:
+                for word in line.split(b" "):
+                    places[word.replace(_INNER_SPACE, b" ")] = start
+            elif _NEEDS_EDGE in line:
+                places.update(dict.fromkeys(self._edge_at(start).outputs, start))
             else:
-                return None
-            expanded += value.replace(b" ", _INNER_SPACE), following
-        words = b"".join(expanded).split(b" ")
-        return [canonical(word.replace(_INNER_SPACE, b" ")) for word in words if word]
+                for word in filter(None, line.split(b" ")):
+                    places[canonical(word.replace(_INNER_SPACE, b" "))] = start
+        places.pop(b"", None)
+
+    def _expanded_outputs(self, texts: list[bytes], run: _Run) -> bytes:
+        """A line for each statement. Each `$` form is worked out once."""
+        known = {b"$ ": _INNER_SPACE, b"$:": b":", b"$$": b"$"}
+
+        def replacement(found: re.Match[bytes]) -> bytes:
+            form = found[0]
+            if form not in known:
+                name = found[1] or found[2]
+                value = run.scope.value(name) if name and name not in run.bound_names else b"\n"
+                known[form] = _NEEDS_EDGE if b"\n" in value else value.replace(b" ", _INNER_SPACE)
+            return self._expand.counted(known[form])
+
+        return DOLLAR.sub(replacement, b"\n".join(texts).replace(b"|", b" "))
+
+
+def _lines_with(text: bytes, marks: tuple[bytes, ...]) -> set[bytes]:
+    lines = set()
+    for mark in marks:
+        end = 0
+        while (position := text.find(mark, end)) >= 0:
+            end = text.index(b"\n", position)
+            lines.add(text[text.rfind(b"\n", 0, position) + 1 : end])
+    return lines
 
 
 def read_manifest(build_dir: StrPath, name: str) -> Manifest:
