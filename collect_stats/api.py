@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from collect_stats import limits
 from collect_stats.collect.reports import report_on_build
+from collect_stats.collect.wanted import Wanted
 from collect_stats.errors import python_warning
 from collect_stats.files import StrPath, naming
 from collect_stats.model.log import module_target
@@ -36,7 +37,7 @@ def read_module(path: StrPath) -> Module:
 def collect_build(build_dir: StrPath, *, commit: str | None = None, detail: bool = True) -> Report:
     """What `collect-stats collect` reports. Unreadable inputs are in the report's `problems`."""
     found = find_commit(commit, build_dir)
-    return report_on_build(build_dir, python_warning, detail=detail, commit=found)
+    return report_on_build(build_dir, python_warning, wanted=Wanted(detail=detail), commit=found)
 
 
 def load_report(path: StrPath) -> Report:

@@ -70,16 +70,18 @@ def _flags(name: str, strippable: Strippable) -> Iterator[Advice]:
 def _large_constants(name: str, sizes: ModuleComponentSizes) -> Iterator[Advice]:
     size = sizes.const_component_bytes
     if size >= LARGE_CONSTANT_BYTES:
+        share = f" ({show_share(size, sizes.file_bytes)} of the file)" if sizes.file_bytes else ""
         yield Advice(
             name,
             "large_constants",
-            f"{show(size)} of constants ({show_share(size, sizes.file_bytes)} of the file) "
-            "would be better off in a parameter file",
-            None,
+            f"up to {show(size)} of constants{share} can move to a parameter file. That is no "
+            "saving, since the file ships too, but several modules can share it",
+            0,
             False,
             _EXPORT_FLAG,
             "The program must load weights.irpa too, and the compiler can no longer fold or repack "
             "those weights. Older compilers may also need --iree-opt-const-eval=false.",
+            size,
         )
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from collect_stats.errors import UsageError
 from collect_stats.model import parts
 from collect_stats.model.breakdown import Breakdown, Row
@@ -10,6 +12,8 @@ from collect_stats.model.report import Entry
 
 OUTSIDE_KERNELS = "[dispatch bytes outside kernels]"
 NOT_TAKEN_APART = "[not taken apart]"
+_CODE = (parts.DISPATCH, parts.LIBRARY)
+NOT_KNOWN = "[not known]"
 
 
 def sections(component: Part) -> list[Part]:
@@ -43,14 +47,28 @@ def section_rows(entry: Entry, component: Part, *, open_kernels: bool = False) -
     """The component whole where it has no sections. With `open_kernels`, a row for each kernel."""
     found = sections(component) if entry.tree else []
     if not found:
-        return [Row(component.name, component.bytes, exact=component.exact)]
+        return [_whole(component)]
     rows = []
     for section in found:
         if open_kernels and holds_kernels(section):
-            rows += kernel_rows(entry)
+            inside = {(kernel.target, kernel.name) for kernel in section.children}
+            rows += [row for row in kernel_rows(entry) if (row.target, row.name) in inside]
         elif section.bytes:
             rows.append(Row(f"{component.name}: {section.name}", section.bytes))
+    if component.lower_bound:
+        rows.append(Row(f"{component.name}: {NOT_KNOWN}", 0, lower_bound=True))
     return rows
+
+
+def _whole(part: Part) -> Row:
+    return Row(part.name, part.bytes, exact=part.exact, lower_bound=part.lower_bound)
+
+
+def shipped_tree(entry: Entry) -> Part:
+    """The module's tree, with what ships beside it after its components."""
+    children = entry.shipped_parts
+    root = parts.sum_of(entry.name, children, "module")
+    return replace(root, lower_bound=any(child.lower_bound for child in children))
 
 
 def kernel_rows(entry: Entry) -> list[Row]:
@@ -74,7 +92,8 @@ def largest(rows: Sequence[Row], top: int | None) -> list[Row]:
         return ordered
     rest = ordered[top:]
     size, exact = sum(row.bytes for row in rest), all(row.exact for row in rest)
-    return [*ordered[:top], Row(f"[{len(rest):,} more]", size, exact=exact)]
+    is_bound = any(row.lower_bound for row in rest)
+    return [*ordered[:top], Row(f"[{len(rest):,} more]", size, exact=exact, lower_bound=is_bound)]
 
 
 def break_down(entries: Sequence[Entry], by: str, top: int | None) -> Breakdown:
@@ -84,40 +103,49 @@ def break_down(entries: Sequence[Entry], by: str, top: int | None) -> Breakdown:
             by in ("kernel", "section", "tree") and not entry.tree
         ):
             raise UsageError(f"the report holds no detail on {entry.name}; try --by component")
-    sizes = [entry.module_component_sizes for entry in entries]
     if by == "tree":
-        rows = [row for e in entries if e.tree for row in _tree_rows(e.name, e.tree, top)]
+        rows = [row for e in entries for row in _tree_rows(e.name, shipped_tree(e), top)]
     elif by == "module":
-        named = zip(entries, sizes, strict=True)
-        rows = largest([Row(e.name, size.file_bytes, e.name) for e, size in named], top)
+        rows = largest([replace(_whole(shipped_tree(e)), module=e.name) for e in entries], top)
     elif by == "kernel":
         rows = largest([row for entry in entries for row in kernel_rows(entry)], top)
-        dispatch = sum(size.total_dispatch_component_bytes for size in sizes)
-        if outside := dispatch - sum(row.bytes for row in rows):
-            rows.append(Row(OUTSIDE_KERNELS, outside))
+        code = [part for entry in entries for part in entry.shipped_parts if part.name in _CODE]
+        is_bound = any(part.lower_bound for part in code)
+        rest = sum(part.bytes for part in code) - sum(row.bytes for row in rows)
+        if rest or is_bound:
+            rows.append(Row(OUTSIDE_KERNELS, rest, lower_bound=is_bound))
     else:
         merged: dict[str, Row] = {}
         for row in (row for entry in entries for row in _grouped(entry, by)):
             known = merged.get(row.name, Row(row.name, 0))
-            exact = known.exact and row.exact
-            merged[row.name] = Row(row.name, known.bytes + row.bytes, exact=exact)
+            merged[row.name] = Row(
+                row.name,
+                known.bytes + row.bytes,
+                exact=known.exact and row.exact,
+                lower_bound=known.lower_bound or row.lower_bound,
+            )
         rows = largest(list(merged.values()), top)
     return Breakdown(by, sum(row.bytes for row in rows if row.leaf), tuple(rows))
 
 
 def _grouped(entry: Entry, by: str) -> list[Row]:
     if by == "component":
-        return [Row(each.name, each.bytes, exact=each.exact) for each in entry.components]
+        return [_whole(each) for each in entry.shipped_parts]
     if by == "section":
-        return [row for each in entry.components for row in section_rows(entry, each)]
-    return [Row(target, size) for target, size in entry.targets.items()]
+        return [row for each in entry.shipped_parts for row in section_rows(entry, each)]
+    rows = [Row(target, size) for target, size in entry.targets.items()]
+    for part in (part for part in entry.outside if part.name == parts.LIBRARY):
+        objects = [Row(each.target or each.name, each.bytes) for each in part.children]
+        rows += objects or [_whole(part)]
+    return rows
 
 
 def _tree_rows(module: str, part: Part, top: int | None, depth: int = 0) -> Iterator[Row]:
     name = module if part.kind == "module" else part.name
-    yield Row(name, part.bytes, module, part.target, part.exact, depth, not part.children)
+    row = Row(name, part.bytes, module, part.target, part.exact, depth, not part.children)
+    yield replace(row, lower_bound=True) if part.lower_bound else row
     shown, rest = list(part.children), []
-    if part.kind != "module":  # The four components always stand, and in one order.
+    if part.kind != "module":  # The components always stand, and in one order.
         shown.sort(key=lambda child: (child.kind == "rest", -child.bytes))
         if top:
             shown, rest = shown[:top], shown[top:]

@@ -1,6 +1,7 @@
 """Holds a report against its budgets, and works out budgets from a report."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -8,16 +9,22 @@ from collect_stats.analyse.breakdown import section_rows
 from collect_stats.model import metrics, parts
 from collect_stats.model.breakdown import Row
 from collect_stats.model.budget import Budget, BudgetResult, Check, glob_matches
-from collect_stats.model.metrics import values_of
+from collect_stats.model.metrics import METRICS, gated_samples_of, median
+from collect_stats.model.quantities import plural
 from collect_stats.model.report import Entry, Report
+from collect_stats.model.totals import counted_twice
 
 _Measured = tuple[Entry, dict[str, int]]
 _LARGEST_PARTS = 5
 _FIRST_BUDGETS = (metrics.FILE_BYTES, metrics.DISPATCH_BYTES, metrics.DISPATCH_COUNT)
-_COMPONENT_METRICS = {
-    parts.VM: metrics.VM_BYTES.key,
-    parts.CONST: metrics.CONST_BYTES.key,
-    parts.DISPATCH: metrics.DISPATCH_BYTES.key,
+_PARTS_OF: dict[str, tuple[str, ...]] = {
+    metrics.FILE_BYTES.key: parts.COMPONENTS,
+    metrics.SHIPPED_BYTES.key: (*parts.COMPONENTS, parts.PARAMETERS, parts.LIBRARY),
+    metrics.VM_BYTES.key: (parts.VM,),
+    metrics.CONST_BYTES.key: (parts.CONST,),
+    metrics.DISPATCH_BYTES.key: (parts.DISPATCH, parts.LIBRARY),
+    metrics.PARAMETER_BYTES.key: (parts.PARAMETERS,),
+    metrics.LIBRARY_BYTES.key: (parts.LIBRARY,),
 }
 
 
@@ -25,6 +32,7 @@ def check(report: Report, budgets: Sequence[Budget]) -> Check:
     """Passes only if everything that a budget speaks of was there to be checked."""
     entries = report.compilation_statistics
     failures = [f"{problem.path}: {problem.message}" for problem in report.problems]
+    failures += [text for entry in entries for text in _unloadable(entry)]
     if not entries:
         failures.append("the input has no modules")
     results: list[BudgetResult] = []
@@ -34,10 +42,13 @@ def check(report: Report, budgets: Sequence[Budget]) -> Check:
                 f"the budget for {budget.match!r} matches no module; "
                 f"names look like {entries[0].name!r}"
             )
+        if budget.sum and matched:
+            results += [_sum_result(matched, budget, key) for key in budget.limits]
+            continue
         for entry, values in matched:
-            results += [_result(entry, budget, name, values.get(name)) for name in budget.limits]
+            results += [_result(entry, budget, key, values.get(key)) for key in budget.limits]
     results.sort(key=lambda result: result.status == "ok")
-    budgeted = {result.name for result in results}
+    budgeted = {name for result in results for name in result.summed or [result.name]}
     return Check(
         passed=not failures and all(result.status == "ok" for result in results),
         failures=tuple(failures),
@@ -46,9 +57,19 @@ def check(report: Report, budgets: Sequence[Budget]) -> Check:
     )
 
 
+def _unloadable(entry: Entry) -> Iterator[str]:
+    for status in ("missing", "too small"):
+        if keys := [each.key for each in entry.loaded_parameters if each.status == status]:
+            named = ", ".join(keys[:_LARGEST_PARTS]) + (", ..." if keys[_LARGEST_PARTS:] else "")
+            yield f"{entry.name} cannot load {plural(len(keys), 'parameter')} ({status}): {named}"
+
+
 def _matches(entries: Sequence[Entry], budgets: Sequence[Budget]) -> Iterator[list[_Measured]]:
     """Each budget's modules. `--update` writes one budget for each, so a name is looked up."""
-    measured = [(entry, values_of(entry)) for entry in entries]
+    measured = [
+        (entry, {key: median(samples) for key, samples in gated_samples_of(entry).items()})
+        for entry in entries
+    ]
     by_name: dict[str, list[_Measured]] = {}
     for each in measured:
         by_name.setdefault(each[0].name, []).append(each)
@@ -59,27 +80,57 @@ def _matches(entries: Sequence[Entry], budgets: Sequence[Budget]) -> Iterator[li
             yield by_name.get(budget.match, [])
 
 
-def _result(entry: Entry, budget: Budget, metric: str, used: int | None) -> BudgetResult:
+def _judged(name: str, budget: Budget, metric: str, used: int | None) -> BudgetResult:
     limit = budget.limits[metric]
-    result = BudgetResult(entry.name, budget.match, metric, used, limit, None, "unknown")
     if used is None:
-        return result
-    result = replace(
-        result, headroom=limit - used, lower_bound=metric in (entry.lower_bounds or ())
+        return BudgetResult(name, budget.match, metric, None, limit, None, "unknown")
+    status: Literal["ok", "exceeded"] = "ok" if used <= limit else "exceeded"
+    return BudgetResult(name, budget.match, metric, used, limit, limit - used, status)
+
+
+def _result(entry: Entry, budget: Budget, metric: str, used: int | None) -> BudgetResult:
+    result = _judged(entry.name, budget, metric, used)
+    largest = _largest(_parts_of(entry, metric)) if result.status == "exceeded" else ()
+    return replace(result, largest_parts=largest, lower_bound=_is_bound(entry, metric, used))
+
+
+def _sum_result(matched: Sequence[_Measured], budget: Budget, metric: str) -> BudgetResult:
+    used = _sum(matched, metric)
+    result = _judged(f"[sum of {plural(len(matched), 'module')}]", budget, metric, used)
+    largest: tuple[Row, ...] = ()
+    if result.status == "exceeded" and METRICS[metric].unit == "bytes":
+        largest = _largest(Row(entry.name, values[metric], entry.name) for entry, values in matched)
+    return replace(
+        result,
+        largest_parts=largest,
+        lower_bound=any(_is_bound(entry, metric, used) for entry, _ in matched),
+        summed=tuple(entry.name for entry, _ in matched),
     )
-    if used <= limit:
-        return replace(result, status="ok")
-    ranked = sorted(_parts_of(entry, metric), key=lambda row: -row.bytes)
-    return replace(result, status="exceeded", largest_parts=tuple(ranked[:_LARGEST_PARTS]))
+
+
+def _sum(matched: Sequence[_Measured], metric: str) -> int | None:
+    if any(metric not in values for _, values in matched):
+        return None
+    total = sum(values[metric] for _, values in matched)
+    return total - counted_twice(METRICS[metric], [entry for entry, _ in matched])
+
+
+def _is_bound(entry: Entry, metric: str, used: int | None) -> bool:
+    return used is not None and metric in (entry.lower_bounds or ())
+
+
+def _largest(rows: Iterable[Row]) -> tuple[Row, ...]:
+    return tuple(sorted(rows, key=lambda row: -row.bytes)[:_LARGEST_PARTS])
 
 
 def _parts_of(entry: Entry, metric: str) -> list[Row]:
     rows: list[Row] = []
-    for component in entry.components:
-        if metric == _COMPONENT_METRICS.get(component.name) == metrics.CONST_BYTES.key:
-            rows += [Row(pool.name, pool.bytes) for pool in component.of_kind("pool")]
-        elif metric in (metrics.FILE_BYTES.key, _COMPONENT_METRICS.get(component.name)):
-            rows += section_rows(entry, component, open_kernels=True)
+    for part in entry.shipped_parts:
+        if part.name in _PARTS_OF.get(metric, ()):
+            if part.name == parts.PARAMETERS or metric == metrics.CONST_BYTES.key:
+                rows += [Row(child.name, child.bytes) for child in part.children]
+            else:
+                rows += section_rows(entry, part, open_kernels=True)
     return rows
 
 
@@ -87,17 +138,21 @@ def refitted(report: Report, budgets: Sequence[Budget] | None, headroom: float) 
     """`budgets` at today's values, or new ones for None. Limits without a value are left out."""
     entries = report.compilation_statistics
     if budgets is None:
-        budgets = [
-            Budget(
-                entry.name, {each.key: 0 for each in _FIRST_BUDGETS if each.read(entry) is not None}
-            )
-            for entry in entries
-        ]
+        budgets = [_first_budget(entry) for entry in entries]
     fitted = []
     for budget, matched in zip(budgets, _matches(entries, budgets), strict=True):
         limits = {}
         for metric in budget.limits:
-            if used := [known[metric] for _, known in matched if metric in known]:
+            used = [known[metric] for _, known in matched if metric in known]
+            if budget.sum:
+                used = [total] if matched and (total := _sum(matched, metric)) is not None else []
+            if used:
                 limits[metric] = max(used) + int(max(used) * headroom / 100)
-        fitted.append(Budget(budget.match, limits))
+        fitted.append(replace(budget, limits=limits))
     return fitted
+
+
+def _first_budget(entry: Entry) -> Budget:
+    wanted = [metrics.SHIPPED_BYTES, *_FIRST_BUDGETS] if entry.outside else _FIRST_BUDGETS
+    known = gated_samples_of(entry)
+    return Budget(entry.name, {metric.key: 0 for metric in wanted if metric.key in known})

@@ -3,15 +3,14 @@
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from msgspec.structs import replace
-
 from collect_stats.analyse.doubts import load_notes, unjudged
-from collect_stats.analyse.explain import explain
+from collect_stats.analyse.explain import explain, explain_outside
 from collect_stats.analyse.kernel_matching import as_record, match_kernels
 from collect_stats.analyse.lineage import lineage_notes
+from collect_stats.analyse.metric_changes import metric_changes
 from collect_stats.analyse.verdicts import judge
 from collect_stats.model.diff import Diff, ModuleDiff, Side, Status
-from collect_stats.model.metrics import FILE_BYTES, METRICS, samples_of
+from collect_stats.model.metrics import METRICS, gated_samples_of
 from collect_stats.model.report import Entry, Problem, Report
 from collect_stats.model.threshold import Threshold
 
@@ -101,21 +100,14 @@ def _one_lacks_id(*entries: Entry) -> bool:
 def _compare_entries(
     base: Entry, new: Entry, thresholds: Mapping[str, Threshold], interleaved: bool
 ) -> ModuleDiff:
-    before, after = samples_of(base), samples_of(new)
-    changes = {
-        name: judge(name, before.get(name), after.get(name), thresholds, interleaved=interleaved)
-        for name in METRICS
-        if name in before or name in after
-    }
-    for entry, known in ((base, before), (new, after)):
-        for name in known.keys() & (entry.lower_bounds or ()):
-            changes[name] = replace(changes[name], lower_bound=True)
+    changes = metric_changes(base, new, thresholds, interleaved=interleaved)
     kernels = None
     if base.kernels is not None and new.kernels is not None:
         kernels = match_kernels(base.kernels, new.kernels)
     explanation = explain(base, new, kernels or ())
+    outside = explain_outside(base, new, kernels or ())
     changed = (
-        bool(explanation)
+        bool(explanation or outside)
         or any(match != "exact" for _, _, match in kernels or ())
         or any(
             change.verdict in ("regressed", "improved") if METRICS[name].noisy else change.change
@@ -130,6 +122,8 @@ def _compare_entries(
         changes,
         None if kernels is None else tuple(map(as_record, kernels)),
         explanation,
+        outside_explanation=outside,
+        ships_more=bool(base.outside or new.outside),
     )
 
 
@@ -140,7 +134,7 @@ def _one_sided(
     assert entry
     changes = {
         name: judge(name, samples if base else None, samples if new else None, {})
-        for name, samples in samples_of(entry).items()
+        for name, samples in gated_samples_of(entry).items()
     }
     kernels = None
     if entry.kernels is not None and not failure:
@@ -155,11 +149,12 @@ def _one_sided(
         changes,
         kernels,
         problem=f"failed in {absent_side}: {failure.message}" if failure else None,
+        ships_more=bool(entry.outside),
     )
 
 
 def _importance(module: ModuleDiff) -> tuple[bool, int, int]:
-    size = module.metrics.get(FILE_BYTES.key)
+    size = module.size
     change = abs(size.change or 0) if size else 0
     return not module.regressed, _STATUS_ORDER.index(module.status), -change
 
@@ -182,6 +177,8 @@ def _notes(base: Report, new: Report, pairs: Sequence[tuple[Entry, Entry]]) -> I
         )
     elif any(a.module and (a.kernels is None or b.kernels is None) for a, b in pairs):
         yield "Some modules lack kernel detail on one side or both, so no kernels are named there."
+    if any(a.knows_what_ships != b.knows_what_ships and (a.outside or b.outside) for a, b in pairs):
+        yield "One side is from before parameters and libraries were counted, so they are left out."
     measured = [(a.measurement, b.measurement) for a, b in pairs if a.measurement and b.measurement]
     if any(a.host != b.host for a, b in measured):
         yield "Times were measured on different hosts."

@@ -25,10 +25,10 @@ def unjudged(compared: Sequence[ModuleDiff], asked: Mapping[str, Threshold]) -> 
 def _doubt(change: MetricChange | None, *, is_asked: bool) -> tuple[str, bool] | None:
     """The cause, and whether it fails the gate."""
     if change is None:
-        return ("cannot be judged: neither side has it", True) if is_asked else None
+        return ("cannot be judged: it is not known on both sides", True) if is_asked else None
     if change.new is None and (is_asked or not change.lower_bound):
         return "cannot be judged: the base has it, but the new side does not", is_asked
-    if not is_asked or change.verdict == "regressed":
+    if not is_asked or change.verdict == "regressed" or change.moved:
         return None
     if change.base is None:
         return "cannot be judged: the base does not have it", True

@@ -4,17 +4,36 @@ import itertools
 import math
 from collections.abc import Callable, Iterator
 
+from msgspec.structs import replace
+
 from collect_stats.analyse.kernel_matching import as_record, match_kernels
 from collect_stats.errors import Progress, no_progress
 from collect_stats.model.diff import KernelPair
 from collect_stats.model.history import Change, Changes, Creep, History, Series
-from collect_stats.model.metrics import METRICS, median, percent_change
+from collect_stats.model.metrics import FILE_BYTES, METRICS, SHIPPED_BYTES, median, percent_change
 from collect_stats.model.parts import Kernel
 
 # A module's kernels at a commit, by branch, commit and the module's name.
 KernelsAt = Callable[[str, str, str], tuple[Kernel, ...] | None]
 # How many commits at each end of a noisy series give its level there.
 _END_WINDOW = 20
+
+
+def without_repeats(history: History) -> History:
+    """Less the series about what is outside a module, for modules that have nothing outside."""
+    file_sizes = {
+        series.name: dict(zip(series.positions, series.values, strict=True))
+        for series in history.series
+        if series.metric == FILE_BYTES.key
+    }
+
+    def tells_more(series: Series) -> bool:
+        if series.metric == SHIPPED_BYTES.key:
+            own = file_sizes.get(series.name, {})
+            return any(own.get(position) != value for position, value, _ in series.points())
+        return not METRICS[series.metric].outside or any(series.values)
+
+    return replace(history, series=tuple(filter(tells_more, history.series)))
 
 
 def find_changes(

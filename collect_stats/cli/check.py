@@ -10,30 +10,39 @@ from collect_stats.cli import options
 
 if TYPE_CHECKING:
     from collect_stats.cli.output import Output
+    from collect_stats.collect.wanted import Wanted
     from collect_stats.model.report import Report
 
 
 @click.command("check", short_help="Is everything within its budget?")
-@click.argument("source", metavar="INPUT", type=options.PATH)
+@click.argument("sources", metavar="INPUT...", type=options.PATH, nargs=-1, required=True)
 @options.budgets_option("A TOML file.", required=True)
 @click.option("--update", is_flag=True, help="Write the file, or its numbers, from today's values.")
 @click.option("--headroom", metavar="PERCENT", help="With --update, the room to leave, as 5%.")
+@options.wanted_options
 @options.output_options("table")
 def command(
-    source: str, budget_files: tuple[str, ...], update: bool, headroom: str | None, output: Output
+    sources: tuple[str, ...],
+    budget_files: tuple[str, ...],
+    update: bool,
+    headroom: str | None,
+    wanted: Wanted,
+    output: Output,
 ) -> None:
     """\b
     Example:
       collect-stats check build --budgets budgets.toml --update --headroom 5%
       collect-stats check build --budgets budgets.toml
 
-    Holds a report, a module or a folder against ceilings on its metrics. Exits
-    with 1 if one is exceeded, matches no module, or has no value to check.
+    Holds reports, modules or folders against ceilings on their metrics. Exits
+    with 1 if one is exceeded, matches no module or has no value to check, or if
+    a module lacks a parameter.
     """
     from collect_stats.analyse.budgets import check
     from collect_stats.cli.gates import check_fails
     from collect_stats.cli.overwriting import refuse_precious
     from collect_stats.cli.shared import load_input
+    from collect_stats.collect.merged import merged
     from collect_stats.read.settings.budgets import read_budgets
     from collect_stats.render.views.check import CheckView
 
@@ -42,7 +51,7 @@ def command(
     if update:
         for path in budget_files:
             refuse_precious(path)
-    report = load_input(source)
+    report = merged({source: load_input(source, wanted) for source in sources})
     if update:
         for path in budget_files:
             _update(path, report, headroom or "0%")

@@ -10,6 +10,7 @@ from collect_stats.cli import options
 
 if TYPE_CHECKING:
     from collect_stats.cli.output import Output
+    from collect_stats.collect.wanted import Wanted
 
 
 def _retired_option(name: str, variable: str, metavar: str, text: str) -> options.Decorator:
@@ -24,6 +25,7 @@ def _retired_option(name: str, variable: str, metavar: str, text: str) -> option
 @_retired_option("e2e_test_artifacts_dir", "artifacts_dir", "DIR", "The modules' folder.")
 @options.commit_option
 @options.detail_option
+@options.wanted_options
 @options.output_options("json", *options.DASHBOARD_FORMATS)
 def command(
     build_dir: str | None,
@@ -31,7 +33,7 @@ def command(
     log: str | None,
     artifacts_dir: str | None,
     commit: str | None,
-    detail: bool,
+    wanted: Wanted,
     output: Output,
 ) -> None:
     """\b
@@ -53,7 +55,7 @@ def command(
         build_dir,
         console.warn,
         console.progress,
-        detail=detail,
+        wanted=wanted,
         config=config,
         log=log,
         artifacts_dir=artifacts_dir,

@@ -10,6 +10,7 @@ from collect_stats.cli import options
 
 if TYPE_CHECKING:
     from collect_stats.cli.output import Output
+    from collect_stats.collect.wanted import Wanted
 
 
 @click.command("diff", short_help="What changed, and which kernels explain it?")
@@ -19,7 +20,8 @@ if TYPE_CHECKING:
 @click.option(
     "--fail-on-missing", is_flag=True, help="Exit with 1 if a module of the base is gone."
 )
-@options.top_option("Show the N kernels that changed most in each module.  [default: 10]")
+@options.top_option("Show the N kernels or keys that changed most in each part.  [default: 10]")
+@options.wanted_options
 @options.output_options("table")
 def command(
     base: str,
@@ -29,6 +31,7 @@ def command(
     fail_on_regression: bool,
     fail_on_missing: bool,
     top: int | None,
+    wanted: Wanted,
     output: Output,
 ) -> None:
     """\b
@@ -48,7 +51,7 @@ def command(
     from collect_stats.render.views.diff import DiffView
 
     limits = read_thresholds(thresholds, threshold_files)
-    before, after = load_input(base), load_input(new)
+    before, after = load_input(base, wanted), load_input(new, wanted)
     diff = compare(before, after, limits, sources=(as_text(base), as_text(new)))
     failed = diff_fails(diff, on_regression=fail_on_regression, on_missing=fail_on_missing)
     output.finish(DiffView(diff, top), [*before.problems, *after.problems], verdict_failed=failed)

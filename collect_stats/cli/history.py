@@ -121,8 +121,8 @@ def show(db: str, output: Output, **selection: Any) -> None:
       collect-stats history show --db history.db --match '*riscv*' --metric file_bytes
       collect-stats history show --db history.db -o history.html
 
-    Shows each module's metrics over the commits. Without --metric: file and
-    dispatch bytes, dispatch count, compile time, CPU time and peak memory.
+    Shows each module's metrics over the commits. Without --metric: what ships,
+    file and dispatch bytes, dispatch count, compile time, CPU time and peak memory.
     """
     from collect_stats.model.metrics import METRICS
     from collect_stats.render.views.history import TrendView
@@ -185,7 +185,7 @@ def export(commit: str, db: str, branch: str | None, number: int | None, output:
 def _read(
     db: str, chosen: dict[str, Any], metrics: Collection[str], *, with_changes: bool
 ) -> tuple[History, Changes | None]:
-    from collect_stats.analyse.trends import find_changes
+    from collect_stats.analyse.trends import find_changes, without_repeats
     from collect_stats.cli.console import console
     from collect_stats.errors import UsageError, unknown_name
     from collect_stats.history import doubts
@@ -201,6 +201,8 @@ def _read(
         store = Store(connection)
         history = store.history(selection, console.progress)
         _warn(db, doubts.of_history(history))
+        if not chosen["metrics"]:
+            history = without_repeats(history)
         if not history.series:
             console.warn(f"{db}: no module named {selection.match!r} has such a metric")
         if not with_changes:

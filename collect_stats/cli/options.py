@@ -72,6 +72,30 @@ cache_options = stacked(
 )
 
 
+def wanted_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds the options that say what to find out about each module, and passes them as `wanted`."""
+
+    @functools.wraps(function)
+    def wrapper(**arguments: Any) -> Any:
+        from collect_stats.collect.wanted import Wanted
+
+        chosen = {key: arguments.pop(key) for key in Wanted._fields if key in arguments}
+        return function(wanted=Wanted(**chosen), **arguments)
+
+    return stacked(
+        click.option(
+            "--parameters",
+            "parameter_files",
+            type=PATH,
+            multiple=True,
+            callback=refuse_empty,
+            metavar="FILE",
+            help="Check the keys that modules load against this file. Repeatable.",
+        ),
+        click.option("--compressed", is_flag=True, help="Add the download size, by deflate."),
+    )(wrapper)
+
+
 def refuse_empty(ctx: click.Context, _: click.Parameter, paths: tuple[str, ...]) -> tuple[str, ...]:
     """An unset variable in a CI script must not switch a gate off."""
     if "" in paths:

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from collect_stats.cli.console import console
 from collect_stats.collect.reports import report_on_any
+from collect_stats.collect.wanted import Wanted
 from collect_stats.model.advice import Advice
 from collect_stats.model.breakdown import Row
 from collect_stats.model.report import Report
@@ -41,6 +42,6 @@ def report_view(
     return ReportView(report, shown=shown, rows=Advice if with_advice else Row)
 
 
-def load_input(path: str) -> Report:
+def load_input(path: str, wanted: Wanted) -> Report:
     """A saved report, a module or a folder."""
-    return report_on_any(path, console.warn, console.progress)[0]
+    return report_on_any(path, console.warn, console.progress, wanted)

@@ -6,8 +6,11 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from collect_stats.collect.compressed import Compressor
 from collect_stats.collect.inputs import Input
+from collect_stats.collect.shipping import with_shipped_bytes
 from collect_stats.collect.troubles import Troubles
+from collect_stats.collect.wanted import Wanted
 from collect_stats.errors import FileError, Progress
 from collect_stats.files import StrPath, as_text
 from collect_stats.model.report import CompilationInfo, Entry, IrStats
@@ -28,13 +31,15 @@ def compiled_entry(
         raise FileError(as_text(path), "holds several modules, where a compile writes one")
     stats = read_stream_stats(stats_path) if os.path.exists(stats_path) else None
     entry = _entry(artifacts[0], info, None, detail=True)
-    return _with_statistics(entry, stats, combined(artifacts[0].shapes(), model_shapes))
+    entry = _with_statistics(entry, stats, combined(artifacts[0].shapes(), model_shapes))
+    return with_shipped_bytes(entry)
 
 
 def read_entries(
-    inputs: Sequence[Input], troubles: Troubles, progress: Progress, *, detail: bool
+    inputs: Sequence[Input], troubles: Troubles, progress: Progress, wanted: Wanted
 ) -> Iterator[tuple[Artifact, Entry]]:
     shapes_of = functools.cache(shapes_of_model)  # A model is compiled for several targets.
+    compressor = Compressor(troubles, progress)
     for done, each in enumerate(inputs):
         progress(done, len(inputs))
         artifacts = list(_readable_artifacts(each, troubles))
@@ -43,12 +48,15 @@ def read_entries(
         if len(artifacts) == 1:
             stats, time_ms = _readable_stats(each, troubles), each.time_ms
         for artifact in artifacts:
-            entry = _entry(artifact, each.info, time_ms, detail=detail)
+            entry = _entry(artifact, each.info, time_ms, detail=wanted.detail)
             if stats is not None:
                 shapes = artifact.shapes()
                 if each.model_path and shapes != "dynamic":
                     shapes = combined(shapes, shapes_of(each.model_path))
                 entry = _with_statistics(entry, stats, shapes)
+            entry = with_shipped_bytes(entry)
+            if wanted.compressed:
+                entry = compressor.with_compressed_bytes(entry, each.path)
             for warning in entry.module.warnings if entry.module else ():
                 troubles.warn(f"{as_text(each.path)}: {warning}")
             yield artifact, entry

@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from collect_stats.collect import inputs
 from collect_stats.collect.entries import read_entries
 from collect_stats.collect.troubles import Troubles
+from collect_stats.collect.wanted import USUAL, Wanted
 from collect_stats.errors import Progress, Warn, no_progress
-from collect_stats.files import StrPath
+from collect_stats.files import StrPath, as_text
 from collect_stats.model.advice import Advice
 from collect_stats.model.commit import Commit
-from collect_stats.model.report import Problem, Report
+from collect_stats.model.metrics import COMPRESSED_BYTES
+from collect_stats.model.report import Report
 from collect_stats.read.artifact_kind import Artifact
 from collect_stats.read.artifacts import is_artifact
 from collect_stats.read.commit import checkouts_of, from_git
@@ -21,14 +23,14 @@ def report_on_files(
     warn: Warn,
     progress: Progress = no_progress,
     *,
-    detail: bool = True,
+    wanted: Wanted = USUAL,
     advice: bool = False,
 ) -> Report:
     """The sizes of the artifacts that `paths` name or hold."""
     troubles = Troubles(warn)
     found = inputs.in_paths(paths, troubles)
     entries, findings = [], []
-    for artifact, entry in read_entries(found, troubles, progress, detail=detail):
+    for artifact, entry in read_entries(found, troubles, progress, wanted):
         entries.append(entry)
         if advice:
             findings += _advice_on(artifact)
@@ -44,7 +46,7 @@ def report_on_build(
     warn: Warn,
     progress: Progress = no_progress,
     *,
-    detail: bool = True,
+    wanted: Wanted = USUAL,
     config: StrPath | None = None,
     log: StrPath | None = None,
     artifacts_dir: StrPath | None = None,
@@ -55,7 +57,7 @@ def report_on_build(
     build = inputs.in_build(
         build_dir, troubles, config=config, log=log, artifacts_dir=artifacts_dir
     )
-    entries = [entry for _, entry in read_entries(build.inputs, troubles, progress, detail=detail)]
+    entries = [entry for _, entry in read_entries(build.inputs, troubles, progress, wanted)]
     if build.has_log:
         untimed = [entry.name for entry in entries if entry.compilation_time_ms is None]
         troubles.warn_of(untimed, "has no time in the ninja log, so compilation_time_ms is null")
@@ -70,19 +72,27 @@ def report_on_build(
 
 
 def report_on_any(
-    path: str, warn: Warn, progress: Progress = no_progress
-) -> tuple[Report, list[Problem]]:
-    """A saved report, a file or a folder, and the problems met just now, not the stored ones."""
+    path: str, warn: Warn, progress: Progress = no_progress, wanted: Wanted = USUAL
+) -> Report:
+    """A saved report, a file or a folder."""
     is_folder = os.path.isdir(path)
     if is_folder and inputs.is_build(path):
-        report = report_on_build(path, warn, progress, commit=from_git(checkouts_of(path)))
-    elif is_folder or is_artifact(path):
-        report = report_on_files([path], warn, progress)
-    else:
-        from collect_stats.read.report import read_report
+        return report_on_build(
+            path, warn, progress, wanted=wanted, commit=from_git(checkouts_of(path))
+        )
+    if is_folder or is_artifact(path):
+        return report_on_files([path], warn, progress, wanted=wanted)
+    return _saved_report(path, warn, wanted)
 
-        return read_report(path), []
-    return report, list(report.problems)
+
+def _saved_report(path: str, warn: Warn, wanted: Wanted) -> Report:
+    from collect_stats.read.report import read_report
+
+    report = read_report(path)
+    entries = report.compilation_statistics
+    if wanted.compressed and any(COMPRESSED_BYTES.read(entry) is None for entry in entries):
+        warn(f"{as_text(path)}: was saved without --compressed, so it has no download size")
+    return report
 
 
 def _advice_on(artifact: Artifact) -> list[Advice]:

@@ -30,3 +30,4 @@ class Advice(msgspec.Struct, frozen=True):
     lower_bound: bool
     flag: str | None
     trade_off: str
+    moved_bytes: int | None = None  # What the flag puts in another file, which ships too.

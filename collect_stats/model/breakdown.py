@@ -14,6 +14,7 @@ class Row(msgspec.Struct, frozen=True, gc=False):
     depth: int = 0
     leaf: bool = True
     variant: str | None = None  # Of a kernel.
+    lower_bound: bool = False  # If true, `bytes` is only what is known of it.
 
 
 class Breakdown(msgspec.Struct, frozen=True):

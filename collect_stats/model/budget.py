@@ -16,6 +16,7 @@ def glob_matches(pattern: str, name: str) -> bool:
 class Budget(msgspec.Struct, frozen=True):
     match: str
     limits: dict[str, int]
+    sum: bool = False  # The limits are on the matching modules together.
 
 
 class BudgetResult(msgspec.Struct, frozen=True):
@@ -28,6 +29,7 @@ class BudgetResult(msgspec.Struct, frozen=True):
     status: Literal["ok", "exceeded", "unknown"]
     largest_parts: tuple[Row, ...] = ()
     lower_bound: bool = False  # `used` may be too small.
+    summed: tuple[str, ...] = ()  # The modules of a budget with `sum`.
 
 
 class Check(msgspec.Struct, frozen=True, kw_only=True):

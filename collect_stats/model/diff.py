@@ -5,6 +5,7 @@ from typing import Literal
 import msgspec
 
 from collect_stats.model.budget import Check
+from collect_stats.model.metrics import FILE_BYTES, SHIPPED_BYTES
 from collect_stats.model.threshold import Threshold
 
 Verdict = Literal["regressed", "improved", "unchanged", "inconclusive"]
@@ -24,6 +25,7 @@ class MetricChange(msgspec.Struct, frozen=True, gc=False):
     interval_percent: tuple[float, float] | None = None
     threshold: Threshold | None = None  # What the verdict rests on.
     lower_bound: bool = False  # The value on one side, or on both, may be too small.
+    moved: bool = False  # The bytes went to another file that ships, or came from one.
 
 
 class KernelPair(msgspec.Struct, frozen=True, gc=False):
@@ -60,6 +62,16 @@ class ModuleDiff(msgspec.Struct, frozen=True):
     kernels: tuple[KernelPair, ...] | None = None
     explanation: tuple[Delta, ...] = ()
     problem: str | None = None
+    outside_explanation: tuple[Delta, ...] = ()
+    ships_more: bool = False  # On some side, it has parameters or a library.
+
+    @property
+    def size(self) -> MetricChange | None:
+        """Of what ships, or where that cannot be compared, of the file."""
+        shipped, file = self.metrics.get(SHIPPED_BYTES.key), self.metrics.get(FILE_BYTES.key)
+        if shipped and (shipped.change is not None or file is None or file.change is None):
+            return shipped
+        return file
 
 
 class Side(msgspec.Struct, frozen=True):

@@ -25,10 +25,29 @@ class Metric(NamedTuple):
     in_trends: bool = False  # `history show` shows it unasked.
     redundant: bool = False  # Its changes repeat another metric's.
     moved_by_kernels: bool = False
+    # What budgets and thresholds hold against a limit, where that is more than `read` gives.
+    read_for_gates: Callable[[Entry], int | None] | None = None
+    # It is worth showing only for a module with something outside its file.
+    outside: bool = False
+    follows: str | None = None  # The metric whose threshold it takes, if the user sets that one.
 
 
-def _component(key: str) -> Callable[[Entry], int]:
+def _component(key: str) -> Callable[[Entry], int | None]:
     return operator.attrgetter(f"module_component_sizes.{key}")
+
+
+def _fact(key: str) -> Callable[[Entry], int | None]:
+    return lambda entry: getattr(entry.module, key) if entry.module else None
+
+
+def _code_bytes(entry: Entry) -> int | None:
+    """The executables in the module, and its static library."""
+    inside = entry.module_component_sizes.total_dispatch_component_bytes
+    if entry.module and entry.knows_what_ships:
+        library = entry.module.library_bytes
+        return None if library is None else inside + library
+    # No one looked for a library. Dispatches without executables are the sign of one.
+    return None if not inside and DISPATCH_COUNT.read(entry) else inside
 
 
 def _statistic(key: str, title: str, unit: Unit = "count") -> Metric:
@@ -69,6 +88,7 @@ DISPATCH_BYTES = Metric(
     _component("total_dispatch_component_bytes"),
     _SIZE,
     heading="dispatch",
+    read_for_gates=_code_bytes,
     in_trends=True,
     moved_by_kernels=True,
 )
@@ -76,7 +96,7 @@ OVERHEAD_BYTES = Metric(
     "overhead_bytes",
     "overhead",
     "bytes",
-    lambda entry: entry.module.overhead_bytes if entry.module else None,
+    _fact("overhead_bytes"),
     # Overhead is a few hundred bytes, and its padding alone swings by more than 5%.
     Threshold(percent=5, amount=1024),
     heading="overhead",
@@ -123,6 +143,50 @@ WALL_TIME = Metric(
     noisy=True,
     redundant=True,
 )
+PARAMETER_BYTES = Metric(
+    "parameter_bytes",
+    "parameter size",
+    "bytes",
+    _fact("parameter_bytes"),
+    _SIZE,
+    heading="parameters",
+    outside=True,
+    follows=CONST_BYTES.key,
+)
+LIBRARY_BYTES = Metric(
+    "library_bytes",
+    "library size",
+    "bytes",
+    _fact("library_bytes"),
+    _SIZE,
+    heading="library",
+    in_trends=True,
+    moved_by_kernels=True,
+    outside=True,
+    follows=DISPATCH_BYTES.key,
+)
+SHIPPED_BYTES = Metric(
+    "shipped_bytes",
+    "shipped size",
+    "bytes",
+    _fact("shipped_bytes"),
+    _SIZE,
+    heading="shipped",
+    in_trends=True,
+    moved_by_kernels=True,
+    outside=True,
+    follows=FILE_BYTES.key,
+)
+COMPRESSED_BYTES = Metric(
+    "compressed_bytes",
+    "download size",
+    "bytes",
+    _fact("compressed_bytes"),
+    _SIZE,
+    heading="download",
+    in_trends=True,
+    follows=FILE_BYTES.key,
+)
 
 # The CSV's columns follow this order, so a new metric goes at the end.
 _TABLE = (
@@ -158,8 +222,15 @@ _TABLE = (
     _statistic("copy_count", "copy count"),
     _statistic("call_count", "call count"),
     _statistic("executable_count", "executable count"),
+    PARAMETER_BYTES,
+    LIBRARY_BYTES,
+    SHIPPED_BYTES,
+    COMPRESSED_BYTES,
 )
 METRICS = {metric.key: metric for metric in _TABLE}
+_GATED_OTHERWISE = [metric for metric in _TABLE if metric.read_for_gates]
+# What ships is what people ask about first.
+IN_READING_ORDER = sorted(_TABLE, key=lambda metric: metric is not SHIPPED_BYTES)
 
 
 def samples_of(entry: Entry) -> dict[str, Samples]:
@@ -171,6 +242,18 @@ def samples_of(entry: Entry) -> dict[str, Samples]:
             known[metric.key] = (value,)
         elif value:
             known[metric.key] = value
+    return known
+
+
+def gated_samples_of(entry: Entry) -> dict[str, Samples]:
+    """As `samples_of`, with the values that budgets and thresholds apply to."""
+    known = samples_of(entry)
+    for metric in _GATED_OTHERWISE:
+        assert metric.read_for_gates
+        if (value := metric.read_for_gates(entry)) is None:
+            known.pop(metric.key, None)
+        else:
+            known[metric.key] = (value,)
     return known
 
 

@@ -26,6 +26,8 @@ DEBUG_INFORMATION = "debug information"
 UNWIND_TABLES = "unwind tables"
 RELOCATIONS_AND_SYMBOLS = "relocations and symbols"
 REST = "[other]"
+PARAMETERS = "parameters"
+LIBRARY = "library"
 
 
 Kind = Literal[
@@ -37,6 +39,8 @@ Kind = Literal[
     "target",
     "executable",
     "kernel",
+    "outside",  # What ships beside the module: PARAMETERS or LIBRARY.
+    "parameter",
     "rest",  # What the named parts of its parent leave.
 ]
 
@@ -56,6 +60,7 @@ class Part(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     target: str | None = None  # Of a target and of everything in it.
     exact: bool = True  # If false, `bytes` is an upper bound.
     offset: Count | None = None  # Of a pool, from the start of the file.
+    lower_bound: bool = False  # If true, `bytes` is only what is known of it.
 
     def of_kind(self, kind: Kind) -> "Iterator[Part]":
         """The outermost nodes of that kind below this one, in order."""

@@ -19,12 +19,15 @@ SCALES: dict[Unit, dict[str, int]] = {
     "ms": {"ms": 1, "s": 1000, "min": 60_000},
     "count": {},
 }
+# As linker scripts write them.
+_ALSO: dict[Unit, dict[str, int]] = {"bytes": {"K": 1 << 10, "M": 1 << 20, "G": 1 << 30}}
 _AMOUNT = r"\s*([0-9]{1,19})(?:\.([0-9]{1,12}))?\s*([A-Za-z]*)\s*"
 
 
 def split_amount(text: str, unit: Unit) -> tuple[int, str, int]:
     """The amount in bytes, ms or a count (rounded down), its suffix, and the suffix's scale."""
-    scales = {"": 1} | {suffix.lower(): scale for suffix, scale in SCALES[unit].items()}
+    known = {"": 1} | SCALES[unit] | _ALSO.get(unit, {})
+    scales = {suffix.lower(): scale for suffix, scale in known.items()}
     match = re.fullmatch(_AMOUNT, text)
     if not match or match[3].lower() not in scales:
         suffixes = f", with or without one of {', '.join(SCALES[unit])}" if SCALES[unit] else ""
@@ -62,6 +65,12 @@ def show(value: int | None, unit: Unit = "bytes") -> str:
 
 def show_bounded(size: int | None, exact: bool) -> str:
     return show(size) if exact or size is None else f"<= {show(size)}"
+
+
+def show_part(size: int, exact: bool, lower_bound: bool) -> str:
+    if lower_bound:
+        return f">= {show(size)}" if size else "unknown"
+    return show_bounded(size, exact)
 
 
 def show_at_least(value: int | None, unit: Unit, is_bound: bool) -> str:

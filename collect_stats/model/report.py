@@ -9,6 +9,7 @@ from collect_stats.model.advice import Advice
 from collect_stats.model.breakdown import Breakdown
 from collect_stats.model.budget import Check
 from collect_stats.model.commit import Ancestry
+from collect_stats.model.outside import Library, Parameter, ParameterFile
 from collect_stats.model.parts import Count, Kernel, Part
 
 SCHEMA_VERSION = 1
@@ -42,14 +43,16 @@ class CompilationInfo(msgspec.Struct, frozen=True, gc=False):
 class ModuleComponentSizes(msgspec.Struct, frozen=True, gc=False):
     """Exactly the retired collector's keys: its readers reject any other."""
 
-    file_bytes: Count
-    vm_component_bytes: Count
+    file_bytes: Count | None  # These two are null for C, whose VM part is not compiled yet.
+    vm_component_bytes: Count | None
     const_component_bytes: Count
     total_dispatch_component_bytes: Count
 
     @property
-    def remainder(self) -> int:
+    def remainder(self) -> int | None:
         """The overhead, plus whatever the retired collector missed if these sizes are its own."""
+        if self.file_bytes is None or self.vm_component_bytes is None:
+            return None
         return (
             self.file_bytes
             - self.vm_component_bytes
@@ -74,6 +77,13 @@ class ModuleFacts(msgspec.Struct, frozen=True, gc=False):
     kernels: tuple[Kernel, ...] | None = None
     tree: Part | None = None
     warnings: tuple[str, ...] = ()
+    parameter_bytes: Count | None = None
+    library_bytes: Count | None = None
+    shipped_bytes: Count | None = None
+    compressed_bytes: Count | None = None
+    parameters: tuple[Parameter, ...] | None = None
+    parameter_files: tuple[ParameterFile, ...] = ()
+    library: Library | None = None
 
 
 class PassTime(msgspec.Struct, frozen=True, gc=False):
@@ -94,6 +104,12 @@ class Measurement(msgspec.Struct, frozen=True, gc=False):
     peak_rss_bytes: tuple[Count, ...] = ()
     host: str | None = None
     passes: tuple[PassTime, ...] | None = None
+
+
+def _known_part(name: str, size: int | None, kind: parts.Kind, *, exact: bool = True) -> Part:
+    if size is None:
+        return Part(name, 0, (), kind, lower_bound=True)
+    return Part(name, size, (), kind, exact=exact)
 
 
 class Entry(msgspec.Struct, frozen=True, gc=False):
@@ -129,11 +145,46 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
         sizes = self.module_component_sizes
         overhead_is_known = self.module is not None and self.module.overhead_bytes is not None
         return [
-            Part(parts.VM, sizes.vm_component_bytes, (), "component"),
+            _known_part(parts.VM, sizes.vm_component_bytes, "component"),
             Part(parts.CONST, sizes.const_component_bytes, (), "component"),
             Part(parts.DISPATCH, sizes.total_dispatch_component_bytes, (), "component"),
-            Part(parts.OVERHEAD, sizes.remainder, (), "component", exact=overhead_is_known),
+            _known_part(parts.OVERHEAD, sizes.remainder, "component", exact=overhead_is_known),
         ]
+
+    @property
+    def knows_what_ships(self) -> bool:
+        """False for an entry that was written before anything outside the file was counted."""
+        if self.module and self.module.shipped_bytes is not None:
+            return True
+        return "shipped_bytes" in (self.lower_bounds or ())
+
+    @property
+    def outside(self) -> list[Part]:
+        """Its parameters and its library, if it has them or may have."""
+        module, found = self.module, []
+        if module is None or not self.knows_what_ships:
+            return []
+        if module.parameter_bytes != 0:
+            keys = (Part(each.key, each.bytes, (), "parameter") for each in self.loaded_parameters)
+            if module.parameter_bytes is None:
+                known = parts.sum_of(parts.PARAMETERS, keys, "outside")
+                found.append(msgspec.structs.replace(known, lower_bound=True))
+            else:
+                found.append(Part(parts.PARAMETERS, module.parameter_bytes, tuple(keys), "outside"))
+        if module.library and module.library.tree:
+            found.append(parts.sum_of(parts.LIBRARY, [module.library.tree], "outside"))
+        elif module.library_bytes != 0:
+            found.append(_known_part(parts.LIBRARY, module.library_bytes, "outside"))
+        return found
+
+    @property
+    def shipped_parts(self) -> list[Part]:
+        return [*self.components, *self.outside]
+
+    @property
+    def loaded_parameters(self) -> list[Parameter]:
+        listed = self.module.parameters if self.module else None
+        return [each for each in listed or () if each.status != "unused"]
 
     @property
     def targets(self) -> dict[str, int]:

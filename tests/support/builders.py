@@ -2,6 +2,10 @@
 
 import struct
 
+from msgspec.structs import replace
+
+from collect_stats.collect.shipping import with_shipped_bytes
+from collect_stats.model.outside import Library, Parameter
 from collect_stats.model.parts import Kernel, Part, sum_of
 from collect_stats.model.report import (
     CompilationInfo,
@@ -144,15 +148,27 @@ def numbered_kernels(count):
     return [(f"main_dispatch_{i}_matmul_{i + 2}x64x32_f32", 64 + i % 900) for i in range(count)]
 
 
-def entry(name, kernels=(), *, const=0, time=None, dispatches=None, cpu=None, config_id=None):
+def entry(
+    name,
+    kernels=(),
+    *,
+    executable=True,
+    const=0,
+    time=None,
+    dispatches=None,
+    cpu=None,
+    config_id=None,
+):
     """A consistent entry for x86_64, with `kernels` as (name, size)."""
     leaves = (Part(*kernel, (), "kernel", "x86_64") for kernel in kernels)
     sections = [
         sum_of("kernels", leaves, "section", "x86_64"),
         Part("[other]", 1000, (), "rest", "x86_64"),
     ]
-    executable = sum_of("lib.so", sections, "executable", "x86_64")
-    dispatch = sum_of("dispatch", [sum_of("x86_64", [executable], "target", "x86_64")], "component")
+    target = sum_of(
+        "x86_64", [sum_of("lib.so", sections, "executable", "x86_64")], "target", "x86_64"
+    )
+    dispatch = sum_of("dispatch", [target] if executable else [], "component")
     vm, constants, overhead = (
         Part(component, size, (), "component")
         for component, size in (("vm", 5000), ("const", const), ("overhead", 500))
@@ -168,6 +184,34 @@ def entry(name, kernels=(), *, const=0, time=None, dispatches=None, cpu=None, co
         ModuleFacts(name, "zip", 500, {"x86_64": dispatch.bytes}, listed, tree),
         Measurement(cpu_ms=tuple(cpu)) if cpu else None,
     )
+
+
+def shipping(plain, keys=None, file=None, library=None):
+    """The entry with `keys` and their sizes, and a `library` of (name, size) or "not found"."""
+    status = "found" if file else "unchecked"
+    parameters = tuple(
+        Parameter(key, size, status, file=file) for key, size in (keys or {}).items()
+    )
+    module = replace(
+        plain.module,
+        parameters=parameters,
+        parameter_bytes=sum(each.bytes for each in parameters),
+        library_bytes=0,
+    )
+    if library == "not found":
+        module = replace(module, library=Library("net"), library_bytes=None, kernels=None)
+    elif library:
+        leaves = (Part(*kernel, (), "kernel", "arm32") for kernel in library)
+        tree = sum_of(
+            "net.o", [sum_of("kernels", leaves, "section", "arm32")], "executable", "arm32"
+        )
+        module = replace(
+            module,
+            library=Library("net", "net.o", tree),
+            library_bytes=tree.bytes,
+            kernels=tuple(Kernel(name, "arm32", size, True) for name, size in library),
+        )
+    return with_shipped_bytes(replace(plain, module=module))
 
 
 def report(*entries, **fields):

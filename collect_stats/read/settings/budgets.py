@@ -32,14 +32,19 @@ def _budget(table: dict[str, Any]) -> Budget:
     match = table.pop("match", "*")
     if not isinstance(match, str):
         raise FormatError('match should be one glob, such as "*riscv*"')
+    is_sum = table.pop("sum", False)
+    if not isinstance(is_sum, bool):
+        raise FormatError("sum should be true or false, without quotes")
     limits = {}
     for metric, limit in table.items():
         if metric not in METRICS:
-            raise FormatError(unknown_name("key", metric, [*METRICS, "match"]))
+            raise FormatError(unknown_name("key", metric, [*METRICS, "match", "sum"]))
+        if is_sum and not METRICS[metric].summable:
+            raise FormatError(f"{metric} cannot be summed; give it a budget without sum")
         try:
             limits[metric] = parse_amount(str(limit), METRICS[metric].unit)
         except FormatError as error:
             raise FormatError(f"{metric}: {error}") from error
     if not limits:
         raise FormatError("it sets no limit")
-    return Budget(match, limits)
+    return Budget(match, limits, is_sum)

@@ -51,7 +51,7 @@ class Module(_Memo):
 
     @property
     def overhead_bytes(self) -> int:
-        return self.sizes.remainder
+        return self._segments.overhead_bytes
 
     @property
     def dispatch_bytes_by_target(self) -> dict[str, int]:
@@ -79,6 +79,9 @@ class Module(_Memo):
                 self.overhead_bytes,
                 self.dispatch_bytes_by_target,
                 warnings=self._segments.warnings,
+                parameter_bytes=0,
+                library_bytes=0,
+                parameters=(),
             )
         with self._lock:
             if not self._kept:

@@ -45,6 +45,12 @@ class Segments(msgspec.Struct, frozen=True):
         )
 
     @property
+    def overhead_bytes(self) -> int:
+        remainder = self.sizes.remainder
+        assert remainder is not None
+        return remainder
+
+    @property
     def dispatch_bytes_by_target(self) -> dict[str, int]:
         totals: dict[str, int] = {}
         for executable in self.executables:

@@ -51,7 +51,7 @@ def dissect(name: str, path: str, segments: Segments) -> ModuleFacts:
     const = sum_of(parts.CONST, segments.constants, "component")
     targets = (sum_of(target, own, "target", target) for target, own in by_target.items())
     dispatch = sum_of(parts.DISPATCH, targets, "component")
-    overhead = Part(parts.OVERHEAD, segments.sizes.remainder, (), "component")
+    overhead = Part(parts.OVERHEAD, segments.overhead_bytes, (), "component")
     return ModuleFacts(
         path,
         segments.container,
@@ -60,6 +60,9 @@ def dissect(name: str, path: str, segments: Segments) -> ModuleFacts:
         tuple(kernels) if opened or not segments.executables else None,
         Part(name, segments.file_bytes, (vm, const, dispatch, overhead), "module"),
         tuple(warnings),
+        parameter_bytes=0,
+        library_bytes=0,
+        parameters=(),
     )
 
 

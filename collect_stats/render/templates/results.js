@@ -1,8 +1,10 @@
 // The charts for each kind of result. The keys of the JSON in #data name the kinds.
 
-const COMPONENTS = [["dispatch", ORANGE], ["vm", BLUE], ["const", SKY], ["overhead", GREY]];
+const COMPONENTS = [["dispatch", ORANGE], ["vm", BLUE], ["const", SKY], ["overhead", GREY],
+  ["parameters", GREEN], ["library", VERMILION]];
 
-const componentOf = (module, name) => module.components.find((each) => each.name === name);
+const componentOf = (module, name) =>
+  module.parts.find((each) => each.name === name) ?? { name, bytes: 0, children: [] };
 
 function partNode(part, colour) {
   // A level with one child would only cost a click.
@@ -18,7 +20,9 @@ function groupNode(name, label, children) {
 
 function reportCharts(all) {
   byId("constants-option").hidden = false;
-  const components = COMPONENTS.filter(([name]) => name !== "const" || !byId("hide-constants").checked);
+  const hidden = byId("hide-constants").checked ? ["const", "parameters"] : [];
+  const components = COMPONENTS.filter(([name]) =>
+    !hidden.includes(name) && all.some((module) => module.parts.some((part) => part.name === name)));
   const modules = all.filter((module) => wanted(module.name));
   const nodes = modules.map((module) =>
     groupNode(module.name, module.label, components.map(([name, colour]) => partNode(componentOf(module, name), colour))));

@@ -12,13 +12,13 @@ from collect_stats.render.document import Column, Table, TableRow
 def advice_tables(
     advice: Sequence[Advice], entries: Sequence[Entry], label: Callable[[str], str]
 ) -> list[Table]:
-    sizes = {entry.name: entry.module_component_sizes.file_bytes for entry in entries}
+    sizes = {entry.name: sum(part.bytes for part in entry.shipped_parts) for entry in entries}
     by_module: dict[str, list[Advice]] = {}
     for each in advice:
         by_module.setdefault(each.module, []).append(each)
     tables = []
     for module, group in by_module.items():
-        whole = sizes.get(module) or 0
+        whole = sizes.get(module, 0)
         rows = [_row(each, whole) for each in group]
         savings = [each for each in group if each.saving_bytes]
         if len(savings) > 1:
@@ -35,7 +35,11 @@ def _row(advice: Advice, whole: int) -> TableRow:
     if advice.saving_bytes:
         return TableRow(advice.finding, _saving([advice], whole), details=details)
     # Without a number to stand beside, a finding is a sentence, and too long for a row.
-    return TableRow(advice.kind.replace("_", " "), ["-", "-"], details=[advice.finding, *details])
+    return TableRow(
+        advice.kind.replace("_", " "),
+        [show(advice.saving_bytes), "-"],
+        details=[advice.finding, *details],
+    )
 
 
 def _saving(group: Sequence[Advice], whole: int) -> list[str]:

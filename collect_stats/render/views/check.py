@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from collect_stats.model.budget import BudgetResult, Check
 from collect_stats.model.metrics import METRICS
-from collect_stats.model.quantities import plural, show, show_at_least, show_bounded
+from collect_stats.model.quantities import plural, show, show_at_least, show_part
 from collect_stats.render.document import Column, Document, Table, TableRow
 from collect_stats.render.labels import labeller
 from collect_stats.render.view import Cell, View
@@ -29,7 +29,8 @@ class CheckView(View):
 
     def document(self, full_names: bool) -> Document:
         check = self._check
-        label = labeller((*(r.name for r in check.results), *check.unbudgeted), full_names)
+        names = (name for each in check.results for name in each.summed or [each.name])
+        label = labeller((*names, *check.unbudgeted), full_names)
         notes = list(check.failures)
         if check.unbudgeted:
             notes.append(f"No budget covers {plural(len(check.unbudgeted), 'module')}.")
@@ -73,7 +74,9 @@ def _rows(check: Check, status: str, label: Callable[[str], str]) -> Iterator[Ta
         if result.status == status:
             yield TableRow(label(result.name), _cells(result), 0, None if status == "ok" else "bad")
             for part in result.largest_parts:
-                yield TableRow(part.name, [show_bounded(part.bytes, part.exact)], 1)
+                yield TableRow(
+                    label(part.name), [show_part(part.bytes, part.exact, part.lower_bound)], 1
+                )
 
 
 def _cells(result: BudgetResult) -> list[str]:

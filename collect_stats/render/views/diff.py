@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 import msgspec
 
 from collect_stats.model.diff import Delta, Diff, KernelPair, ModuleDiff, Side
-from collect_stats.model.metrics import FILE_BYTES
 from collect_stats.model.parts import targets_with_variants
 from collect_stats.model.quantities import plural, show, show_bounded, show_change
 from collect_stats.render.document import Column, Document, Table, TableRow, Tone
@@ -50,7 +49,9 @@ class DiffView(View):
         else:
             regressed, *others = tables_by_verdict(compared, label)
             tables = [regressed, _one_sided_table(diff, label), *others]
-        changed = [module for module in compared if module.explanation]
+        changed = [
+            module for module in compared if module.explanation or module.outside_explanation
+        ]
         tables += [self._explanation(each, label(each.name)) for each in changed[:most_explained]]
 
         notes = [f"Base: {_describe(diff.base)}", f"New: {_describe(diff.new)}", *diff.notes]
@@ -61,13 +62,12 @@ class DiffView(View):
         return with_budgets(document, diff.budgets, full_names)
 
     def _explanation(self, module: ModuleDiff, label: str) -> Table:
-        size, pairs = module.metrics[FILE_BYTES.key], module.kernels or ()
+        size, pairs = module.size, module.kernels or ()
         several_targets = len({pair.target for pair in pairs}) > 1
         varied = targets_with_variants((pair.target, pair.variant) for pair in pairs)
 
         def rows(deltas: Sequence[Delta], depth: int) -> Iterator[TableRow]:
-            are_kernels = any(delta.kernel is not None for delta in deltas)
-            shown = deltas[: self._top] if are_kernels else deltas
+            shown = deltas[: self._top] if depth else deltas
             for delta in shown:
                 name, remark, exact = delta.name, "", True
                 if delta.kernel is not None:
@@ -85,13 +85,17 @@ class DiffView(View):
                 change = show_change(sum(delta.change_bytes for delta in rest))
                 yield TableRow(f"[{len(rest):,} more]", ["", "", change], depth)
 
-        totals = [show(size.base), show(size.new), show_change(size.change)]
+        deltas = [*module.explanation, *module.outside_explanation]
+        listed = list(rows(sorted(deltas, key=lambda delta: -abs(delta.change_bytes)), 0))
+        if size and size.change == sum(delta.change_bytes for delta in deltas):
+            totals = [show(size.base), show(size.new), show_change(size.change)]
+            listed.append(TableRow("total", totals, 0, "strong"))
         was = f" (was {module.base_name})" if module.base_name != module.name else ""
         return Table(
             f"Size change of {label}{was if len(self._diff.modules) > 1 else ''}",
             "part",
             _SIZE_COLUMNS,
-            [*rows(module.explanation, 0), TableRow("total", totals, 0, "strong")],
+            listed,
             folded=True,
             footnote="" if all(pair.exact for pair in pairs) else UPPER_BOUND_NOTE,
         )
@@ -105,8 +109,7 @@ class DiffView(View):
                 "kernels": [p for p in module.kernels or () if p.base_bytes != p.new_bytes],
             }
             for module in self._diff.modules
-            if module.status not in ("unchanged", "failed")
-            and (size := module.metrics[FILE_BYTES.key])
+            if module.status not in ("unchanged", "failed") and (size := module.size)
         ]
         return self._document(True, None), {"diff": modules} if modules else {}
 
@@ -134,7 +137,7 @@ def _one_sided_table(diff: Diff, label: Callable[[str], str]) -> Table:
     rows = []
     for module in diff.modules:
         if module.status not in ("changed", "unchanged"):
-            size = module.metrics.get(FILE_BYTES.key)
+            size = module.size
             rows.append(
                 TableRow(
                     label(module.name),

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from collect_stats.model.diff import Diff, ModuleDiff
-from collect_stats.model.metrics import FILE_BYTES, METRICS, percent_change
+from collect_stats.model.metrics import IN_READING_ORDER, SHIPPED_BYTES, percent_change
 from collect_stats.model.quantities import plural, show, show_percent
 from collect_stats.render.views.diff_metrics import is_unsure, telling_changes
 
@@ -29,7 +29,7 @@ def headline(diff: Diff, label: Callable[[str], str]) -> str:
 
 def _total_and_verdict(diff: Diff, label: Callable[[str], str]) -> str:
     compared = diff.compared
-    sizes = [module.metrics[FILE_BYTES.key] for module in compared]
+    sizes = [size for module in compared if (size := module.size) and size.change is not None]
     before, after = sum(size.base or 0 for size in sizes), sum(size.new or 0 for size in sizes)
     if len(compared) == 1:
         subject = f"{label(compared[0].name)} is"
@@ -37,11 +37,20 @@ def _total_and_verdict(diff: Diff, label: Callable[[str], str]) -> str:
         subject = f"The {len(compared):,} modules together are"
     else:
         subject = f"The {len(compared):,} modules on both sides are"
-    total = f"{subject} {_growth(before, after)}"
+    total = f"{subject} {_growth(before, after)}{_what_is_counted(compared)}"
+    if len(sizes) < len(compared):
+        total = f"{subject} of unknown size"
     regressions = _regressions(compared)
     if not regressions:
         return f"{total}, and no metric regressed"
     return f"{total}, {'and' if after > before else 'but'} {regressions}"
+
+
+def _what_is_counted(modules: Sequence[ModuleDiff]) -> str:
+    shipping = [module for module in modules if module.ships_more]
+    if any(module.size is not module.metrics.get(SHIPPED_BYTES.key) for module in shipping):
+        return ", not counting all that ships with it"
+    return " as shipped" if shipping else ""
 
 
 def _growth(before: int, after: int) -> str:
@@ -68,4 +77,4 @@ def _regressions(modules: Sequence[ModuleDiff]) -> str:
 
 
 def _titles(keys: set[str]) -> str:
-    return ", ".join(metric.title for key, metric in METRICS.items() if key in keys)
+    return ", ".join(metric.title for metric in IN_READING_ORDER if metric.key in keys)

@@ -8,7 +8,9 @@ from collect_stats.model.metrics import (
     COMPILATION_TIME,
     CPU_TIME,
     FILE_BYTES,
+    IN_READING_ORDER,
     METRICS,
+    SHIPPED_BYTES,
     WALL_TIME,
 )
 from collect_stats.model.quantities import Unit, show, show_at_least, show_change, show_percent
@@ -26,9 +28,10 @@ _REGRESSED = _Standing("regressed", "Regressed", "bad")
 _UNSURE = _Standing("too noisy", "Too noisy to judge", "unsure")
 _IMPROVED = _Standing("improved", "Improved", "good")
 _NO_LIMIT = _Standing("changed", "Changed, with no limit set", None)
+_MOVED = _Standing("moved", "Moved between the module and the files beside it", None)
 _WITHIN = _Standing("ok", "Within the limits", None)
 _ONE_SIDED = _Standing("not compared", "Known on one side only", "unsure")
-_ORDER = (_REGRESSED, _UNSURE, _IMPROVED, _NO_LIMIT, _WITHIN, _ONE_SIDED)
+_ORDER = (_REGRESSED, _UNSURE, _IMPROVED, _MOVED, _NO_LIMIT, _WITHIN, _ONE_SIDED)
 _INTERVAL = Column(f"{CONFIDENCE:.0%} interval", spare=1)
 
 
@@ -39,19 +42,33 @@ def is_unsure(change: MetricChange) -> bool:
 def _standing(change: MetricChange) -> _Standing:
     if change.change is None:
         return _ONE_SIDED
+    if change.moved:
+        return _MOVED
     if change.verdict == "inconclusive":
         return _UNSURE if change.threshold else _NO_LIMIT
     return {"regressed": _REGRESSED, "improved": _IMPROVED, "unchanged": _WITHIN}[change.verdict]
 
 
 def telling_changes(module: ModuleDiff) -> dict[str, MetricChange]:
-    """Its metrics, less the compile time where that only repeats the measured wall time."""
-    changes = dict(module.metrics)
+    """Its metrics in the order in which people want them, less those that repeat another."""
+    changes = {
+        metric.key: change
+        for metric in IN_READING_ORDER
+        if (change := module.metrics.get(metric.key))
+        and not (metric.outside and _says_nothing_new(module, metric.key, change))
+    }
     time, wall = changes.get(COMPILATION_TIME.key), changes.get(WALL_TIME.key)
     repeats_wall = time and wall and (time.base, time.new) == (wall.base, wall.new)
     if time and wall and repeats_wall and time.verdict in ("unchanged", wall.verdict):
         del changes[COMPILATION_TIME.key]
     return changes
+
+
+def _says_nothing_new(module: ModuleDiff, key: str, change: MetricChange) -> bool:
+    if key != SHIPPED_BYTES.key:
+        return not change.base and not change.new
+    file = module.metrics.get(FILE_BYTES.key)
+    return not module.ships_more and file is not None and change.verdict == file.verdict
 
 
 def _is_worth_a_row(key: str, change: MetricChange, *, alone: bool) -> bool:
@@ -62,7 +79,7 @@ def _is_worth_a_row(key: str, change: MetricChange, *, alone: bool) -> bool:
         return True
     if metric.noisy:
         return alone
-    return bool(change.change) or (alone and key == FILE_BYTES.key)
+    return bool(change.change) or (alone and key in (FILE_BYTES.key, SHIPPED_BYTES.key))
 
 
 def _limit(threshold: Threshold | None, unit: Unit) -> str:
@@ -99,7 +116,7 @@ def table_of_one(module: ModuleDiff) -> Table:
     rows = []
     for key, change in sorted(changes.items(), key=lambda item: _ORDER.index(_standing(item[1]))):
         standing, limit = _standing(change), _limit(change.threshold, METRICS[key].unit)
-        remark = f"{standing.word} (limit {limit})" if limit else standing.word
+        remark = f"{standing.word} (limit {limit})" if limit and not change.moved else standing.word
         cells = _numbers(key, change, with_interval=False)
         rows.append(TableRow(METRICS[key].title, cells, 0, standing.tone, remark))
     intervals = [

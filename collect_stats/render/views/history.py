@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from collect_stats.model.diff import KernelPair
 from collect_stats.model.history import POINT_COLUMNS, Change, Changes, Creep, History
-from collect_stats.model.metrics import METRICS, median, percent_change
+from collect_stats.model.metrics import IN_READING_ORDER, METRICS, median, percent_change
 from collect_stats.model.quantities import plural, show, show_change, show_percent
 from collect_stats.render.document import Column, Document, Table, TableRow
 from collect_stats.render.labels import labeller, short_commit
@@ -90,7 +90,7 @@ class TrendView(View):
     def document(self, full_names: bool) -> Document:
         names = {series.name: None for series in self._history.series}
         label = labeller(names, full_names)
-        rows: dict[str, list[TableRow]] = {key: [] for key in METRICS}
+        rows: dict[str, list[TableRow]] = {metric.key: [] for metric in IN_READING_ORDER}
         for series in self._history.series:
             values = _values(series.metric, series.values[0], series.values[-1])
             row = TableRow(label(series.name), [*values, sparkline(series.values)])

@@ -1,25 +1,37 @@
 """A report as people read it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from collect_stats.model.breakdown import Breakdown
-from collect_stats.model.metrics import COMPILATION_TIME, FILE_BYTES, total_of, values_of
+from collect_stats.model.metrics import (
+    COMPILATION_TIME,
+    COMPRESSED_BYTES,
+    FILE_BYTES,
+    SHIPPED_BYTES,
+    total_of,
+    values_of,
+)
 from collect_stats.model.quantities import plural, show
-from collect_stats.model.report import Report
+from collect_stats.model.report import Entry, Report
 from collect_stats.render.document import Document, Table, TableRow
 from collect_stats.render.labels import labeller, short_commit
 from collect_stats.render.views import size_tables
 from collect_stats.render.views.advice_tables import advice_tables
 from collect_stats.render.views.check import with_budgets
+from collect_stats.render.views.shipping_table import shipping_table, shown_total
 from collect_stats.render.views.time_tables import cost_table, pass_tables
 
 
 def document(report: Report, shown: Breakdown | None, full_names: bool) -> Document:
     entries, label = report.compilation_statistics, _labeller(report, full_names)
     tables: list[Table] = []
+    if not report.breakdown and len(entries) > 1:
+        tables.append(shipping_table(entries, label))
     if shown and shown.by != "module":
         tables.append(size_tables.breakdown_table(shown, entries, label))
     elif entries and (report.advice is None or shown):
+        if not tables:
+            tables.append(shipping_table(entries, label))
         tables += [size_tables.size_table(entries, shown, label), size_tables.target_table(entries)]
     if not report.breakdown:
         tables += [cost_table(entries, label), *pass_tables(entries, label)]
@@ -37,7 +49,7 @@ def page(report: Report) -> tuple[Document, dict[str, object]]:
             "label": label(entry.name),
             "values": values_of(entry),
             "targets": entry.targets,
-            "components": entry.components,
+            "parts": entry.shipped_parts,
         }
         for entry in entries
     ]
@@ -51,10 +63,19 @@ def _labeller(report: Report, full_names: bool) -> Callable[[str], str]:
     return labeller(names, full_names, devices)
 
 
+def _total_size(entries: Sequence[Entry]) -> str:
+    text = shown_total(FILE_BYTES, entries)
+    if any(entry.outside for entry in entries):
+        text = f"{shown_total(SHIPPED_BYTES, entries)} as shipped ({text} in the file)"
+    if entries and (download := total_of(COMPRESSED_BYTES, entries)) is not None:
+        text += f", {show(download)} compressed"
+    return text
+
+
 def _around(tables: list[Table], report: Report, full_names: bool) -> Document:
     """The headline, the problems, `tables`, the advice and the budgets."""
     entries, label = report.compilation_statistics, _labeller(report, full_names)
-    headline = f"{plural(len(entries), 'module')}, {show(total_of(FILE_BYTES, entries))}"
+    headline = f"{plural(len(entries), 'module')}, {_total_size(entries)}"
     if entries and (time := total_of(COMPILATION_TIME, entries)) is not None:
         headline += f", {show(time, 'ms')} to compile"
     if report.problems:

@@ -5,24 +5,24 @@ from collections.abc import Callable, Sequence
 
 from collect_stats.model.breakdown import Breakdown, Row
 from collect_stats.model.metrics import (
+    CONST_BYTES,
     DISPATCH_BYTES,
     FILE_BYTES,
-    METRICS,
+    IN_READING_ORDER,
     OVERHEAD_BYTES,
+    VM_BYTES,
     total_of,
     values_of,
 )
 from collect_stats.model.parts import targets_with_variants, with_repeats_numbered
-from collect_stats.model.quantities import show, show_bounded, show_share
+from collect_stats.model.quantities import show, show_part, show_share
 from collect_stats.model.report import Entry
 from collect_stats.render.document import Column, Table, TableRow, Tone
 
 UPPER_BOUND_NOTE = "<= marks an upper bound: with debug symbols off, a size includes padding."
 _REMAINDER_NOTE = "<= marks an upper bound: it includes whatever the retired collector missed."
 LONGEST_OPEN_TABLE = 30
-SIZES = [
-    each for each in METRICS.values() if each.heading and each.unit == "bytes" and each.summable
-]
+SIZES = [FILE_BYTES, VM_BYTES, CONST_BYTES, DISPATCH_BYTES, OVERHEAD_BYTES]
 _SHARE = Column("share", spare=2)
 
 
@@ -70,7 +70,14 @@ def target_table(entries: Sequence[Entry]) -> Table:
 def flat_table(entries: Sequence[Entry]) -> Table:
     """One row for each module and nothing else, so that it can be sorted."""
     known = [values_of(entry) for entry in entries]
-    shown = [m for m in METRICS.values() if m.heading and any(m.key in each for each in known)]
+    ships_more = any(entry.outside for entry in entries)
+    shown = [
+        metric
+        for metric in IN_READING_ORDER
+        if metric.heading
+        and (ships_more or not metric.outside)
+        and any(metric.key in values for values in known)
+    ]
     rows = [
         TableRow(e.name, [", ".join(e.targets), *(show(values.get(m.key), m.unit) for m in shown)])
         for e, values in zip(entries, known, strict=True)
@@ -96,7 +103,8 @@ def breakdown_table(
         TableRow(row.name, [*_size_and_share(row, whole), place][: len(columns)])
         for row, place in zip(breakdown.rows, places, strict=True)
     ]
-    rows.append(TableRow("total", [show(whole), show_share(whole, whole)], tone="strong"))
+    total = Row("total", whole, lower_bound=any(row.lower_bound for row in breakdown.rows))
+    rows.append(TableRow(total.name, _size_and_share(total, whole), tone="strong"))
     note = UPPER_BOUND_NOTE if breakdown.by == "kernel" else _REMAINDER_NOTE
     footnote = "" if all(row.exact for row in breakdown.rows) else note
     return Table(title, breakdown.by, columns, rows, False, footnote)
@@ -127,7 +135,8 @@ def _places(
 
 
 def _size_and_share(row: Row, whole: int) -> list[str]:
-    return [show_bounded(row.bytes, row.exact), show_share(row.bytes, whole)]
+    share = "-" if row.lower_bound else show_share(row.bytes, whole)
+    return [show_part(row.bytes, row.exact, row.lower_bound), share]
 
 
 def _tree_table(breakdown: Breakdown, label: Callable[[str], str]) -> Table:

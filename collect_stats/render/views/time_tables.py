@@ -15,9 +15,13 @@ from collect_stats.model.metrics import (
 from collect_stats.model.quantities import show
 from collect_stats.model.report import Entry
 from collect_stats.render.document import Column, Table, TableRow
-from collect_stats.render.views.size_tables import LONGEST_OPEN_TABLE, SIZES
+from collect_stats.render.views.size_tables import LONGEST_OPEN_TABLE
 
-_COSTS = [metric for metric in METRICS.values() if metric.heading and metric not in SIZES]
+_COSTS = [
+    metric
+    for metric in METRICS.values()
+    if metric.heading and (metric.noisy or metric.unit != "bytes")
+]
 _PASSES_NOTE = "From a separate run. A pass includes the passes that it runs, so times may overlap."
 
 

@@ -1,0 +1,52 @@
+"""The table of what ships: each module with its parameters and its library."""
+
+from collections.abc import Callable, Sequence
+
+from collect_stats.model.metrics import (
+    COMPRESSED_BYTES,
+    FILE_BYTES,
+    LIBRARY_BYTES,
+    PARAMETER_BYTES,
+    SHIPPED_BYTES,
+    Metric,
+    total_of,
+)
+from collect_stats.model.quantities import show, show_at_least
+from collect_stats.model.report import Entry
+from collect_stats.model.totals import counted_twice
+from collect_stats.render.document import Column, Table, TableRow
+from collect_stats.render.views.size_tables import LONGEST_OPEN_TABLE
+
+
+def shown_total(metric: Metric, entries: Sequence[Entry]) -> str:
+    """What is shared counts once. Where a term is unknown, what is known is a lower bound."""
+    total, is_bound = 0, False
+    for entry in entries:
+        value = total_of(metric, [entry])
+        if value is None:
+            value, is_bound = (entry.lower_bounds or {}).get(metric.key), True
+        if value is None:
+            return show(None)
+        total += value
+    if len(entries) > 1:
+        total -= counted_twice(metric, entries)
+    return show_at_least(total, metric.unit, is_bound)
+
+
+def shipping_table(entries: Sequence[Entry], label: Callable[[str], str]) -> Table:
+    """It has no rows where the file is all there is to say."""
+    extras = []
+    if any(entry.outside for entry in entries):
+        extras = [m for m in (PARAMETER_BYTES, LIBRARY_BYTES) if total_of(m, entries) != 0]
+    if any(COMPRESSED_BYTES.read(entry) is not None for entry in entries):
+        extras.append(COMPRESSED_BYTES)
+    shown = [SHIPPED_BYTES, FILE_BYTES, *extras]
+    rows, footnote = [], ""
+    if extras:
+        rows = [TableRow(label(e.name), [shown_total(m, [e]) for m in shown]) for e in entries]
+    if len(rows) > 1:
+        rows.append(TableRow("total", [shown_total(m, entries) for m in shown], tone="strong"))
+        if shared := counted_twice(SHIPPED_BYTES, entries):
+            footnote = f"The total counts what is shared once, which takes {show(shared)} off."
+    columns = [Column(metric.heading or "") for metric in shown]
+    return Table("What ships", "module", columns, rows, len(rows) > LONGEST_OPEN_TABLE, footnote)
