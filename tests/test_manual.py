@@ -74,6 +74,7 @@ INPUTS = {
     "suite.toml": from_page("suites.md", "toml", 0),
     "thresholds.toml": from_page("diff.md", "toml", 0),
     "budgets.toml": from_page("diff.md", "toml", 1),
+    "device.toml": from_page("shipping.md", "toml", 0),
     "models": make_models,
     "build": make_build,
     "config.json": copy_of(f"build/{CONFIG}"),

@@ -88,6 +88,6 @@ def _entry(
 def _with_statistics(entry: Entry, stats: dict[str, int] | None, shapes: Shapes | None) -> Entry:
     if stats is None:
         return entry
-    known, bounds = corrected(stats, shapes)
+    known, bounds = corrected(stats, shapes, entry.module_component_sizes.const_component_bytes)
     ir_stats = IrStats(stats.get("dispatch_count"))
     return replace(entry, ir_stats=ir_stats, stream_stats=known, lower_bounds=bounds)

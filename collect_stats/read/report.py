@@ -91,7 +91,8 @@ def _modernised(entry: Entry) -> Entry:
         entry = replace(entry, ir_stats=IrStats())
     # The first release passed the compiler's statistics on as they were.
     if entry.stream_stats and entry.lower_bounds is None:
-        stats, bounds = corrected(entry.stream_stats, None)
+        const_bytes = entry.module_component_sizes.const_component_bytes
+        stats, bounds = corrected(entry.stream_stats, None, const_bytes)
         entry = replace(entry, stream_stats=stats, lower_bounds=bounds)
     if entry.module and (tree := entry.module.tree):
         if next(itertools.islice(tree.levels(), limits.TREE_DEPTH, None), None):

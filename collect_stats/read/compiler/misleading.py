@@ -8,14 +8,15 @@ _TRANSIENT = "transient_memory_size"
 
 
 def corrected(
-    stats: Mapping[str, int | None], shapes: Shapes | None
+    stats: Mapping[str, int | None], shapes: Shapes | None, const_bytes: int
 ) -> tuple[dict[str, int | None], dict[str, int]]:
     """The statistics with null for what the compiler did not work out, and the lower bounds."""
     known = dict(stats)
     # It never adds up the variables, and up to 20230524 it did not add up the constants.
-    for kind in ("variable", "constant"):
-        if known.get(f"{kind}_size") == 0 and known.get(f"{kind}_count") != 0:
-            known[f"{kind}_size"] = None
+    if known.get("variable_size") == 0 and known.get("variable_count") != 0:
+        known["variable_size"] = None
+    if known.get("constant_size") == 0 and known.get("constant_count") != 0 and const_bytes:
+        known["constant_size"] = None
     # It leaves out every allocation whose size is dynamic.
     transient = known.get(_TRANSIENT)
     if transient is None or shapes == "static":
