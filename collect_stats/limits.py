@@ -27,6 +27,11 @@ NAME_BYTES = 16_384
 NAME_CHARACTERS = 4 * NAME_BYTES
 # The most that is read in one piece: the VM FlatBuffer, an executable, a zip directory.
 PIECE_BYTES = 1024 * MIB
+# A comment, a string literal or a number in C source.
+C_TOKEN_BYTES = MIB
+# What is inflated from one file in the search for modules, nested zips included.
+UNPACKED_BYTES = 4096 * MIB
+ARCHIVE_DEPTH = 4
 
 
 def check(count: int, limit: int, what: str) -> None:

@@ -19,6 +19,7 @@ _END64_LOCATOR = struct.Struct("<4s4xQ4x")
 _END64 = struct.Struct("<4s28xQQQ")
 _EXTRA_HEADER = struct.Struct("<HH")
 _LONGEST_COMMENT = 0xFFFF
+_MOST_PADDING = 256
 _IN_ZIP64_FIELD = 0xFFFFFFFF
 _DIRECTORY_BYTES_PER_MEMBER = 1024 + limits.NAME_BYTES
 
@@ -49,6 +50,25 @@ def read_members(data: Source) -> list[Member]:
             raise FormatError(f"its zip members overlap at {member.name}; rebuild the module")
         end = member.start + member.size
     return members
+
+
+def data_start(data: Source, header: int) -> int:
+    """Of the member whose local header is there."""
+    _, name_bytes, extra_bytes = unpack(_LOCAL_HEADER, data, header, "a zip header")
+    return int(header + _LOCAL_HEADER.size + name_bytes + extra_bytes)
+
+
+def end_after(data: Source, members_end: int) -> int:
+    """Where a zip ends that other bytes follow, given where its members do."""
+    position = members_end + max(data[members_end : members_end + _MOST_PADDING].find(b"PK"), 0)
+    while data[position : position + 4] == b"PK\x01\x02":
+        lengths = unpack(_CENTRAL_HEADER, data, position, "a zip directory entry")[4:7]
+        position += _CENTRAL_HEADER.size + sum(lengths)
+    if data[position : position + 4] == b"PK\x06\x06":
+        position += _END64.size + _END64_LOCATOR.size
+    if data[position : position + 4] != b"PK\x05\x06" or position + _END.size > len(data):
+        raise FormatError("is truncated or damaged: the zip has no end record; rebuild it")
+    return position + _END.size
 
 
 def _find_directory(data: Source) -> tuple[int, int, int]:

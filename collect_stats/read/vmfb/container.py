@@ -41,6 +41,38 @@ def looks_like_module(data: Source) -> bool:
     return head.startswith(zip_directory.MAGIC) or head[8:12] == b"IREE"
 
 
+def starts_with_vm_member(head: bytes) -> bool:
+    """As every zip does that iree-compile wrote."""
+    name = VM_COMPONENT_NAME.encode()
+    return head[:4] == zip_directory.MAGIC and head[26:28] == b"\x09\0" and head[30:39] == name
+
+
+def is_module(data: Source) -> bool:
+    """A module, however damaged or repacked, and not a zip of other things."""
+    head = data[:64]
+    if not head.startswith(zip_directory.MAGIC):
+        return head[8:12] == b"IREE" and b"\0" in head
+    if starts_with_vm_member(head):
+        return True
+    from collect_stats.read.embedded.zips import Zip
+
+    try:
+        return any(member.filename == VM_COMPONENT_NAME for member in Zip(data).members)
+    except FormatError:
+        return False
+
+
+def end_of_segments(data: Source, start: int) -> int:
+    """Where the last segment ends of the FlatBuffer at `start`. Other bytes may follow."""
+    vm_bytes = 4 + integer(U32, data, start, "the size prefix")
+    base = align_up(start + vm_bytes, _ALIGNMENT)
+    _require_length(data, base)
+    listed = _read_flatbuffer(data[start : start + vm_bytes])[2]
+    end = base + max((offset + size for offset, size in listed), default=0)
+    _require_length(data, end)
+    return end
+
+
 def open_container(data: Source) -> Container:
     head = data[:12]
     if not looks_like_module(head):

@@ -12,7 +12,7 @@ from collect_stats.model.report import ModuleComponentSizes, ModuleFacts
 from collect_stats.model.shapes import Shapes
 from collect_stats.read.artifact_kind import ArtifactKind
 from collect_stats.read.binary.window import Source, open_window
-from collect_stats.read.vmfb.container import NOUN, looks_like_module
+from collect_stats.read.vmfb.container import NOUN, is_module
 from collect_stats.read.vmfb.segments import Segments, read_segments
 from collect_stats.read.vmfb.shapes import shapes_of_module
 from collect_stats.read.vmfb.tree import dissect
@@ -106,4 +106,4 @@ def _read(data: Source, name: str, path: str) -> list[Module]:
     return [Module(name, path, read_segments(data))]
 
 
-KIND = ArtifactKind(NOUN, (MODULE_SUFFIX,), looks_like_module, _read)
+KIND = ArtifactKind(NOUN, (MODULE_SUFFIX,), is_module, _read)

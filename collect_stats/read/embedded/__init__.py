@@ -1,0 +1,1 @@
+"""Modules as C, and modules inside other files."""
