@@ -65,14 +65,24 @@ def _failures(report: Report) -> dict[str, Problem]:
     return {problem.name: problem for problem in report.problems if problem.name}
 
 
+def _place_in_file(entry: Entry) -> str | None:
+    """`:model`, for `firmware.elf:model`."""
+    path = entry.module and entry.module.path
+    return entry.name.removeprefix(path) if path and entry.name.startswith(f"{path}:") else None
+
+
 def _pair_up(base: Report, new: Report) -> list[_Pair]:
     before, after = list(base.compilation_statistics), list(new.compilation_statistics)
     if len(before) == len(after) == 1 and not _failures(base) and not _failures(new):
         return [(before[0], after[0])]
     pairs: list[_Pair] = []
+    are_two_files = all(
+        len({entry.module and entry.module.path for entry in side}) == 1 for side in (before, after)
+    )
     keys: tuple[Callable[[Entry], str | None], ...] = (
         lambda entry: entry.name,
         lambda entry: entry.compilation_info.gen_config_id,
+        lambda entry: _place_in_file(entry) if are_two_files else None,
         # Reports from before 2023-02 have neither a stored name nor an id.
         lambda entry: (
             entry.compilation_info.model_name and entry.compilation_info.descriptive_name()
@@ -85,7 +95,7 @@ def _pair_up(base: Report, new: Report) -> list[_Pair]:
         unpaired = []
         for entry in after:
             candidates = waiting.get(key) if (key := key_of(entry)) else None
-            if candidates and (tier < 2 or _one_lacks_id(candidates[0], entry)):
+            if candidates and (tier < 3 or _one_lacks_id(candidates[0], entry)):
                 pairs.append((candidates.pop(0), entry))
             else:
                 unpaired.append(entry)

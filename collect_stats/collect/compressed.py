@@ -8,9 +8,10 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from collect_stats.collect.troubles import Troubles
-from collect_stats.errors import FileError, Progress
-from collect_stats.files import naming, open_regular
+from collect_stats.errors import FileError, FormatError, Progress
+from collect_stats.files import as_text, naming, open_regular
 from collect_stats.model.report import Entry
+from collect_stats.read.binary.window import open_window
 
 _CHUNK_BYTES = 1 << 20
 _RAW_DEFLATE = -zlib.MAX_WBITS
@@ -22,8 +23,10 @@ class Compressor:
     def __init__(self, troubles: Troubles, progress: Progress) -> None:
         self._troubles, self._progress = troubles, progress
         self._size_of = functools.cache(lambda path: deflated_size(self._chunks(path)))
+        self._sizes_within = functools.cache(_deflated_modules)
 
-    def with_compressed_bytes(self, entry: Entry, path: str) -> Entry:
+    def with_compressed_bytes(self, entry: Entry, path: str, place: str = "") -> Entry:
+        """`place` is where the module lies, if the file only holds it."""
         module = entry.module
         assert module
         if any(each.file is None for each in entry.loaded_parameters):
@@ -32,8 +35,8 @@ class Compressor:
             cause = "not all that ships with it is known"
         else:
             try:
-                files = [path, *(each.path for each in module.parameter_files)]
-                size = sum(map(self._size_of, files))
+                size = self._size_within(path, place) if place else self._size_of(path)
+                size += sum(self._size_of(each.path) for each in module.parameter_files)
                 return replace(entry, module=replace(module, compressed_bytes=size))
             except FileError as error:
                 self._troubles.fail(error)
@@ -41,12 +44,29 @@ class Compressor:
         self._troubles.warn(f"{entry.name}: {cause}, so compressed_bytes is null")
         return entry
 
+    def _size_within(self, path: str, place: str) -> int:
+        if place not in self._sizes_within(path):
+            raise FileError(as_text(path), "changed while it was being read")
+        return self._sizes_within(path)[place]
+
     def _chunks(self, path: str) -> Iterator[bytes]:
         with naming(path), open_regular(path) as file:
             size = os.fstat(file.fileno()).st_size
             while chunk := file.read(_CHUNK_BYTES):
                 self._progress(file.tell(), size)
                 yield chunk
+
+
+def _deflated_modules(path: str) -> dict[str, int]:
+    from collect_stats.read.embedded.hosts import places
+
+    sizes = {}
+    with open_window(path) as data:
+        for name, module in places(data):
+            if not isinstance(module, FormatError):
+                starts = range(0, len(module), _CHUNK_BYTES)
+                sizes[name] = deflated_size(module[at : at + _CHUNK_BYTES] for at in starts)
+    return sizes
 
 
 def deflated_size(chunks: Iterable[bytes]) -> int:

@@ -56,7 +56,8 @@ def read_entries(
                 entry = _with_statistics(entry, stats, shapes)
             entry = with_shipped_bytes(entry)
             if wanted.compressed:
-                entry = compressor.with_compressed_bytes(entry, each.path)
+                place = artifact.name.removeprefix(each.info.name)
+                entry = compressor.with_compressed_bytes(entry, each.path, place)
             for warning in entry.module.warnings if entry.module else ():
                 troubles.warn(f"{as_text(each.path)}: {warning}")
             yield artifact, entry

@@ -7,12 +7,14 @@ from collect_stats.errors import FileError, FormatError
 from collect_stats.files import StrPath, as_text
 from collect_stats.read.artifact_kind import Artifact, ArtifactKind
 from collect_stats.read.binary.window import Source, open_window
+from collect_stats.read.embedded import kinds as embedded
 from collect_stats.read.unrecognised import describe
 from collect_stats.read.vmfb import module
 
 # The first kind that recognises a file reads it, so a narrow kind stands before a wide one.
 KINDS = [
     module.KIND,
+    *embedded.KINDS,
 ]
 
 
@@ -45,7 +47,8 @@ def read_artifacts(path: StrPath, name: str) -> Iterator[Artifact]:
         kind = kind_of(data)
         if kind is None:
             promised = [each for each in KINDS if os.fspath(path).endswith(each.suffixes)]
-            raise FormatError(describe(data, " or ".join(each.noun for each in promised or KINDS)))
+            expected = promised or [each for each in KINDS if each.suffixes]
+            raise FormatError(describe(data, " or ".join(each.noun for each in expected)))
         artifact = None
         for artifact in kind.read(data, name, as_text(path)):
             yield artifact

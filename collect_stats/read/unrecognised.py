@@ -60,7 +60,8 @@ _LOOKS = (
     ),
     (rb"(?i)\s*<(!doctype|html|\?xml)", "an HTML or XML page", "did a download fail?"),
     (
-        rb"(?ms).*^[ \t]*(\"?(vm\.|builtin\.)?module\b *[@{a\"]|(func|util)\.(func|global)\b|#\w+ = )",
+        rb"(?ms).*^[ \t]*(\"?(vm\.|builtin\.)?module\b *[@{a\"]"
+        rb"|(func|util)\.(func|global)\b|#\w+ = )",
         "MLIR text",
         _RECOMPILE,
     ),

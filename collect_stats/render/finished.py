@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from collect_stats.model.metrics import median
-from collect_stats.model.quantities import show
-from collect_stats.model.report import Report
+from collect_stats.model.metrics import FILE_BYTES, median
+from collect_stats.model.quantities import show, show_at_least
+from collect_stats.model.report import Entry, Report
 from collect_stats.render.formats.shortening import shortened
 from collect_stats.render.labels import short_labels
 from collect_stats.render.printable import printable
@@ -28,7 +28,13 @@ class FinishedLines:
             [entry] = sides[-1].compilation_statistics
             assert entry.measurement
             state = "cached" if entry.measurement.cached else "compiled"
-            size = show(entry.module_component_sizes.file_bytes)
+            size = _file_size(entry)
             cpu = show(median(entry.measurement.cpu_ms), "ms")
             name, figures = entry.name, f"{state:8}  {size:>10}  {cpu:>8} CPU"
         return f"{figures:{_FIGURES_WIDTH}}  {self._labels[name]}"
+
+
+def _file_size(entry: Entry) -> str:
+    if (size := entry.module_component_sizes.file_bytes) is not None:
+        return show(size)
+    return show_at_least((entry.lower_bounds or {}).get(FILE_BYTES.key), "bytes", True)

@@ -62,6 +62,7 @@ class Symbol(msgspec.Struct, frozen=True):
     address: int
     size: int
     is_function: bool
+    section: int
 
 
 def is_big_endian(data: Source) -> bool:
@@ -118,7 +119,7 @@ class Elf:
         if self.pointer_bytes == 4:
             rows = [(name, info, home, value, size) for name, value, size, info, home in rows]
         return [
-            Symbol(c_string(names, name), value, size, info & 15 == 2)
+            Symbol(c_string(names, name), value, size, info & 15 == 2, home)
             for name, info, home, value, size in rows
             if home
         ]

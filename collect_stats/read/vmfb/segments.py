@@ -34,6 +34,8 @@ class Segments(msgspec.Struct, frozen=True):
     constants: tuple[Part, ...]
     executables: tuple[Executable, ...]
     warnings: tuple[str, ...]
+    # For C, which has no FlatBuffer: its strings, each after its length as in bytecode.
+    messages: bytes = b""
 
     @property
     def sizes(self) -> ModuleComponentSizes:

@@ -26,7 +26,8 @@ def dissect(name: str, path: str, segments: Segments) -> ModuleFacts:
     layouts, failures = open_executables(segments)
     kernels: list[Kernel] = []
     found = kernels_of(
-        segments.flatbuffer, [(segments.executables[i], layouts[i]) for i in layouts]
+        segments.flatbuffer or segments.messages,
+        [(segments.executables[i], layouts[i]) for i in layouts],
     )
     opened: dict[int, Part] = {}
     for (index, layout), own in zip(layouts.items(), found, strict=True):

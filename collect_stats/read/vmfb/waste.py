@@ -27,7 +27,7 @@ def find_waste(segments: Segments, tree: Part) -> tuple[Strippable, list[Twins]]
 
 def _twins(segments: Segments, layouts: Sequence[tuple[Executable, Layout]]) -> list[Twins]:
     groups: dict[tuple[str, str | None, bytes], list[Code]] = {}
-    kernels = kernels_of(segments.flatbuffer, layouts)
+    kernels = kernels_of(segments.flatbuffer or segments.messages, layouts)
     for (executable, layout), own in zip(layouts, kernels, strict=True):
         anonymise, data = FORMATS[executable.format or ""].anonymise, executable.data or b""
         distinct = {pair[0].start: pair for pair in zip(layout.kernels, own, strict=True)}
