@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, BinaryIO, TextIO
 from msgspec.structs import replace
 
 from collect_stats import limits
+from collect_stats.collect.libraries import Libraries
 from collect_stats.collect.reports import report_on_build
+from collect_stats.collect.troubles import Troubles
 from collect_stats.collect.wanted import Wanted
 from collect_stats.errors import python_warning
 from collect_stats.files import StrPath, naming
@@ -31,7 +33,11 @@ if TYPE_CHECKING:
 
 def read_module(path: StrPath) -> Module:
     """One `.vmfb`. Its kernels and tree are worked out when first used."""
-    return open_module(path)
+    troubles = Troubles(python_warning)
+    module = Libraries(troubles).linked_module(open_module(path), path)
+    for problem in troubles.problems:
+        python_warning(f"{problem.path}: {problem.message}")
+    return module
 
 
 def collect_build(build_dir: StrPath, *, commit: str | None = None, detail: bool = True) -> Report:

@@ -22,6 +22,9 @@ MANIFEST_DEPTH = 64
 TREE_DEPTH = 32
 SEGMENTS = 500_000
 KERNELS = 500_000
+# A static library has about five for each kernel. ELF numbers any more in another way.
+OBJECT_SECTIONS = 65_279
+ELF_NAMES_BYTES = 256 * MIB
 NAME_BYTES = 16_384
 # Of a name in a text file. One from a module fits, even with each byte spelt as `\xNN`.
 NAME_CHARACTERS = 4 * NAME_BYTES

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from collect_stats.model.advice import Advice, Strippable, Twins
 from collect_stats.model.parts import Kernel, targets_with_variants
 from collect_stats.model.quantities import plural, show, show_share
-from collect_stats.model.report import ModuleComponentSizes
+from collect_stats.model.report import ModuleComponentSizes, ModuleFacts
 
 LARGE_CONSTANT_BYTES = 1 << 20
 # --iree-parameter-export runs after most weights have been inlined, and then moves none of them.
@@ -18,15 +18,17 @@ _EXPORT_FLAG = (
 def advise(
     name: str,
     sizes: ModuleComponentSizes,
-    kernels: Sequence[Kernel],
+    facts: ModuleFacts,
     strippable: Strippable,
     twins: Sequence[Twins],
 ) -> list[Advice]:
     """Flags first, by what they save; then findings that no flag settles."""
+    kernels = facts.kernels or ()
     varied = targets_with_variants((kernel.target, kernel.variant) for kernel in kernels)
     return [
         *sorted(_flags(name, strippable), key=lambda advice: -(advice.saving_bytes or 0)),
-        *_large_constants(name, sizes),
+        *_large_constants(name, sizes, facts),
+        *_static_library(name, facts),
         *_dominant_kernels(name, kernels, varied),
         *_identical_kernels(name, twins, varied),
     ]
@@ -67,9 +69,11 @@ def _flags(name: str, strippable: Strippable) -> Iterator[Advice]:
         )
 
 
-def _large_constants(name: str, sizes: ModuleComponentSizes) -> Iterator[Advice]:
+def _large_constants(
+    name: str, sizes: ModuleComponentSizes, facts: ModuleFacts
+) -> Iterator[Advice]:
     size = sizes.const_component_bytes
-    if size >= LARGE_CONSTANT_BYTES:
+    if size >= LARGE_CONSTANT_BYTES and facts.kernels_inside != "const":
         share = f" ({show_share(size, sizes.file_bytes)} of the file)" if sizes.file_bytes else ""
         yield Advice(
             name,
@@ -81,6 +85,23 @@ def _large_constants(name: str, sizes: ModuleComponentSizes) -> Iterator[Advice]
             _EXPORT_FLAG,
             "The program must load weights.irpa too, and the compiler can no longer fold or repack "
             "those weights. Older compilers may also need --iree-opt-const-eval=false.",
+            size,
+        )
+
+
+def _static_library(name: str, facts: ModuleFacts) -> Iterator[Advice]:
+    if facts.library:
+        size = facts.library_bytes
+        amount = "its code" if size is None else f"{show(size)} of its code and tables"
+        yield Advice(
+            name,
+            "static_library",
+            f"a static library holds {amount}. That is no saving, since the library ships too",
+            None,
+            False,
+            None,
+            "Only the object's allocated sections are counted. Its debug sections and symbols "
+            "never reach the device, so stripping them saves nothing there.",
             size,
         )
 

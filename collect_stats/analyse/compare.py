@@ -133,7 +133,7 @@ def _compare_entries(
         None if kernels is None else tuple(map(as_record, kernels)),
         explanation,
         outside_explanation=outside,
-        ships_more=bool(base.outside or new.outside),
+        ships_more=base.ships_otherwise or new.ships_otherwise,
     )
 
 
@@ -159,7 +159,7 @@ def _one_sided(
         changes,
         kernels,
         problem=f"failed in {absent_side}: {failure.message}" if failure else None,
-        ships_more=bool(entry.outside),
+        ships_more=entry.ships_otherwise,
     )
 
 

@@ -3,7 +3,7 @@
 import functools
 import os
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -12,6 +12,7 @@ from collect_stats.errors import FileError, FormatError, Progress
 from collect_stats.files import as_text, naming, open_regular
 from collect_stats.model.report import Entry
 from collect_stats.read.binary.window import open_window
+from collect_stats.read.executables.static_object import allocated_contents
 
 _CHUNK_BYTES = 1 << 20
 _RAW_DEFLATE = -zlib.MAX_WBITS
@@ -25,8 +26,13 @@ class Compressor:
         self._size_of = functools.cache(lambda path: deflated_size(self._chunks(path)))
         self._sizes_within = functools.cache(_deflated_modules)
 
-    def with_compressed_bytes(self, entry: Entry, path: str, place: str = "") -> Entry:
-        """`place` is where the module lies, if the file only holds it."""
+    def with_compressed_bytes(
+        self, entry: Entry, path: str, place: str = "", objects: Sequence[str] = ()
+    ) -> Entry:
+        """`place` is where the module lies, if the file only holds it.
+
+        Of `objects`, which `path` may be among, only the allocated sections count.
+        """
         module = entry.module
         assert module
         if any(each.file is None for each in entry.loaded_parameters):
@@ -35,7 +41,9 @@ class Compressor:
             cause = "not all that ships with it is known"
         else:
             try:
-                size = self._size_within(path, place) if place else self._size_of(path)
+                size = sum(map(_deflated_object_size, objects))
+                if path not in objects:
+                    size += self._size_within(path, place) if place else self._size_of(path)
                 size += sum(self._size_of(each.path) for each in module.parameter_files)
                 return replace(entry, module=replace(module, compressed_bytes=size))
             except FileError as error:
@@ -67,6 +75,11 @@ def _deflated_modules(path: str) -> dict[str, int]:
                 starts = range(0, len(module), _CHUNK_BYTES)
                 sizes[name] = deflated_size(module[at : at + _CHUNK_BYTES] for at in starts)
     return sizes
+
+
+def _deflated_object_size(path: str) -> int:
+    with open_window(path) as data:
+        return deflated_size(allocated_contents(data))
 
 
 def deflated_size(chunks: Iterable[bytes]) -> int:

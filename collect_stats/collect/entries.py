@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from collect_stats.collect.compressed import Compressor
 from collect_stats.collect.inputs import Input
+from collect_stats.collect.libraries import Libraries, objects_of
 from collect_stats.collect.shipping import with_shipped_bytes
 from collect_stats.collect.troubles import Troubles
 from collect_stats.collect.wanted import Wanted
@@ -30,19 +31,27 @@ def compiled_entry(
     if len(artifacts) > 1:
         raise FileError(as_text(path), "holds several modules, where a compile writes one")
     stats = read_stream_stats(stats_path) if os.path.exists(stats_path) else None
-    entry = _entry(artifacts[0], info, None, detail=True)
+    # A damaged object gives the module a warning, and there is no report yet to take a problem.
+    linked = Libraries(Troubles(lambda _: None), is_fresh=True).linked(artifacts[0], path)
+    entry = _entry(linked, info, None, detail=True)
     entry = _with_statistics(entry, stats, combined(artifacts[0].shapes(), model_shapes))
     return with_shipped_bytes(entry)
 
 
 def read_entries(
-    inputs: Sequence[Input], troubles: Troubles, progress: Progress, wanted: Wanted
+    inputs: Sequence[Input],
+    troubles: Troubles,
+    progress: Progress,
+    wanted: Wanted,
+    folders: Sequence[StrPath] = (),
 ) -> Iterator[tuple[Artifact, Entry]]:
+    """`folders` are searched for static libraries."""
+    libraries = Libraries(troubles, folders)
     shapes_of = functools.cache(shapes_of_model)  # A model is compiled for several targets.
     compressor = Compressor(troubles, progress)
     for done, each in enumerate(inputs):
         progress(done, len(inputs))
-        artifacts = list(_readable_artifacts(each, troubles))
+        artifacts = [libraries.linked(a, each.path) for a in _readable_artifacts(each, troubles)]
         stats, time_ms = None, None
         # What is known of a whole file cannot be shared out among several artifacts.
         if len(artifacts) == 1:
@@ -57,7 +66,8 @@ def read_entries(
             entry = with_shipped_bytes(entry)
             if wanted.compressed:
                 place = artifact.name.removeprefix(each.info.name)
-                entry = compressor.with_compressed_bytes(entry, each.path, place)
+                objects = objects_of(artifact)
+                entry = compressor.with_compressed_bytes(entry, each.path, place, objects)
             for warning in entry.module.warnings if entry.module else ():
                 troubles.warn(f"{as_text(each.path)}: {warning}")
             yield artifact, entry

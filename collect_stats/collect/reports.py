@@ -30,7 +30,7 @@ def report_on_files(
     troubles = Troubles(warn)
     found = inputs.in_paths(paths, troubles)
     entries, findings = [], []
-    for artifact, entry in read_entries(found, troubles, progress, wanted):
+    for artifact, entry in read_entries(found, troubles, progress, wanted, paths):
         entries.append(entry)
         if advice:
             findings += _advice_on(artifact)
@@ -57,7 +57,9 @@ def report_on_build(
     build = inputs.in_build(
         build_dir, troubles, config=config, log=log, artifacts_dir=artifacts_dir
     )
-    entries = [entry for _, entry in read_entries(build.inputs, troubles, progress, wanted)]
+    folders = [build_dir, artifacts_dir or build_dir]
+    read = read_entries(build.inputs, troubles, progress, wanted, folders)
+    entries = [entry for _, entry in read]
     if build.has_log:
         untimed = [entry.name for entry in entries if entry.compilation_time_ms is None]
         troubles.warn_of(untimed, "has no time in the ninja log, so compilation_time_ms is null")
@@ -98,5 +100,4 @@ def _saved_report(path: str, warn: Warn, wanted: Wanted) -> Report:
 def _advice_on(artifact: Artifact) -> list[Advice]:
     from collect_stats.analyse.advice import advise
 
-    kernels = artifact.facts(detail=True).kernels or ()
-    return advise(artifact.name, artifact.sizes, kernels, *artifact.waste())
+    return advise(artifact.name, artifact.sizes, artifact.facts(detail=True), *artifact.waste())

@@ -16,6 +16,8 @@ def with_shipped_bytes(entry: Entry) -> Entry:
     """Where a term is unknown the sum is null, and what is known of it is a lower bound."""
     module, sizes = entry.module, entry.module_component_sizes
     assert module
+    if module.shipped_bytes is not None:  # Only a part of its file ships.
+        return entry
     if None not in (terms := (sizes.file_bytes, module.parameter_bytes, module.library_bytes)):
         return replace(entry, module=replace(module, shipped_bytes=sum(filter(None, terms))))
     components = entry.components

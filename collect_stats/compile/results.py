@@ -46,6 +46,9 @@ def success(entry: Entry, folder: Path, cached_in: Path | None, out_folder: Path
         except FileError as error:
             problems.append(Problem(error.path, error.cause))
     module = replace(entry.module, path=as_text(kept_in / MODULE_FILENAME) if kept_in else None)
+    if module.library and module.library.path and Path(module.library.path).is_relative_to(folder):
+        path = kept_in and as_text(kept_in / Path(module.library.path).relative_to(folder))
+        module = replace(module, library=replace(module.library, path=path or None))
     return Report(compilation_statistics=(replace(entry, module=module),), problems=tuple(problems))
 
 

@@ -43,6 +43,8 @@ def _fact(key: str) -> Callable[[Entry], int | None]:
 def _code_bytes(entry: Entry) -> int | None:
     """The executables in the module, and its static library."""
     inside = entry.module_component_sizes.total_dispatch_component_bytes
+    if entry.module and entry.module.kernels_inside:
+        return None
     if entry.module and entry.knows_what_ships:
         library = entry.module.library_bytes
         return None if library is None else inside + library

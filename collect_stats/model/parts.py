@@ -25,6 +25,13 @@ READ_ONLY_DATA = "read-only data"
 DEBUG_INFORMATION = "debug information"
 UNWIND_TABLES = "unwind tables"
 RELOCATIONS_AND_SYMBOLS = "relocations and symbols"
+EXECUTABLE_SECTIONS = (
+    SHARED_CODE,
+    READ_ONLY_DATA,
+    DEBUG_INFORMATION,
+    UNWIND_TABLES,
+    RELOCATIONS_AND_SYMBOLS,
+)
 REST = "[other]"
 PARAMETERS = "parameters"
 LIBRARY = "library"

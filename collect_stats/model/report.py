@@ -1,6 +1,6 @@
 """The report that `module-sizes`, `collect` and `run` write."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -13,6 +13,9 @@ from collect_stats.model.outside import Library, Parameter, ParameterFile
 from collect_stats.model.parts import Count, Kernel, Part
 
 SCHEMA_VERSION = 1
+
+# A component that holds kernels which cannot be told from the rest of it.
+KernelHost = Literal["vm", "const"]
 
 
 class CompilationInfo(msgspec.Struct, frozen=True, gc=False):
@@ -84,6 +87,7 @@ class ModuleFacts(msgspec.Struct, frozen=True, gc=False):
     parameters: tuple[Parameter, ...] | None = None
     parameter_files: tuple[ParameterFile, ...] = ()
     library: Library | None = None
+    kernels_inside: KernelHost | None = None
 
 
 class PassTime(msgspec.Struct, frozen=True, gc=False):
@@ -176,6 +180,12 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
         elif module.library_bytes != 0:
             found.append(_known_part(parts.LIBRARY, module.library_bytes, "outside"))
         return found
+
+    @property
+    def ships_otherwise(self) -> bool:
+        """Whether what ships is more than the file or, as of an object, less."""
+        shipped = self.module.shipped_bytes if self.module else None
+        return bool(self.outside) or shipped not in (None, self.module_component_sizes.file_bytes)
 
     @property
     def shipped_parts(self) -> list[Part]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from collect_stats.errors import FileError, FormatError
 from collect_stats.files import StrPath, as_text
+from collect_stats.read import static_library
 from collect_stats.read.artifact_kind import Artifact, ArtifactKind
 from collect_stats.read.binary.window import Source, open_window
 from collect_stats.read.embedded import kinds as embedded
@@ -14,6 +15,7 @@ from collect_stats.read.vmfb import module
 # The first kind that recognises a file reads it, so a narrow kind stands before a wide one.
 KINDS = [
     module.KIND,
+    static_library.KIND,
     *embedded.KINDS,
 ]
 

@@ -1,6 +1,7 @@
 """The few ELF tables that are needed, for little-endian files of 32 or 64 bits."""
 
 import struct
+from collections.abc import Iterable
 
 import msgspec
 
@@ -15,6 +16,7 @@ SYMTAB, RELA, NOBITS, REL, DYNSYM = 2, 4, 8, 9, 11
 _EXECUTABLE_FLAG, _LOADED_FLAG = 4, 2
 _RELATIVE_RELOCATION = {X86_32: 8, X86_64: 8, AARCH64: 1027, RISCV: 3, ARM32: 23}
 _MOST_SECTIONS = 4096
+_SECTION_NAME_BYTES = 256  # On average.
 _BIG_ENDIAN_U16 = struct.Struct(">H")
 
 
@@ -56,6 +58,10 @@ class Section(msgspec.Struct, frozen=True):
     size: int
     link: int
 
+    @property
+    def is_code(self) -> bool:
+        return bool(self.flags & _EXECUTABLE_FLAG)
+
 
 class Symbol(msgspec.Struct, frozen=True):
     name: str
@@ -63,6 +69,24 @@ class Symbol(msgspec.Struct, frozen=True):
     size: int
     is_function: bool
     section: int
+    index: int
+
+
+def is_relocatable(data: Source) -> bool:
+    """Whether it is an object that is still to be linked."""
+    head = data[:18]
+    return head[:4] == MAGIC and head[16:] == b"\x01\x00"
+
+
+def _names_at(table: bytes, starts: Iterable[int]) -> list[str]:
+    """Names may overlap, so together they can be far longer than their table."""
+    names, total = [], 0
+    for start in starts:
+        names.append(c_string(table, start))
+        total += len(names[-1])
+        if total > limits.ELF_NAMES_BYTES:
+            limits.check(total, limits.ELF_NAMES_BYTES, "bytes of names")
+    return names
 
 
 def is_big_endian(data: Source) -> bool:
@@ -74,7 +98,7 @@ def machine_of(data: Source) -> int:
 
 
 class Elf:
-    def __init__(self, data: Source) -> None:
+    def __init__(self, data: Source, most_sections: int = _MOST_SECTIONS) -> None:
         if data[:4] == MAGIC and is_big_endian(data):
             raise FormatError("big-endian ELF files are not taken apart")
         if data[:4] != MAGIC or (layouts := _CLASSES.get(data[4:6])) is None:
@@ -85,18 +109,22 @@ class Elf:
         self.machine, start, entry_bytes, count, names_index = unpack(
             layouts.header, data, 0, "the ELF header"
         )
-        if entry_bytes != layouts.section.size or not names_index < count <= _MOST_SECTIONS:
-            raise FormatError("its ELF section table is missing or damaged")
+        if entry_bytes != layouts.section.size or not names_index < count <= most_sections:
+            raise FormatError(
+                f"its ELF section table is missing, damaged or past {most_sections:,} sections"
+            )
         table = take(data, start, count * entry_bytes, "the ELF section table")
         rows = list(layouts.section.iter_unpack(table))
-        limits.check(rows[names_index][5], limits.MIB, "bytes of section names")
+        most_bytes = most_sections * _SECTION_NAME_BYTES
+        limits.check(rows[names_index][5], most_bytes, "bytes of section names")
         names = take(data, rows[names_index][4], rows[names_index][5], "the section names")
-        self.sections = [Section(c_string(names, row[0]), *row[1:]) for row in rows]
+        named = zip(_names_at(names, (row[0] for row in rows)), rows, strict=True)
+        self.sections = [Section(name, *row[1:]) for name, row in named]
         self._stored = [section for section in self.sections if section.kind != NOBITS]
         if sum(section.size for section in self._stored) > len(data):
             raise FormatError("its ELF sections overlap")
-        self._loaded = [section for section in self._stored if section.flags & _LOADED_FLAG]
-        self._code = [section for section in self._loaded if section.flags & _EXECUTABLE_FLAG]
+        self.loaded = [section for section in self._stored if section.flags & _LOADED_FLAG]
+        self._code = [section for section in self.loaded if section.flags & _EXECUTABLE_FLAG]
 
     def content(self, section: Section) -> bytes:
         return take(self.data, section.start, section.size, f"section {section.name}")
@@ -118,17 +146,23 @@ class Elf:
         rows = self._rows(table, self._class.symbol)
         if self.pointer_bytes == 4:
             rows = [(name, info, home, value, size) for name, value, size, info, home in rows]
+        defined = [(index, *row) for index, row in enumerate(rows) if row[2]]
+        named = zip(_names_at(names, (row[1] for row in defined)), defined, strict=True)
         return [
-            Symbol(c_string(names, name), value, size, info & 15 == 2, home)
-            for name, info, home, value, size in rows
-            if home
+            Symbol(name, value, size, info & 15 == 2, home, index)
+            for name, (index, _, info, home, value, size) in named
         ]
+
+    def relocated_symbols(self, section: Section) -> list[int]:
+        """The index of the symbol that each of a section's relocations refers to."""
+        rows = self._rows(section, self._class.rel if section.kind == REL else self._class.rela)
+        return [row[1] >> (8 if self.pointer_bytes == 4 else 32) for row in rows]
 
     def pointers(self) -> dict[int, int]:
         """The address that each relative relocation stores, by the address that it patches."""
         relative = _RELATIVE_RELOCATION.get(self.machine)
         pointers: dict[int, int] = {}
-        for section in self._loaded:
+        for section in self.loaded:
             if section.kind == RELA:
                 rows = self._rows(section, self._class.rela)
                 pointers.update({at: addend for at, info, addend in rows if info == relative})
@@ -139,7 +173,7 @@ class Elf:
 
     @property
     def relocation_bytes(self) -> int:
-        uses_rel = any(section.kind == REL for section in self._loaded)
+        uses_rel = any(section.kind == REL for section in self.loaded)
         return (self._class.rel if uses_rel else self._class.rela).size
 
     def _pointer_at(self, address: int) -> int:
@@ -149,7 +183,7 @@ class Elf:
         return integer(U32, self.data, self.offset(address), "a number")
 
     def offset(self, address: int) -> int:
-        for section in self._loaded:
+        for section in self.loaded:
             if 0 <= address - section.address < section.size:
                 return section.start + address - section.address
         raise FormatError(f"address {address:#x} lies in no section")

@@ -15,6 +15,7 @@ from collect_stats.read.executables.elf_sections import section_bytes
 from collect_stats.read.executables.frames import function_sizes
 from collect_stats.read.executables.layout import QUERY_FUNCTION, Code, Format, Layout
 
+KERNEL_NAME = re.compile(r"_dispatch_\d+(_|$)|^_encoding_\d+")
 _TARGETS = {elf.X86_64: "x86_64", elf.X86_32: "x86_32", elf.AARCH64: "aarch64", elf.ARM32: "arm32"}
 # The dynamic symbols' names lie this close to the front, unless a library has very many.
 _FRONT_BYTES = 4096
@@ -47,9 +48,13 @@ class _Library(msgspec.Struct, frozen=True):
 
 
 def target(data: Source) -> str | None:
-    machine = elf.machine_of(data)
-    if machine == elf.AMDGPU or not _has_query_function(data):
+    if elf.machine_of(data) == elf.AMDGPU or not _has_query_function(data):
         return None
+    return machine_name(data)
+
+
+def machine_name(data: Source) -> str:
+    machine = elf.machine_of(data)
     if machine == elf.RISCV:
         name = "riscv64" if data[4:5] == b"\x02" else "riscv32"
     else:
@@ -135,8 +140,7 @@ def _find_library(image: elf.Elf, data: bytes) -> _Library | None:
 
 def _library_from_symbols(symbols: dict[int, elf.Symbol]) -> _Library:
     """For a system library whose linker packed its relocations, as Android's does."""
-    kernel_name = re.compile(r"_dispatch_\d+(_|$)|^_encoding_\d+")
-    exports = sorted(at for at, symbol in symbols.items() if kernel_name.search(symbol.name))
+    exports = sorted(at for at, symbol in symbols.items() if KERNEL_NAME.search(symbol.name))
     if not exports:
         raise FormatError("its export table was not found")
     return _Library(exports, {}, 0)

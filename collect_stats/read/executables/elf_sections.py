@@ -22,12 +22,12 @@ def section_bytes(image: Elf, kernels: Sequence[Code]) -> dict[str, int]:
     """The file's bytes by their name in the tree, less those of `kernels`."""
     totals = {parts.SHARED_CODE: image.code_bytes - kernel_bytes(kernels)}
     for section in image.data_sections:
-        if part := _part_of(section.name):
+        if part := part_of(section.name):
             totals[part] = totals.get(part, 0) + section.size
     return totals
 
 
 @functools.lru_cache(maxsize=256)
-def _part_of(section_name: str) -> str | None:
+def part_of(section_name: str) -> str | None:
     found = (part for prefixes, part in _PARTS_BY_PREFIX if section_name.startswith(prefixes))
     return next(found, None)

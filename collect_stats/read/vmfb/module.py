@@ -4,6 +4,8 @@ import dataclasses
 import threading
 from typing import Any
 
+from msgspec.structs import replace
+
 from collect_stats.files import StrPath, as_text
 from collect_stats.model.advice import Strippable, Twins
 from collect_stats.model.log import MODULE_SUFFIX
@@ -13,6 +15,7 @@ from collect_stats.model.shapes import Shapes
 from collect_stats.read.artifact_kind import ArtifactKind
 from collect_stats.read.binary.window import Source, open_window
 from collect_stats.read.vmfb.container import NOUN, is_module
+from collect_stats.read.vmfb.library import NeededLibrary, with_library
 from collect_stats.read.vmfb.segments import Segments, read_segments
 from collect_stats.read.vmfb.shapes import shapes_of_module
 from collect_stats.read.vmfb.tree import dissect
@@ -71,7 +74,23 @@ class Module(_Memo):
     def warnings(self) -> tuple[str, ...]:
         return self.facts(detail=True).warnings
 
+    @property
+    def needed_library(self) -> NeededLibrary | None:
+        return self._segments.library
+
+    def with_needed_library(self, library: NeededLibrary) -> "Module":
+        return dataclasses.replace(self, _segments=replace(self._segments, library=library))
+
+    def has_program_of(self, other: "Module") -> bool:
+        return self._segments.flatbuffer == other._segments.flatbuffer
+
     def facts(self, *, detail: bool) -> ModuleFacts:
+        facts = with_library(self._facts_of_file(detail=detail), self._segments.library)
+        if host := self._segments.kernels_inside:
+            return replace(facts, kernels_inside=host, kernels=facts.kernels or None)
+        return facts
+
+    def _facts_of_file(self, *, detail: bool) -> ModuleFacts:
         if not detail:
             return ModuleFacts(
                 self.path,

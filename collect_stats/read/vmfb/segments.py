@@ -5,11 +5,18 @@ import msgspec
 from collect_stats import limits
 from collect_stats.errors import FormatError
 from collect_stats.model.parts import Part
-from collect_stats.model.report import ModuleComponentSizes
+from collect_stats.model.report import KernelHost, ModuleComponentSizes
 from collect_stats.read.binary.window import Source, narrow
 from collect_stats.read.executables import gpu, recognise
 from collect_stats.read.vmfb import member_names
 from collect_stats.read.vmfb.container import Container, open_container
+from collect_stats.read.vmfb.declarations import (
+    LONGEST_STRING_BYTES,
+    has_inline_kernels,
+    loads_executables,
+)
+from collect_stats.read.vmfb.library import NeededLibrary, needed_library
+from collect_stats.read.vmfb.vendors import vendor_formats
 
 _SMALLEST_EXECUTABLE = 32
 
@@ -18,7 +25,7 @@ class Executable(msgspec.Struct, frozen=True):
     name: str
     target: str
     size: int
-    format: str | None  # None where only the name is known.
+    format: str | None  # None where only the name is known, and for a vendor's.
     data: bytes | None  # None there too, and where it is too large to read.
 
 
@@ -34,6 +41,8 @@ class Segments(msgspec.Struct, frozen=True):
     constants: tuple[Part, ...]
     executables: tuple[Executable, ...]
     warnings: tuple[str, ...]
+    library: NeededLibrary | None = None
+    kernels_inside: KernelHost | None = None
     # For C, which has no FlatBuffer: its strings, each after its length as in bytecode.
     messages: bytes = b""
 
@@ -72,11 +81,17 @@ def read_segments(data: Source) -> Segments:
             "sure; compile it again with IREE 20230209 or later"
         )
 
+    short = ((start, size) for start, size in container.embedded if size <= LONGEST_STRING_BYTES)
+    strings = [flatbuffer[start : start + size] for start, size in short]
+    vendors = vendor_formats(strings, flatbuffer)
     vm_bytes, embedded_data_bytes = container.vm_bytes, 0
     for index, (start, size) in enumerate(container.embedded):
         segment = flatbuffer[start : start + size]
         if size >= _SMALLEST_EXECUTABLE and (found := recognise(segment)):
             executables.append(Executable(f"[embedded {index}]", found[1], size, found[0], segment))
+            vm_bytes -= size
+        elif vendors and (declared := vendors.of_unnamed(segment)):
+            executables.append(Executable(f"[embedded {index}]", declared, size, None, None))
             vm_bytes -= size
         else:
             embedded_data_bytes += size
@@ -87,12 +102,36 @@ def read_segments(data: Source) -> Segments:
             content = window[:] if size <= limits.PIECE_BYTES else None
             executables.append(Executable(name, found[1], size, found[0], content))
             continue
+        if vendors:
+            is_named = container.kind == "zip"
+            if declared := vendors.of_member(name) if is_named else vendors.of_unnamed(window):
+                executables.append(Executable(name, declared, size, None, None))
+                continue
         constants.append(Part(name, size, (), "pool", offset=start))
         if member_names.suggests_executable(name) or gpu.has_header(window):
             warnings.append(
                 f"{name} looks like an executable, but its content is of no known format; "
                 f"its {size:,} bytes are counted as const"
             )
+
+    library = needed_library(strings, flatbuffer, has_executables=bool(executables))
+    kernels_inside: KernelHost | None = None
+    if vendors and (unknown := {each.target: None for each in executables if not each.format}):
+        warnings.append(
+            f"its {', '.join(unknown)} executables are of a format that is not known, "
+            "so they are sized whole, without their kernels"
+        )
+    elif vendors and vendors.declared and loads_executables(flatbuffer):
+        kernels_inside = "const" if constants else "vm"
+        warnings.append(
+            f"its {', '.join(vendors.declared)} executables cannot be told from its data, so the "
+            "size of its code is unknown"
+        )
+    elif not executables and has_inline_kernels(flatbuffer):
+        kernels_inside = "vm"
+        warnings.append(
+            "its kernels are inside the VM part (vmvx-inline), so the size of its code is unknown"
+        )
     return Segments(
         container.kind,
         len(data),
@@ -103,6 +142,8 @@ def read_segments(data: Source) -> Segments:
         tuple(constants),
         tuple(executables),
         tuple(warnings),
+        library,
+        kernels_inside,
     )
 
 

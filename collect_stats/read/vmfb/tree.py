@@ -11,14 +11,6 @@ from collect_stats.read.vmfb.bytecode import Bytecode
 from collect_stats.read.vmfb.segments import Executable, Segments
 from collect_stats.read.vmfb.variants import kernels_of
 
-_SECTION_ORDER = (
-    parts.SHARED_CODE,
-    parts.READ_ONLY_DATA,
-    parts.DEBUG_INFORMATION,
-    parts.UNWIND_TABLES,
-    parts.RELOCATIONS_AND_SYMBOLS,
-)
-
 
 def dissect(name: str, path: str, segments: Segments) -> ModuleFacts:
     """Its `kernels` are None if there are executables and none would open."""
@@ -103,7 +95,8 @@ def _executable_part(executable: Executable, layout: Layout, kernels: list[Kerne
     size, exact = sum(leaf.bytes for leaf in leaves), all(leaf.exact for leaf in leaves)
     code = Part(parts.KERNELS, size, leaves, "section", target, exact)
     sections = (
-        Part(name, layout.sections.get(name, 0), (), "section", target) for name in _SECTION_ORDER
+        Part(name, layout.sections.get(name, 0), (), "section", target)
+        for name in parts.EXECUTABLE_SECTIONS
     )
     return with_rest(executable.name, executable.size, (code, *sections), "executable", target)
 

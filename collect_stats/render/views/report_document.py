@@ -21,6 +21,8 @@ from collect_stats.render.views.check import with_budgets
 from collect_stats.render.views.shipping_table import shipping_table, shown_total
 from collect_stats.render.views.time_tables import cost_table, pass_tables
 
+_HOSTS = {"vm": "VM", "const": "const"}
+
 
 def document(report: Report, shown: Breakdown | None, full_names: bool) -> Document:
     entries, label = report.compilation_statistics, _labeller(report, full_names)
@@ -65,7 +67,7 @@ def _labeller(report: Report, full_names: bool) -> Callable[[str], str]:
 
 def _total_size(entries: Sequence[Entry]) -> str:
     text = shown_total(FILE_BYTES, entries)
-    if any(entry.outside for entry in entries):
+    if any(entry.ships_otherwise for entry in entries):
         text = f"{shown_total(SHIPPED_BYTES, entries)} as shipped ({text} in the file)"
     if entries and (download := total_of(COMPRESSED_BYTES, entries)) is not None:
         text += f", {show(download)} compressed"
@@ -85,6 +87,11 @@ def _around(tables: list[Table], report: Report, full_names: bool) -> Document:
         commit = report.commit if full_names else short_commit(report.commit)
         notes.append(f"Commit {commit} {report.commit_time or ''}".strip())
     notes += [f"Compiler {version}" for version in report.compiler_versions]
+    notes += [
+        f"The kernels of {label(entry.name)} are inside the {_HOSTS[host]} part, not in dispatch."
+        for entry in entries
+        if entry.module and (host := entry.module.kernels_inside)
+    ]
     if report.advice == ():
         notes.append("No advice: there is nothing to strip, and nothing stands out.")
     problems = [

@@ -42,7 +42,7 @@ def shipping_table(entries: Sequence[Entry], label: Callable[[str], str]) -> Tab
         extras.append(COMPRESSED_BYTES)
     shown = [SHIPPED_BYTES, FILE_BYTES, *extras]
     rows, footnote = [], ""
-    if extras:
+    if extras or any(entry.ships_otherwise for entry in entries):
         rows = [TableRow(label(e.name), [shown_total(m, [e]) for m in shown]) for e in entries]
     if len(rows) > 1:
         rows.append(TableRow("total", [shown_total(m, entries) for m in shown], tone="strong"))

@@ -70,7 +70,7 @@ def target_table(entries: Sequence[Entry]) -> Table:
 def flat_table(entries: Sequence[Entry]) -> Table:
     """One row for each module and nothing else, so that it can be sorted."""
     known = [values_of(entry) for entry in entries]
-    ships_more = any(entry.outside for entry in entries)
+    ships_more = any(entry.ships_otherwise for entry in entries)
     shown = [
         metric
         for metric in IN_READING_ORDER

@@ -1,0 +1,267 @@
+"""Finds the object of a module's static library, and makes sure that it is that module's."""
+
+import functools
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from collect_stats.collect.troubles import Troubles
+from collect_stats.errors import FileError, FormatError
+from collect_stats.files import StrPath, as_text
+from collect_stats.model.log import MODULE_SUFFIX
+from collect_stats.read.artifact_kind import Artifact
+from collect_stats.read.binary import elf
+from collect_stats.read.binary.window import open_window
+from collect_stats.read.executables.static_object import (
+    QUERY_SUFFIX,
+    StaticObject,
+    read_object,
+)
+from collect_stats.read.find import find_files
+from collect_stats.read.ninja.log import find_log, find_manifests
+from collect_stats.read.static_library import LoneObject
+from collect_stats.read.vmfb.declarations import plain_name
+from collect_stats.read.vmfb.library import Found, NeededLibrary, file_name
+from collect_stats.read.vmfb.module import Module, open_module
+
+_SUFFIXES = (".o", ".obj")
+_BUILD_MARKS = ("build.ninja", "CMakeCache.txt")
+_MOST_LIBRARIES = 64
+
+
+class _Unusable(Exception):
+    """Why no object is used."""
+
+
+class Libraries:
+    """Each folder is searched once, and each object read once, however many modules ask.
+
+    `folders` are those that the user named. With `is_fresh`, a module was compiled just now in a
+    folder of its own, so its object is where it says.
+    """
+
+    def __init__(
+        self, troubles: Troubles, folders: Sequence[StrPath] = (), *, is_fresh: bool = False
+    ) -> None:
+        self._troubles, self._folders, self._is_fresh = troubles, folders, is_fresh
+        self._read = functools.cache(_read)
+        self._listing = functools.cache(_listing)
+        self._outdated_in = functools.cache(self._outdated)
+        self._objects_in = functools.cache(self._objects)
+        self._modules_in = functools.cache(self._modules)
+        self._reported: set[str] = set()
+
+    def linked(self, artifact: Artifact, path: StrPath) -> Artifact:
+        """The artifact with its library, if it needs one."""
+        return self.linked_module(artifact, path) if isinstance(artifact, Module) else artifact
+
+    def linked_module(self, module: Module, path: StrPath) -> Module:
+        if (needed := module.needed_library) is None:
+            return module
+        try:
+            if len(needed.paths) > len(needed.names) or len(needed.names) > _MOST_LIBRARIES:
+                raise _Unusable("it has several static libraries that cannot be told apart")
+            found = [self._find(name, module, Path(path), needed) for name in needed.names]
+        except _Unusable as error:
+            needed = needed.not_found(str(error) or None)
+        else:
+            warnings = "; ".join(warning for _, warning in found if warning)
+            own = tuple(each for each, _ in found)
+            needed = replace(needed, found=own, warning=warnings or None)
+        return module.with_needed_library(needed)
+
+    def _find(
+        self, name: str, module: Module, path: Path, needed: NeededLibrary
+    ) -> tuple[Found, str | None]:
+        """The object, and a warning if another could have been taken."""
+        refusals: list[str] = []
+        named = self._fitting(self._named(path, needed), name, needed, refusals, is_named=True)
+        beside = [each for each in named if Path(each.path).parent == path.parent]
+        if beside:
+            chosen = _the_one(beside)
+            others = [each.path for each in named if each.content != chosen.content]
+            if not others:
+                return chosen, None
+            return chosen, f"the static library beside it is used, but {as_text(others[0])} differs"
+        root = None if self._is_fresh else self._root_of(path)
+        if current := self._current(named, root, refusals):
+            return _the_one(current), None
+        # If the object that it names is damaged or has been overwritten, a stray copy is no surer.
+        if not refusals or len(needed.names) > 1:
+            for paths in self._searched(path, root, name):
+                fitting = self._fitting(paths, name, needed, refusals, is_named=False)
+                free = [each for each in fitting if not self._is_anothers(each.path, module)]
+                if current := self._current(free, root, refusals):
+                    spelt = set(map(file_name, needed.paths))
+                    alike = [each for each in current if os.path.basename(each.path) in spelt]
+                    return _the_one(alike or current), None
+        if len(needed.names) > 1:
+            raise _Unusable(f"{name}, one of its {len(needed.names)} static libraries, is missing")
+        raise _Unusable(*refusals[:1])
+
+    def _named(self, module: Path, needed: NeededLibrary) -> Iterator[str]:
+        """A relative path started from wherever the compiler ran, so from any folder above."""
+        for spelt in needed.paths:
+            yield str(module.parent / file_name(spelt))
+            yield str(module.parent / spelt)
+            if not self._is_fresh and not os.path.isabs(spelt):
+                yield from (str(folder / spelt) for folder in self._folders_above(module))
+        if not self._is_fresh:
+            yield from (str(module.with_suffix(suffix)) for suffix in _SUFFIXES)
+
+    def _folders_above(self, module: Path) -> list[Path]:
+        """Up to its build folder or, without one, the current folder."""
+        top = os.path.abspath(self._root_of(module) or os.curdir)
+        above = Path(os.path.abspath(module)).parents
+        return [_as_spelt(each, module) for each in above if each.is_relative_to(top)]
+
+    def _root_of(self, module: Path) -> Path | None:
+        """The wider of the folder that the user named and the build that the module is in."""
+        above = Path(os.path.abspath(module)).parents
+        named = {Path(os.path.abspath(each)) for each in self._folders}
+        builds = (each for each in above if any(os.path.isfile(each / m) for m in _BUILD_MARKS))
+        build = next(builds, None)
+        roots = [each for each in above if each in named or each == build]
+        return _as_spelt(roots[-1], module) if roots else None
+
+    def _searched(self, module: Path, root: Path | None, name: str) -> Iterator[Sequence[str]]:
+        yield [each for each in self._listing(module.parent) if each.endswith(_SUFFIXES)]
+        if root:
+            yield self._objects_in(root).get(plain_name(name), [])
+
+    def _objects(self, root: Path) -> dict[str, list[str]]:
+        """By their library's name."""
+        found: dict[str, list[str]] = {}
+        for relative in find_files(root, _SUFFIXES, lambda _: None):
+            content = self._read(path := str(root / relative))
+            if isinstance(content, StaticObject):
+                found.setdefault(plain_name(content.names[0]), []).append(path)
+        return found
+
+    def _fitting(
+        self,
+        paths: Iterator[str] | Sequence[str],
+        name: str,
+        needed: NeededLibrary,
+        refusals: list[str],
+        *,
+        is_named: bool,
+    ) -> list[Found]:
+        """Those that hold the library. `refusals` gets why another that might have does not."""
+        fitting, spelt = [], set(map(file_name, needed.paths))
+        for path in filter(os.path.isfile, dict.fromkeys(map(os.path.normpath, paths))):
+            content, shown = self._read(path), as_text(os.path.basename(path))
+            is_expected = is_named and (os.path.basename(path) in spelt or not spelt)
+            if isinstance(content, FileError):
+                if is_named:
+                    self._report(content)
+                    refusals.append(f"its static library {shown} cannot be read")
+            elif content is None:
+                if is_expected and spelt:
+                    refusals.append(f"{shown} is no ELF object that defines {name}{QUERY_SUFFIX}")
+            elif list(map(plain_name, content.names)) != [plain_name(name)]:
+                if is_expected:
+                    refusals.append(f"{shown} holds {', '.join(content.names)} and not just {name}")
+            elif mismatch := needed.mismatch(content):
+                if is_named:
+                    refusals.append(f"{shown} is from another compile: it {mismatch}")
+            else:
+                fitting.append(Found(path, content))
+        return fitting
+
+    def _report(self, error: FileError) -> None:
+        if error.path not in self._reported:
+            self._reported.add(error.path)
+            self._troubles.fail(error)
+
+    def _is_anothers(self, path: str, module: Module) -> bool:
+        """Whether it lies beside a different module that names it. Flags leave names alike."""
+        for other in self._modules_in(Path(path).parent):
+            assert other.needed_library
+            names = {file_name(each) for each in other.needed_library.paths}
+            names |= {Path(other.path).stem + suffix for suffix in _SUFFIXES}
+            if os.path.basename(path) in names and not other.has_program_of(module):
+                return True
+        return False
+
+    def _modules(self, folder: Path) -> list[Module]:
+        """Those that need a library."""
+        modules = []
+        for path in self._listing(folder):
+            if path.endswith(MODULE_SUFFIX):
+                try:
+                    modules.append(open_module(path))
+                except FileError:
+                    continue  # It is reported where it is an input.
+        return [each for each in modules if each.needed_library]
+
+    def _current(self, found: list[Found], root: Path | None, refusals: list[str]) -> list[Found]:
+        outdated = self._outdated_in(root) if found and root else {}
+        current = []
+        for each in found:
+            if cause := outdated.get(os.path.abspath(each.path)):
+                refusals.append(f"{as_text(each.path)} is out of date: {cause}")
+            else:
+                current.append(each)
+        return current
+
+    def _outdated(self, root: Path) -> dict[str, str]:
+        """Why ninja would build an object again, by its absolute path."""
+        from collect_stats.collect.stale_builds import BuiltFile, standings
+
+        try:
+            manifests, log = find_manifests(root), find_log(root)
+        except FileError:
+            return {}
+        paths = (path for each in self._objects_in(root).values() for path in each)
+        files = [BuiltFile(os.path.relpath(path, root), None, None) for path in paths]
+        # A fault in the manifest is reported with the modules.
+        judged = standings(str(root), os.fspath(log), manifests, files, Troubles(lambda _: None))
+        return {
+            os.path.abspath(root / path): standing.outdated_by
+            for path, standing in judged.items()
+            if standing.outdated_by
+        }
+
+
+def objects_of(artifact: Artifact) -> list[str]:
+    """The files of which only the allocated sections ship."""
+    if isinstance(artifact, LoneObject):
+        return [artifact.path]
+    if isinstance(artifact, Module) and artifact.needed_library:
+        return [each.path for each in artifact.needed_library.found]
+    return []
+
+
+def _as_spelt(folder: Path, module: Path) -> Path:
+    return folder if module.is_absolute() else Path(os.path.relpath(folder))
+
+
+def _the_one(found: Sequence[Found]) -> Found:
+    for other in found:
+        if other.content != found[0].content:
+            both = f"{as_text(found[0].path)} and {as_text(other.path)}"
+            raise _Unusable(f"{both} differ, and either could be its static library")
+    return found[0]
+
+
+def _listing(folder: Path) -> list[str]:
+    try:
+        return [str(folder / name) for name in sorted(os.listdir(folder))]
+    except OSError:
+        return []
+
+
+def _read(path: str) -> StaticObject | FileError | None:
+    """None for a file that is sound but holds no library that we can read, as a Mach-O object."""
+    try:
+        with open_window(path) as data:
+            if len(data) <= len(elf.MAGIC):
+                raise FormatError("is empty or cut short")
+            if data[:4] != elf.MAGIC or elf.is_big_endian(data):
+                return None
+            return read_object(data)
+    except FileError as error:
+        return FileError(error.path, f"is a damaged static library: {error.cause}; build it again")
