@@ -25,6 +25,12 @@ KERNELS = 500_000
 # A static library has about five for each kernel. ELF numbers any more in another way.
 OBJECT_SECTIONS = 65_279
 ELF_NAMES_BYTES = 256 * MIB
+KEYS = 500_000  # That a module loads, or that one parameter file holds.
+PARAMETER_BYTES = 1 << 60
+PARAMETER_HEADER_BYTES = 100 * MIB
+PARAMETER_FILE_PARTS = 10_000  # Shards, or chained headers.
+GGUF_VALUES = 4_000_000
+GGUF_DIMENSIONS = 8
 NAME_BYTES = 16_384
 # Of a name in a text file. One from a module fits, even with each byte spelt as `\xNN`.
 NAME_CHARACTERS = 4 * NAME_BYTES

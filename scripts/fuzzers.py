@@ -19,6 +19,7 @@ with atheris.instrument_imports(include=["collect_stats", "benchmark_defs"]):
     from collect_stats.read.vmfb.segments import Executable, Segments, read_segments
     from collect_stats.read.vmfb.tree import dissect
     from collect_stats.read.vmfb.waste import find_waste
+    from collect_stats.read.weights import artifact, formats, gguf, irpa, safetensors  # noqa: F401
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
@@ -55,6 +56,14 @@ def executable(data):
     if found := recognise(data):
         only = Executable("executable", found[1], len(data), found[0], data)
         check(Segments("flat", len(data), 0, None, 0, 0, (), (only,), ()))
+
+
+def parameter_file(data):
+    if formats.format_of(data) != formats.INDEX:  # That would open the files that it names.
+        for tensor in formats.parse_header(data, "file").tensors:
+            assert tensor.file != "file" or tensor.offset + tensor.stored_bytes <= len(data)
+        [entry] = artifact.KIND.read(data, "file", "file")
+        assert 0 <= entry.facts(detail=True).overhead_bytes <= len(data)
 
 
 def log(data):
@@ -108,6 +117,10 @@ PARSERS = {
     "wasm": (executable, lambda: executables("WebAssembly")),
     "ptx": (executable, lambda: executables("CUDA")),
     "spirv": (executable, lambda: executables("Vulkan", "Metal")),
+    "keys": (container, lambda: files("calls/*_flat.vmfb")),
+    "irpa": (parameter_file, lambda: files("*.irpa")),
+    "safetensors": (parameter_file, lambda: files("*.safetensors")),
+    "gguf": (parameter_file, lambda: files("*.gguf")),
     "log": (log, lambda: files("*.log")),
     "manifest": (manifest, lambda: [MANIFEST]),
     "deps": (discovered_inputs, lambda: [b"out: a\\ b \\\n c$$\n", b"\10\0\0\0out\0\0\0\0\0"]),

@@ -89,7 +89,7 @@ def wanted_options(function: Callable[..., Any]) -> Callable[..., Any]:
             type=PATH,
             multiple=True,
             callback=refuse_empty,
-            metavar="FILE",
+            metavar="[SCOPE=]FILE",
             help="Check the keys that modules load against this file. Repeatable.",
         ),
         click.option("--compressed", is_flag=True, help="Add the download size, by deflate."),
@@ -155,6 +155,8 @@ def _named_paths(arguments: dict[str, Any]) -> Iterator[str]:
         value = arguments.get(parameter.name or "")
         if value and isinstance(parameter.type, click.Path):
             yield from [value] if isinstance(value, str) else value
+        if value and parameter.name == "parameter_files":
+            yield from (each.partition("=")[2] for each in value if "=" in each)
 
 
 def output_options(default: str, *dialects: str) -> Decorator:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from collect_stats.collect.compressed import Compressor
 from collect_stats.collect.inputs import Input
 from collect_stats.collect.libraries import Libraries, objects_of
+from collect_stats.collect.parameter_files import ParameterChecker, with_exported_files
 from collect_stats.collect.shipping import with_shipped_bytes
 from collect_stats.collect.troubles import Troubles
 from collect_stats.collect.wanted import Wanted
@@ -35,6 +36,7 @@ def compiled_entry(
     linked = Libraries(Troubles(lambda _: None), is_fresh=True).linked(artifacts[0], path)
     entry = _entry(linked, info, None, detail=True)
     entry = _with_statistics(entry, stats, combined(artifacts[0].shapes(), model_shapes))
+    entry = with_exported_files(entry, os.fspath(path))
     return with_shipped_bytes(entry)
 
 
@@ -49,6 +51,7 @@ def read_entries(
     libraries = Libraries(troubles, folders)
     shapes_of = functools.cache(shapes_of_model)  # A model is compiled for several targets.
     compressor = Compressor(troubles, progress)
+    checker = ParameterChecker(wanted.parameter_files, troubles)
     for done, each in enumerate(inputs):
         progress(done, len(inputs))
         artifacts = [libraries.linked(a, each.path) for a in _readable_artifacts(each, troubles)]
@@ -63,6 +66,7 @@ def read_entries(
                 if each.model_path and shapes != "dynamic":
                     shapes = combined(shapes, shapes_of(each.model_path))
                 entry = _with_statistics(entry, stats, shapes)
+            entry = checker.with_statuses(entry, each.path)
             entry = with_shipped_bytes(entry)
             if wanted.compressed:
                 place = artifact.name.removeprefix(each.info.name)

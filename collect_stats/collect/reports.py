@@ -3,8 +3,11 @@
 import os
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from collect_stats.collect import inputs
 from collect_stats.collect.entries import read_entries
+from collect_stats.collect.parameter_files import rechecked
 from collect_stats.collect.troubles import Troubles
 from collect_stats.collect.wanted import USUAL, Wanted
 from collect_stats.errors import Progress, Warn, no_progress
@@ -94,10 +97,16 @@ def _saved_report(path: str, warn: Warn, wanted: Wanted) -> Report:
     entries = report.compilation_statistics
     if wanted.compressed and any(COMPRESSED_BYTES.read(entry) is None for entry in entries):
         warn(f"{as_text(path)}: was saved without --compressed, so it has no download size")
+    if wanted.parameter_files:
+        return rechecked(report, wanted.parameter_files, Troubles(warn))
     return report
 
 
 def _advice_on(artifact: Artifact) -> list[Advice]:
     from collect_stats.analyse.advice import advise
 
-    return advise(artifact.name, artifact.sizes, artifact.facts(detail=True), *artifact.waste())
+    facts = artifact.facts(detail=True)
+    # Key tables and the tensors of a parameter file are const too, but cannot be moved out.
+    pools = facts.tree.of_kind("pool") if facts.tree else ()
+    sizes = replace(artifact.sizes, const_component_bytes=sum(pool.bytes for pool in pools))
+    return advise(artifact.name, sizes, facts, *artifact.waste())

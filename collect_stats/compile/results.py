@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from benchmark_defs.paths import MODULE_FILENAME, SCHEDULING_STATS_FILENAME
 from collect_stats.collect.entries import compiled_entry
+from collect_stats.collect.parameter_files import with_files_moved
 from collect_stats.compile.cache.store import Facts, files_in
 from collect_stats.compile.digests import recall, remember
 from collect_stats.compile.jobs import Job
@@ -37,7 +38,6 @@ def read_entry(job: Job, folder: Path, facts: Facts) -> Entry:
 
 def success(entry: Entry, folder: Path, cached_in: Path | None, out_folder: Path | None) -> Report:
     """Copies `folder` to `out_folder`. If that fails it is a problem, but the entry stands."""
-    assert entry.module
     kept_in, problems = cached_in, []
     if out_folder:
         try:
@@ -45,6 +45,8 @@ def success(entry: Entry, folder: Path, cached_in: Path | None, out_folder: Path
             kept_in = out_folder
         except FileError as error:
             problems.append(Problem(error.path, error.cause))
+    entry = with_files_moved(entry, folder, kept_in)
+    assert entry.module
     module = replace(entry.module, path=as_text(kept_in / MODULE_FILENAME) if kept_in else None)
     if module.library and module.library.path and Path(module.library.path).is_relative_to(folder):
         path = kept_in and as_text(kept_in / Path(module.library.path).relative_to(folder))

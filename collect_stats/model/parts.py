@@ -18,6 +18,7 @@ OVERHEAD = "overhead"
 COMPONENTS = (VM, CONST, DISPATCH, OVERHEAD)
 BYTECODE = "bytecode"
 EMBEDDED_DATA = "embedded data"
+PARAMETER_KEYS = "parameter keys"
 DEBUG_DATABASE = "debug database"
 KERNELS = "kernels"
 SHARED_CODE = "shared code"
@@ -43,6 +44,7 @@ Kind = Literal[
     "section",  # Of the VM part or of an executable.
     "function",  # Of the VM's bytecode.
     "pool",
+    "key table",  # Of parameters, where it is large enough to lie among the pools.
     "target",
     "executable",
     "kernel",

@@ -2,13 +2,14 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from scripts.benchmarks import collecting, compiling, reports
+from scripts.benchmarks import collecting, compiling, parameters, reports
 
 USUAL = {
     "collect": collecting.against_baseline,
     "manifest": collecting.large_manifest,
     "help": collecting.help_against_click,
     "huge": collecting.huge_module,
+    "parameters": parameters.huge_files,
     "scaling": collecting.scaling,
     "diff": reports.large_diff,
     "budgets": reports.many_budgets,

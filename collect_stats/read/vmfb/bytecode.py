@@ -13,6 +13,7 @@ _RANGE = struct.Struct("<II")
 
 
 class _Schema(msgspec.Struct, frozen=True):
+    imports: int
     exports: int
     export_ordinal: int
     rodata: int
@@ -24,8 +25,8 @@ class _Schema(msgspec.Struct, frozen=True):
 
 
 # Two fields were inserted in mid-table on 2023-02-24. Slots have not moved since.
-_BEFORE_2023_02_24 = _Schema(6, 2, 7, 10, 12, 12, 13, (0, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12))
-_CURRENT = _Schema(7, 1, 9, 12, 20, 14, 15, (0, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 14))
+_BEFORE_2023_02_24 = _Schema(5, 6, 2, 7, 10, 12, 12, 13, (0, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12))
+_CURRENT = _Schema(6, 7, 1, 9, 12, 20, 14, 15, (0, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 14))
 # The root had this many slots until fields were inserted on 2022-08-08.
 _SLOTS_BEFORE_2022_08_08 = range(10, 13)
 # In the old layout: where the bytecode's version is, and what it has been since 2022-09-26.
@@ -73,6 +74,21 @@ class Bytecode:
         if sum(size for _, size in embedded) > len(self.data):
             raise FormatError("its embedded segments overlap")
         return embedded, external
+
+    def rodata_by_ordinal(self) -> list[tuple[bool, int, int]]:
+        """Whether each segment is embedded, and its start and size as `rodata` gives them."""
+        return [
+            (True, *segment.vector(2))
+            if segment.has(2)
+            else (False, segment.u64(3), segment.u64(4))
+            for segment in self._root.tables(self._schema.rodata)
+        ]
+
+    def imports(self) -> list[str]:
+        return [each.string(0) for each in self._root.tables(self._schema.imports)]
+
+    def bytecode_end(self) -> int:
+        return sum(self._root.vector(self._schema.bytecode))
 
     def bytecode_bytes(self) -> int:
         return self._root.vector(self._schema.bytecode)[1]

@@ -98,9 +98,9 @@ class Module(_Memo):
                 self.overhead_bytes,
                 self.dispatch_bytes_by_target,
                 warnings=self._segments.warnings,
-                parameter_bytes=0,
+                parameter_bytes=self._segments.loads.parameter_bytes,
                 library_bytes=0,
-                parameters=(),
+                parameters=self._segments.loads.parameters,
             )
         with self._lock:
             if not self._kept:

@@ -4,7 +4,7 @@ import msgspec
 
 from collect_stats import limits
 from collect_stats.errors import FormatError
-from collect_stats.model.parts import Part
+from collect_stats.model.parts import PARAMETER_KEYS, Part
 from collect_stats.model.report import KernelHost, ModuleComponentSizes
 from collect_stats.read.binary.window import Source, narrow
 from collect_stats.read.executables import gpu, recognise
@@ -16,6 +16,7 @@ from collect_stats.read.vmfb.declarations import (
     loads_executables,
 )
 from collect_stats.read.vmfb.library import NeededLibrary, needed_library
+from collect_stats.read.vmfb.parameters import NO_LOADS, Loads, read_loads
 from collect_stats.read.vmfb.vendors import vendor_formats
 
 _SMALLEST_EXECUTABLE = 32
@@ -43,6 +44,7 @@ class Segments(msgspec.Struct, frozen=True):
     warnings: tuple[str, ...]
     library: NeededLibrary | None = None
     kernels_inside: KernelHost | None = None
+    loads: Loads = NO_LOADS
     # For C, which has no FlatBuffer: its strings, each after its length as in bytecode.
     messages: bytes = b""
 
@@ -84,6 +86,9 @@ def read_segments(data: Source) -> Segments:
     short = ((start, size) for start, size in container.embedded if size <= LONGEST_STRING_BYTES)
     strings = [flatbuffer[start : start + size] for start, size in short]
     vendors = vendor_formats(strings, flatbuffer)
+    loads = read_loads(container, data)
+    warnings += loads.warnings
+
     vm_bytes, embedded_data_bytes = container.vm_bytes, 0
     for index, (start, size) in enumerate(container.embedded):
         segment = flatbuffer[start : start + size]
@@ -97,6 +102,9 @@ def read_segments(data: Source) -> Segments:
             embedded_data_bytes += size
 
     for name, start, size in container.external:
+        if start in loads.external_tables:
+            constants.append(Part(f"{PARAMETER_KEYS}: {name}", size, (), "key table"))
+            continue
         window = narrow(data, start, size)
         if found := recognise(window):
             content = window[:] if size <= limits.PIECE_BYTES else None
@@ -144,6 +152,7 @@ def read_segments(data: Source) -> Segments:
         tuple(warnings),
         library,
         kernels_inside,
+        loads=loads,
     )
 
 

@@ -53,9 +53,9 @@ def dissect(name: str, path: str, segments: Segments) -> ModuleFacts:
         tuple(kernels) if opened or not segments.executables else None,
         Part(name, segments.file_bytes, (vm, const, dispatch, overhead), "module"),
         tuple(warnings),
-        parameter_bytes=0,
+        parameter_bytes=segments.loads.parameter_bytes,
         library_bytes=0,
-        parameters=(),
+        parameters=segments.loads.parameters,
     )
 
 
@@ -106,6 +106,7 @@ def _vm_part(segments: Segments) -> Part:
         return Part(parts.VM, segments.vm_bytes, (), "component")
     bytecode = Bytecode(segments.flatbuffer)
     functions = {function.start: function for function in bytecode.functions() if function.size}
+    key_bytes = min(segments.loads.embedded_table_bytes, segments.embedded_data_bytes)
     sections = (
         with_rest(
             parts.BYTECODE,
@@ -113,7 +114,8 @@ def _vm_part(segments: Segments) -> Part:
             (Part(each.name, each.size, (), "function") for each in functions.values()),
             "section",
         ),
-        Part(parts.EMBEDDED_DATA, segments.embedded_data_bytes, (), "section"),
+        Part(parts.EMBEDDED_DATA, segments.embedded_data_bytes - key_bytes, (), "section"),
+        Part(parts.PARAMETER_KEYS, key_bytes, (), "section"),
         Part(parts.DEBUG_DATABASE, bytecode.debug_database_bytes(), (), "section"),
     )
     return with_rest(parts.VM, segments.vm_bytes, sections, "component")

@@ -18,6 +18,7 @@ from collect_stats.render.labels import labeller, short_commit
 from collect_stats.render.views import size_tables
 from collect_stats.render.views.advice_tables import advice_tables
 from collect_stats.render.views.check import with_budgets
+from collect_stats.render.views.parameter_tables import parameter_table
 from collect_stats.render.views.shipping_table import shipping_table, shown_total
 from collect_stats.render.views.time_tables import cost_table, pass_tables
 
@@ -36,13 +37,14 @@ def document(report: Report, shown: Breakdown | None, full_names: bool) -> Docum
             tables.append(shipping_table(entries, label))
         tables += [size_tables.size_table(entries, shown, label), size_tables.target_table(entries)]
     if not report.breakdown:
+        tables.append(parameter_table(entries, label))
         tables += [cost_table(entries, label), *pass_tables(entries, label)]
     return _around(tables, report, full_names)
 
 
 def page(report: Report) -> tuple[Document, dict[str, object]]:
     entries, label = report.compilation_statistics, _labeller(report, full_names=False)
-    tables = [size_tables.flat_table(entries)]
+    tables = [size_tables.flat_table(entries), parameter_table(entries, label)]
     if report.breakdown:
         tables.append(size_tables.breakdown_table(report.breakdown, entries, label))
     modules = [

@@ -1,0 +1,77 @@
+"""Holds a module's keys against the files that it loads from."""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from collect_stats.errors import FileError
+from collect_stats.files import as_text
+from collect_stats.model.outside import Parameter, ParameterFile, covered_bytes, some_keys
+from collect_stats.model.quantities import plural
+from collect_stats.read.weights.tensors import Tensor
+
+# How every warning starts that a check against other files would outdate.
+CANNOT_LOAD = "cannot load"
+
+
+@dataclasses.dataclass(eq=False)
+class Archive:
+    """A parameter file, or the shards of one, as far as it could be read."""
+
+    path: str
+    shards: list[str] = dataclasses.field(default_factory=list)
+    file_bytes: dict[str, int] = dataclasses.field(default_factory=dict)
+    tensors: list[Tensor] = dataclasses.field(default_factory=list)
+    by_key: dict[str, Tensor] = dataclasses.field(default_factory=dict)
+    errors: list[FileError] = dataclasses.field(default_factory=list)
+
+    def add(self, tensor: Tensor) -> None:
+        self.tensors.append(tensor)
+        self.by_key.setdefault(tensor.key, tensor)
+
+
+def checked(
+    keys: Sequence[Parameter], sources: Mapping[str | None, Sequence[Archive]]
+) -> tuple[tuple[Parameter, ...], tuple[ParameterFile, ...]]:
+    """The keys with their statuses, then the unused ones; and the files. `sources` is by scope."""
+    parameters = []
+    loaded: dict[Tensor, int] = {}
+    used: dict[Archive, None] = {}
+    for key in keys:
+        key = replace(key, status="unchecked", file=None, stored_bytes=None)
+        archives = sources.get(key.scope, ())
+        if holder := next((each for each in archives if key.key in each.by_key), None):
+            tensor = holder.by_key[key.key]
+            used[holder] = None
+            loaded[tensor] = max(loaded.get(tensor, 0), min(key.bytes, tensor.stored_bytes))
+            status = "found" if tensor.length >= (key.needed_bytes or key.bytes) else "too small"
+            key = replace(key, status=status, file=as_text(tensor.file), stored_bytes=tensor.length)
+        elif key.scope in sources and not any(each.errors for each in archives):
+            used |= dict.fromkeys(archives)  # What they hold in its place may tell why.
+            key = replace(key, status="missing")
+        parameters.append(key)
+
+    tensors = dict.fromkeys(tensor for archive in used for tensor in archive.tensors)
+    parameters += [
+        Parameter(each.key, each.stored_bytes, "unused", None, as_text(each.file), each.length)
+        for each in tensors
+        if each not in loaded
+    ]
+    stored, read = defaultdict(list), defaultdict(list)
+    for tensor in tensors:
+        stored[tensor.file].append((tensor.offset, tensor.stored_bytes))
+        read[tensor.file].append((tensor.offset, loaded.get(tensor, 0)))
+    sizes = {path: size for archive in used for path, size in archive.file_bytes.items()}
+    files = (
+        ParameterFile(as_text(path), size, covered_bytes(stored[path]) - covered_bytes(read[path]))
+        for path, size in sizes.items()
+    )
+    return tuple(parameters), tuple(files)
+
+
+def unloadable_warnings(parameters: Sequence[Parameter]) -> Iterator[str]:
+    for status in ("missing", "too small"):
+        if own := [each for each in parameters if each.status == status]:
+            yield f"{CANNOT_LOAD} {plural(len(own), 'parameter')} ({status}): {some_keys(own)}"

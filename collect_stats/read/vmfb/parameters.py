@@ -1,0 +1,192 @@
+"""The keys that a module loads, found at its calls of `io_parameters`.
+
+A call takes its scope, a key table, the keys' text and their spans in four registers. The compiler
+fills each from a rodata segment, unless the program computes it. So the bytecode is searched for
+those few instructions, which have kept their encoding while others changed, and what they point
+to must then fit together as a table.
+"""
+
+import itertools
+import re
+import struct
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import msgspec
+
+from collect_stats import limits
+from collect_stats.errors import FormatError
+from collect_stats.model.outside import Parameter, covered_bytes
+from collect_stats.read.binary.window import Source, decode_name, take
+from collect_stats.read.vmfb.bytecode import Bytecode
+from collect_stats.read.vmfb.container import Container
+
+_PREFIX = "io_parameters."
+_WRITERS = ("io_parameters.scatter", "io_parameters.write")
+_ARGUMENT_COUNTS = {"io_parameters.load": 11, "io_parameters.gather": 9}
+_SCOPE_ARGUMENT = 4  # The key table, the text and the spans are the last three.
+_KEY, _SPAN = struct.Struct("<II"), struct.Struct("<QQQ")
+_LAST_USE = 0x4000  # In a register's number.
+_INSTRUCTION = re.compile(
+    rb"""(?sx)(?=
+      \x11 (?P<segment>...\0) (?P<filled>.[\x80-\x83])
+    | (?: \x10 | \x6d .[\x80-\x83\xc0-\xc3] .{6} ) (?P<emptied>.[\x80-\x83])  # Null, or a clone.
+    | \x58 (?P<callee>..)\0\x80 \0? (?P<count>[\x09\x0b])\0 (?P<arguments>.{22})
+    )"""
+)
+_SLACK = bytes(4)  # The pattern takes the longer list of arguments from either call.
+_COMPUTED = "they are computed as it runs, or passed in a way that is not known here"
+
+
+class Loads(msgspec.Struct, frozen=True):
+    """`parameters` is None if they cannot be known."""
+
+    parameters: tuple[Parameter, ...] | None = ()
+    embedded_table_bytes: int = 0
+    external_tables: frozenset[int] = frozenset()  # Their offsets in the file.
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def parameter_bytes(self) -> int | None:
+        return None if self.parameters is None else sum([each.bytes for each in self.parameters])
+
+
+NO_LOADS = Loads()
+
+
+class _Call(NamedTuple):
+    """Segments, by ordinal."""
+
+    scope: int | None
+    table: int
+    text: int
+    spans: int
+
+
+class _Place(NamedTuple):
+    embedded: bool
+    start: int
+    size: int
+
+
+def read_loads(container: Container, data: Source) -> Loads:
+    bytecode = container.bytecode
+    if bytecode is None or _PREFIX.encode() not in bytecode.data:
+        return NO_LOADS
+    try:
+        return _loads(bytecode, container, data)
+    except FormatError as error:
+        warning = f"its parameter keys are not known, so parameter_bytes is null: {error}"
+        return Loads(None, warnings=(warning,))
+
+
+def _loads(bytecode: Bytecode, container: Container, data: Source) -> Loads:
+    readers = {
+        ordinal: name
+        for ordinal, name in enumerate(bytecode.imports())
+        if name.startswith(_PREFIX) and name not in _WRITERS
+    }
+    if not readers:
+        return NO_LOADS
+    calls = dict.fromkeys(_calls(bytecode, readers))
+    places = _places(bytecode, container)
+    if any((ordinal or 0) >= len(places) for call in calls for ordinal in call):
+        raise FormatError(_COMPUTED)
+    limits.check(sum(places[c.table].size for c in calls) // _KEY.size, limits.KEYS, "keys")
+    text_bytes = sum(places[c.text].size for c in calls)
+    limits.check(text_bytes, limits.PARAMETER_HEADER_BYTES, "bytes of keys")
+
+    def content(ordinal: int) -> bytes:
+        embedded, start, size = places[ordinal]
+        return take(bytecode.data if embedded else data, start, size, "a key table")
+
+    scopes: dict[int | None, str] = {None: ""}
+    ranges: dict[tuple[str, str], list[tuple[int, int]]] = {}
+    for call in calls:
+        count, rest = divmod(places[call.table].size, _KEY.size)
+        if rest or places[call.spans].size != count * _SPAN.size:
+            raise FormatError(_COMPUTED)
+        if call.scope is not None and call.scope not in scopes:
+            limits.check(places[call.scope].size, limits.NAME_BYTES, "bytes in a name")
+            scopes[call.scope] = decode_name(content(call.scope))
+        keys = _keys(content(call.table), content(call.text))
+        spans = _SPAN.iter_unpack(content(call.spans))
+        for key, (offset, _, length) in zip(keys, spans, strict=True):
+            ranges.setdefault((scopes[call.scope], key), []).append((offset, length))
+
+    parameters = tuple(_parameter(*name, own) for name, own in ranges.items())
+    reach = sum(each.needed_bytes or each.bytes for each in parameters)
+    limits.check(reach, limits.PARAMETER_BYTES, "bytes of parameters")
+    tables = {places[ordinal] for call in calls for ordinal in call[1:]}
+    return Loads(
+        parameters,
+        sum(table.size for table in tables if table.embedded),
+        frozenset(table.start for table in tables if not table.embedded),
+    )
+
+
+def _calls(bytecode: Bytecode, readers: dict[int, str]) -> Iterator[_Call]:
+    uncalled = set(readers)
+    starts = sorted({function.start for function in bytecode.functions()})
+    for start, end in itertools.pairwise([*starts, bytecode.bytecode_end()]):
+        segments: dict[int, int] = {}  # By register.
+        for found in _INSTRUCTION.finditer(bytecode.data[start:end] + _SLACK):
+            if found["filled"]:
+                segments[_number(found["filled"])] = _number(found["segment"])
+            elif found["emptied"]:
+                segments.pop(_number(found["emptied"]), None)
+            elif (callee := _number(found["callee"])) in readers:
+                count = _number(found["count"])
+                if count == _ARGUMENT_COUNTS.get(readers[callee]):
+                    uncalled.discard(callee)
+                    yield _call(struct.unpack_from(f"<{count}H", found["arguments"]), segments)
+    if uncalled:
+        raise FormatError(f"it calls {readers[min(uncalled)]} in a way that is not known here")
+
+
+def _number(raw: bytes) -> int:
+    return int.from_bytes(raw, "little")
+
+
+def _call(registers: tuple[int, ...], segments: dict[int, int]) -> _Call:
+    """Forgets the registers that the call frees, since anything may fill them next."""
+    passed = (registers[_SCOPE_ARGUMENT], *registers[-3:])
+    scope, table, text, spans = (segments.get(register & ~_LAST_USE) for register in passed)
+    for register in passed:
+        if register & _LAST_USE:
+            segments.pop(register & ~_LAST_USE, None)
+    if table is None or text is None or spans is None:
+        raise FormatError(_COMPUTED)
+    return _Call(scope, table, text, spans)
+
+
+def _places(bytecode: Bytecode, container: Container) -> list[_Place]:
+    """By ordinal. External segments lie in the file in the order of their offsets."""
+    places = [_Place(*each) for each in bytecode.rodata_by_ordinal()]
+    listed = sorted((place, ordinal) for ordinal, place in enumerate(places) if not place.embedded)
+    members = sorted(member[1:] for member in container.external)
+    if [place.size for place, _ in listed] != [size for _, size in members]:
+        raise FormatError("its segments are not where the FlatBuffer expects them")
+    for (_, ordinal), (start, size) in zip(listed, members, strict=True):
+        places[ordinal] = _Place(False, start, size)
+    return places
+
+
+def _keys(table: bytes, text: bytes) -> list[str]:
+    """The compiler writes them end to end. Segments that do not fit so are something else."""
+    keys, end = [], 0
+    for start, size in _KEY.iter_unpack(table):
+        if start != end:
+            raise FormatError(_COMPUTED)
+        end = start + size
+        keys.append(decode_name(text[start:end]))
+    if end != len(text):
+        raise FormatError(_COMPUTED)
+    return keys
+
+
+def _parameter(scope: str, key: str, ranges: list[tuple[int, int]]) -> Parameter:
+    size, end = covered_bytes(ranges), max(start + length for start, length in ranges)
+    return Parameter(
+        key, size, "unchecked", scope or None, needed_bytes=end if end > size else None
+    )
