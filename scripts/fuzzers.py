@@ -1,7 +1,9 @@
 """The targets of scripts/fuzz. Any exception but our own refusal is a find, as is a bad sum."""
 
 import contextlib
+import io
 import sys
+import zipfile
 from pathlib import Path, PurePath
 
 import atheris
@@ -9,6 +11,8 @@ import atheris
 with atheris.instrument_imports(include=["collect_stats", "benchmark_defs"]):
     from collect_stats.analyse.timeline import timeline
     from collect_stats.errors import FormatError
+    from collect_stats.read.embedded.c_output import read_c_output
+    from collect_stats.read.embedded.hosts import read_modules
     from collect_stats.read.executables import recognise
     from collect_stats.read.ninja.command_hash import murmur_hash, rapid_hash
     from collect_stats.read.ninja.discovered import DepsLog, parse_depfile
@@ -16,6 +20,7 @@ with atheris.instrument_imports(include=["collect_stats", "benchmark_defs"]):
     from collect_stats.read.ninja.log import module_lines, parse_log
     from collect_stats.read.ninja.manifest import Manifest
     from collect_stats.read.settings.config import parse_config
+    from collect_stats.read.unrecognised import describe
     from collect_stats.read.vmfb.segments import Executable, Segments, read_segments
     from collect_stats.read.vmfb.tree import dissect
     from collect_stats.read.vmfb.waste import find_waste
@@ -64,6 +69,45 @@ def parameter_file(data):
             assert tensor.file != "file" or tensor.offset + tensor.stored_bytes <= len(data)
         [entry] = artifact.KIND.read(data, "file", "file")
         assert 0 <= entry.facts(detail=True).overhead_bytes <= len(data)
+
+
+def c_output(data):
+    module = read_c_output(data, "module", "module")
+    tree = module.facts(detail=True).tree
+    assert tree.bytes == sum(child.bytes for child in tree.children)
+    module.waste()
+    module.shapes()
+
+
+def host(data):
+    describe(data, "a module")
+    for module in read_modules(data, "host", "host"):
+        assert module.sizes.remainder >= 0
+
+
+def c_array(name, data):
+    return b"static const uint8_t %b[] = {%b};\n" % (name, b", ".join(b"%d" % x for x in data))
+
+
+def c_outputs():
+    end = rb"""t m_descriptor_ = {{"m", 1}}; f("#hal.executable.target<\"a\", \"b\""); #endif"""
+    return [c_array(b"m_x_b", data) + end for data in (b"1", min(executables("CPU ELF"), key=len))]
+
+
+def hosts():
+    seeds = []
+    for module in files("no_dispatch.vmfb")[-1:] + files("x86_64_flat.vmfb")[-1:]:
+        image = min(executables("CPU ELF"), key=len) + module
+        seeds += [
+            c_array(b"m", module),
+            image,
+            b"!<arch>\n%-48b%-10d`\n" % (b"m/", len(image)) + image,
+        ]
+        for method in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            with zipfile.ZipFile(buffer := io.BytesIO(), "w", method) as archive:
+                archive.writestr("m", module)
+            seeds.append(buffer.getvalue())
+    return seeds
 
 
 def log(data):
@@ -121,6 +165,8 @@ PARSERS = {
     "irpa": (parameter_file, lambda: files("*.irpa")),
     "safetensors": (parameter_file, lambda: files("*.safetensors")),
     "gguf": (parameter_file, lambda: files("*.gguf")),
+    "c_output": (c_output, c_outputs),
+    "host": (host, hosts),
     "log": (log, lambda: files("*.log")),
     "manifest": (manifest, lambda: [MANIFEST]),
     "deps": (discovered_inputs, lambda: [b"out: a\\ b \\\n c$$\n", b"\10\0\0\0out\0\0\0\0\0"]),

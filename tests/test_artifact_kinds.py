@@ -25,6 +25,9 @@ class Toy(NamedTuple):
     def facts(self, *, detail):
         return ModuleFacts(self.path, "toy", self.sizes.remainder)
 
+    def shapes(self):
+        return None
+
     def waste(self):
         return Strippable(debug_symbol_bytes=self.sizes.const_component_bytes), []
 

@@ -60,7 +60,7 @@ _LOOKS = (
     ),
     (rb"(?i)\s*<(!doctype|html|\?xml)", "an HTML or XML page", "did a download fail?"),
     (
-        rb"(?ms).*^[ \t]*(\"?(vm\.|builtin\.)?module\b *[@{a\"]"
+        rb"(?ms).*^[ \t]*(\"?(vm\.|builtin\.)?module *([@{\"]|attributes|public|private)"
         rb"|(func|util)\.(func|global)\b|#\w+ = )",
         "MLIR text",
         _RECOMPILE,
