@@ -38,7 +38,6 @@ NAME_CHARACTERS = 4 * NAME_BYTES
 PIECE_BYTES = 1024 * MIB
 # A comment, a string literal or a number in C source.
 C_TOKEN_BYTES = MIB
-C_FORMATS = 64
 # What is inflated from one file in the search for modules, nested zips included.
 UNPACKED_BYTES = 4096 * MIB
 ARCHIVE_DEPTH = 4

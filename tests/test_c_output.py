@@ -85,6 +85,11 @@ def test_what_is_unknown_is_null_in_every_command_and_passes_no_gate():
 
 def test_a_library_or_parameters_are_never_taken_for_nothing():
     as_c([*CPU, *STATIC], "static.c")
+    compile_module("m.mlir", "static.vmfb", *CPU, *STATIC)
+    entries = as_data("module-sizes", "static.c", "static.vmfb").entries
+    c, vmfb = (each["module"] for each in entries.values())
+    assert c["library_bytes"] == vmfb["library_bytes"] > 0
+    assert c["kernels"] == vmfb["kernels"]
     Path("kernels.o").unlink()
     as_c([*VMVX, EXPORT], "exported.c")
     entries = as_data("module-sizes", "static.c", "exported.c").entries

@@ -17,7 +17,7 @@ from collect_stats.read.vmfb.declarations import (
 )
 from collect_stats.read.vmfb.library import NeededLibrary, needed_library
 from collect_stats.read.vmfb.parameters import NO_LOADS, Loads, read_loads
-from collect_stats.read.vmfb.vendors import vendor_formats
+from collect_stats.read.vmfb.vendors import VendorFormats, vendor_formats
 
 _SMALLEST_EXECUTABLE = 32
 
@@ -123,23 +123,8 @@ def read_segments(data: Source) -> Segments:
             )
 
     library = needed_library(strings, flatbuffer, has_executables=bool(executables))
-    kernels_inside: KernelHost | None = None
-    if vendors and (unknown := {each.target: None for each in executables if not each.format}):
-        warnings.append(
-            f"its {', '.join(unknown)} executables are of a format that is not known, "
-            "so they are sized whole, without their kernels"
-        )
-    elif vendors and vendors.declared and loads_executables(flatbuffer):
-        kernels_inside = "const" if constants else "vm"
-        warnings.append(
-            f"its {', '.join(vendors.declared)} executables cannot be told from its data, so the "
-            "size of its code is unknown"
-        )
-    elif not executables and has_inline_kernels(flatbuffer):
-        kernels_inside = "vm"
-        warnings.append(
-            "its kernels are inside the VM part (vmvx-inline), so the size of its code is unknown"
-        )
+    kernels_inside, notes = unseen_kernels(vendors, flatbuffer, executables, constants)
+    warnings += notes
     return Segments(
         container.kind,
         len(data),
@@ -154,6 +139,34 @@ def read_segments(data: Source) -> Segments:
         kernels_inside,
         loads=loads,
     )
+
+
+def unseen_kernels(
+    vendors: VendorFormats | None,
+    program: bytes,
+    executables: list[Executable],
+    constants: list[Part],
+) -> tuple[KernelHost | None, list[str]]:
+    """The component that hides the kernels, if one does, and a warning if they cannot be listed."""
+    warnings = []
+    kernels_inside: KernelHost | None = None
+    if vendors and (unknown := {each.target: None for each in executables if not each.format}):
+        warnings.append(
+            f"its {', '.join(unknown)} executables are of a format that is not known, "
+            "so they are sized whole, without their kernels"
+        )
+    elif vendors and vendors.declared and loads_executables(program):
+        kernels_inside = "const" if constants else "vm"
+        warnings.append(
+            f"its {', '.join(vendors.declared)} executables cannot be told from its data, so the "
+            "size of its code is unknown"
+        )
+    elif not executables and has_inline_kernels(program):
+        kernels_inside = "vm"
+        warnings.append(
+            "its kernels are inside the VM part (vmvx-inline), so the size of its code is unknown"
+        )
+    return kernels_inside, warnings
 
 
 def _by_member_names(container: Container, file_bytes: int) -> Segments:
