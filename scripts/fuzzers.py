@@ -91,6 +91,12 @@ def c_array(name, data):
 
 def c_outputs():
     end = rb"""t m_descriptor_ = {{"m", 1}}; f("#hal.executable.target<\"a\", \"b\""); #endif"""
+    end = (
+        b"""v1 = v0->rodata_buffers; v2 = &v1[0]; iree_vm_ref_assign(v2, v3); v4 = v0->imports;
+    v5 = &v4[0]; f(v0, v5, v3, v3, v3, v3, v3, v3, v3, v3, v3);
+    IREE_VM_NATIVE_IMPORT_REQUIRED, {"io_parameters.gather"}; """
+        + end
+    )
     return [c_array(b"m_x_b", data) + end for data in (b"1", min(executables("CPU ELF"), key=len))]
 
 

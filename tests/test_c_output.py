@@ -11,6 +11,7 @@ from collect_stats.read.embedded.c_source import arrays_and_strings
 from collect_stats.read.vmfb.module import open_module
 from tests.support.commands import as_data, cli, compile_module
 from tests.support.compilers import EXPORT, weighty_model
+from tests.support.data import MODULES
 from tests.support.files import write
 
 TO_C = "--output-format=vm-c"
@@ -95,7 +96,15 @@ def test_a_library_or_parameters_are_never_taken_for_nothing():
     entries = as_data("module-sizes", "static.c", "exported.c").entries
     assert entries["static.c"]["module"]["library_bytes"] is None
     assert entries["static.c"]["module"]["kernels"] is None
-    assert entries["exported.c"]["module"]["parameter_bytes"] is None
+    assert entries["exported.c"]["module"]["parameter_bytes"] == 8192
+
+
+@pytest.mark.parametrize("source", ["scopes", "computed"])
+def test_parameter_keys_are_those_of_the_vmfb(source):
+    model = MODULES.parent / "parameters" / "calls" / f"{source}.mlir"
+    c = read(compile_module(model, "m.c", *VMVX, TO_C)).facts(detail=False)
+    vmfb = read(compile_module(model, "m.vmfb", *VMVX)).facts(detail=False)
+    assert (c.parameter_bytes, c.parameters) == (vmfb.parameter_bytes, vmfb.parameters)
 
 
 def test_run():

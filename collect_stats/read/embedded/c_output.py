@@ -10,26 +10,22 @@ from collect_stats.model import parts
 from collect_stats.model.parts import Part, sum_of
 from collect_stats.model.report import ModuleComponentSizes, ModuleFacts
 from collect_stats.model.shapes import Shapes
-from collect_stats.read.binary.window import Source
+from collect_stats.read.binary.window import Source, narrow
+from collect_stats.read.embedded.c_parameters import SMALLEST_POOL, read_loads
 from collect_stats.read.embedded.c_source import Array, arrays_and_strings
 from collect_stats.read.executables import recognise
 from collect_stats.read.vmfb.declarations import LONGEST_STRING_BYTES
 from collect_stats.read.vmfb.library import needed_library
 from collect_stats.read.vmfb.module import Module
-from collect_stats.read.vmfb.parameters import NO_LOADS, Loads
+from collect_stats.read.vmfb.parameters import NO_LOADS
 from collect_stats.read.vmfb.segments import Executable, Segments, unseen_kernels
 from collect_stats.read.vmfb.shapes import shapes_of_module
 from collect_stats.read.vmfb.vendors import vendor_formats
 
 _CONTAINER = "c"
-# A .vmfb keeps smaller data inside its FlatBuffer, and so in the VM part.
-_SMALLEST_POOL = 4096
 _DESCRIPTOR = "_descriptor_"
 _TABLES = "(dependencies|imports|exports|funcs)_"
 _TAIL_BYTES = 4096
-_UNKNOWN_LOADS = Loads(
-    None, warnings=("its parameter keys are not read from C, so parameter_bytes is null",)
-)
 
 
 class COutput(Module):
@@ -69,20 +65,26 @@ def read_c_output(source: Source, name: str, path: str) -> COutput:
     program = b"".join(map(_as_in_flatbuffer, literals))
     strings = [each.data[:] for each in arrays if len(each.data) <= LONGEST_STRING_BYTES]
     vendors = vendor_formats(strings, program)
+    loads = NO_LOADS
+    if b"io_parameters." in program:
+        start = arrays[-1].end if arrays else 0
+        functions = narrow(source, start, len(source) - start)
+        loads = read_loads(functions, [each.data for each in arrays])
     constants, executables, data_bytes = [], [], 0
-    for own, data, _ in arrays:
+    for ordinal, (own, data, *_) in enumerate(arrays):
         size = len(data)
-        if found := recognise(data):
+        if ordinal in loads.external_tables:
+            constants.append(Part(f"{parts.PARAMETER_KEYS}: {own}", size, (), "key table"))
+        elif found := recognise(data):
             content = data[:] if size <= limits.PIECE_BYTES else None
             executables.append(Executable(own, found[1], size, found[0], content))
         elif vendors and not own.startswith("_utf8_") and (declared := vendors.of_member(own)):
             executables.append(Executable(own, declared, size, None, None))
-        elif size >= _SMALLEST_POOL:
+        elif size >= SMALLEST_POOL:
             constants.append(Part(own, size, (), "pool"))
         else:
             data_bytes += size
     kernels_inside, warnings = unseen_kernels(vendors, program, executables, constants)
-    loads = _UNKNOWN_LOADS if b"io_parameters." in program else NO_LOADS
     segments = Segments(
         _CONTAINER,
         sum(len(array.data) for array in arrays),

@@ -25,6 +25,7 @@ class Array(NamedTuple):
     name: str
     data: Window
     is_whole: bool  # If false, `data` is what came before the file's end or something else.
+    end: int  # In the source.
 
 
 def arrays_and_strings(source: Source) -> Iterator[Array | bytes]:
@@ -47,7 +48,7 @@ def arrays_and_strings(source: Source) -> Iterator[Array | bytes]:
             numbers = _Numbers(source, position)
             position = numbers.end
             name = _declared_name(source[max(start - limits.NAME_BYTES, previous_end) : start])
-            yield Array(name, Window(numbers.read, 0, numbers.count), numbers.is_whole)
+            yield Array(name, Window(numbers.read, 0, numbers.count), numbers.is_whole, position)
     if pieces:
         yield b"".join(pieces)
 

@@ -9,7 +9,7 @@ to must then fit together as a table.
 import itertools
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -22,7 +22,7 @@ from collect_stats.read.vmfb.bytecode import Bytecode
 from collect_stats.read.vmfb.container import Container
 
 _PREFIX = "io_parameters."
-_WRITERS = ("io_parameters.scatter", "io_parameters.write")
+WRITERS = ("io_parameters.scatter", "io_parameters.write")
 _ARGUMENT_COUNTS = {"io_parameters.load": 11, "io_parameters.gather": 9}
 _SCOPE_ARGUMENT = 4  # The key table, the text and the spans are the last three.
 _KEY, _SPAN = struct.Struct("<II"), struct.Struct("<QQQ")
@@ -54,7 +54,7 @@ class Loads(msgspec.Struct, frozen=True):
 NO_LOADS = Loads()
 
 
-class _Call(NamedTuple):
+class Call(NamedTuple):
     """Segments, by ordinal."""
 
     scope: int | None
@@ -63,7 +63,7 @@ class _Call(NamedTuple):
     spans: int
 
 
-class _Place(NamedTuple):
+class Place(NamedTuple):
     embedded: bool
     start: int
     size: int
@@ -76,29 +76,55 @@ def read_loads(container: Container, data: Source) -> Loads:
     try:
         return _loads(bytecode, container, data)
     except FormatError as error:
-        warning = f"its parameter keys are not known, so parameter_bytes is null: {error}"
-        return Loads(None, warnings=(warning,))
+        return unknown_loads(error)
+
+
+def unknown_loads(cause: FormatError) -> Loads:
+    warning = f"its parameter keys are not known, so parameter_bytes is null: {cause}"
+    return Loads(None, warnings=(warning,))
+
+
+def readers_among(imports: Iterable[str]) -> dict[int, str]:
+    return {
+        ordinal: name
+        for ordinal, name in enumerate(imports)
+        if name.startswith(_PREFIX) and name not in WRITERS
+    }
+
+
+def call_with(reader: str, segments: Sequence[int | None]) -> Call:
+    """From the segment in each argument, if it holds one. Results may follow them."""
+    count = _ARGUMENT_COUNTS.get(reader)
+    if count is None or len(segments) < count:
+        raise FormatError(_COMPUTED)
+    table, text, spans = segments[count - 3 : count]
+    if table is None or text is None or spans is None:
+        raise FormatError(_COMPUTED)
+    return Call(segments[_SCOPE_ARGUMENT], table, text, spans)
 
 
 def _loads(bytecode: Bytecode, container: Container, data: Source) -> Loads:
-    readers = {
-        ordinal: name
-        for ordinal, name in enumerate(bytecode.imports())
-        if name.startswith(_PREFIX) and name not in _WRITERS
-    }
+    readers = readers_among(bytecode.imports())
     if not readers:
         return NO_LOADS
-    calls = dict.fromkeys(_calls(bytecode, readers))
     places = _places(bytecode, container)
+
+    def content(ordinal: int) -> bytes:
+        embedded, start, size = places[ordinal]
+        return take(bytecode.data if embedded else data, start, size, "a key table")
+
+    return loads_of(_calls(bytecode, readers), places, content)
+
+
+def loads_of(
+    found: Iterable[Call], places: Sequence[Place], content: Callable[[int], bytes]
+) -> Loads:
+    calls = dict.fromkeys(found)
     if any((ordinal or 0) >= len(places) for call in calls for ordinal in call):
         raise FormatError(_COMPUTED)
     limits.check(sum(places[c.table].size for c in calls) // _KEY.size, limits.KEYS, "keys")
     text_bytes = sum(places[c.text].size for c in calls)
     limits.check(text_bytes, limits.PARAMETER_HEADER_BYTES, "bytes of keys")
-
-    def content(ordinal: int) -> bytes:
-        embedded, start, size = places[ordinal]
-        return take(bytecode.data if embedded else data, start, size, "a key table")
 
     scopes: dict[int | None, str] = {None: ""}
     ranges: dict[tuple[str, str], list[tuple[int, int]]] = {}
@@ -125,7 +151,7 @@ def _loads(bytecode: Bytecode, container: Container, data: Source) -> Loads:
     )
 
 
-def _calls(bytecode: Bytecode, readers: dict[int, str]) -> Iterator[_Call]:
+def _calls(bytecode: Bytecode, readers: dict[int, str]) -> Iterator[Call]:
     uncalled = set(readers)
     starts = sorted({function.start for function in bytecode.functions()})
     for start, end in itertools.pairwise([*starts, bytecode.bytecode_end()]):
@@ -148,7 +174,7 @@ def _number(raw: bytes) -> int:
     return int.from_bytes(raw, "little")
 
 
-def _call(registers: tuple[int, ...], segments: dict[int, int]) -> _Call:
+def _call(registers: tuple[int, ...], segments: dict[int, int]) -> Call:
     """Forgets the registers that the call frees, since anything may fill them next."""
     passed = (registers[_SCOPE_ARGUMENT], *registers[-3:])
     scope, table, text, spans = (segments.get(register & ~_LAST_USE) for register in passed)
@@ -157,18 +183,18 @@ def _call(registers: tuple[int, ...], segments: dict[int, int]) -> _Call:
             segments.pop(register & ~_LAST_USE, None)
     if table is None or text is None or spans is None:
         raise FormatError(_COMPUTED)
-    return _Call(scope, table, text, spans)
+    return Call(scope, table, text, spans)
 
 
-def _places(bytecode: Bytecode, container: Container) -> list[_Place]:
+def _places(bytecode: Bytecode, container: Container) -> list[Place]:
     """By ordinal. External segments lie in the file in the order of their offsets."""
-    places = [_Place(*each) for each in bytecode.rodata_by_ordinal()]
+    places = [Place(*each) for each in bytecode.rodata_by_ordinal()]
     listed = sorted((place, ordinal) for ordinal, place in enumerate(places) if not place.embedded)
     members = sorted(member[1:] for member in container.external)
     if [place.size for place, _ in listed] != [size for _, size in members]:
         raise FormatError("its segments are not where the FlatBuffer expects them")
     for (_, ordinal), (start, size) in zip(listed, members, strict=True):
-        places[ordinal] = _Place(False, start, size)
+        places[ordinal] = Place(False, start, size)
     return places
 
 
