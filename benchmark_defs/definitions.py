@@ -73,10 +73,11 @@ class ImportedModel(msgspec.Struct, frozen=True):
     import_config: ImportConfig
 
     @classmethod
-    def from_model(cls, model: Model) -> "ImportedModel":
+    def from_model(cls, model: Model, import_flags: Sequence[str] = ()) -> "ImportedModel":
         config = _IMPORT_CONFIGS.get(model.source_type)
         if config is None:
             raise DefinitionError(f"{member_name(model.source_type)} models have no importer")
+        config = msgspec.structs.replace(config, import_flags=list(import_flags))
         return cls(hash_ids([model.id, config.id]), f"{model.name}({config.name})", model, config)
 
 

@@ -35,6 +35,7 @@ class TargetABI(Enum):
     VULKAN_LINUX = "linux"
     EMSCRIPTEN = "emscripten"
     MACOS = "macos"
+    EABIHF = "none-eabihf"
 
 
 class DeviceArchitecture(Enum):
@@ -42,6 +43,7 @@ class DeviceArchitecture(Enum):
     X86_64_GENERIC = ("cpu", "x86_64", "generic")
     X86_64_CASCADELAKE = ("cpu", "x86_64", "cascadelake")
     ARMV7_A_GENERIC = ("cpu", "armv7-a", "generic")
+    ARMV7E_M_CORTEX_M4 = ("cpu", "armv7e-m", "cortex-m4")
     ARMV8_A_GENERIC = ("cpu", "armv8-a", "generic")
     ARMV8_2_A_GENERIC = ("cpu", "armv8.2-a", "generic")
     ARMV9_A_GENERIC = ("cpu", "armv9-a", "generic")

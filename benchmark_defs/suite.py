@@ -30,6 +30,8 @@ PRESETS: dict[str, list[CompileTarget]] = {
     "arm32": [CompileTarget(Device.ARMV7_A_GENERIC, Backend.LLVM_CPU, ABI.LINUX_GNUEABIHF)],
     "riscv64": [CompileTarget(Device.RV64_GENERIC, Backend.LLVM_CPU, ABI.LINUX_GNU)],
     "riscv32": [CompileTarget(Device.RV32_GENERIC, Backend.LLVM_CPU, ABI.LINUX_GNU)],
+    "cortex-m4": [CompileTarget(Device.ARMV7E_M_CORTEX_M4, Backend.LLVM_CPU, ABI.EABIHF)],
+    "android": [CompileTarget(Device.ARMV8_A_GENERIC, Backend.LLVM_CPU, ABI.LINUX_ANDROID29)],
     "wasm32": [CompileTarget(Device.WASM32_GENERIC, Backend.LLVM_CPU, ABI.EMSCRIPTEN)],
     "vulkan": [CompileTarget(Device.VULKAN_GENERIC, Backend.VULKAN_SPIRV, ABI.VULKAN_LINUX)],
     "cuda": [CompileTarget(Device.CUDA_SM70, Backend.CUDA, ABI.LINUX_GNU)],
@@ -55,6 +57,7 @@ class SuiteModel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     targets: tuple[str, ...] | None = None
     flags: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
+    import_flags: tuple[str, ...] = ()
 
 
 class Suite(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -62,6 +65,7 @@ class Suite(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     targets: tuple[str | SuiteTarget, ...] = ()
     flags: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
+    import_flags: tuple[str, ...] = ()
 
 
 class Planned(NamedTuple):
@@ -132,4 +136,8 @@ def _config(
         compile_targets=PRESETS[preset],
         extra_flags=flags,
     )
-    return ModuleGenerationConfig.build(ImportedModel.from_model(definition), compile_config)
+    if model.import_flags and not is_onnx:
+        raise DefinitionError(f"{model.path} has import_flags, but only .onnx models are imported")
+    import_flags = [*suite.import_flags, *model.import_flags] if is_onnx else []
+    imported = ImportedModel.from_model(definition, import_flags)
+    return ModuleGenerationConfig.build(imported, compile_config)

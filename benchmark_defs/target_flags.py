@@ -8,10 +8,23 @@ ROCM_TARGET_FLAG = "--iree-rocm-target"
 # The flag's name up to IREE 3.10. Which one a compiler takes is asked of the compiler.
 OLD_ROCM_TARGET_FLAG = "--iree-hip-target"
 
+LINK_STATIC_FLAG = "--iree-llvmcpu-link-static"
+STATIC_LIBRARY_FLAG = "--iree-llvmcpu-static-library-output-path"
+
+# Firmware has no loader, so its kernels are linked in, and it saves on 64-bit arithmetic.
+_FIRMWARE_FLAGS = (
+    "--iree-llvmcpu-target-float-abi=hard",
+    "--iree-llvmcpu-link-embedded=false",
+    LINK_STATIC_FLAG,
+    f"{STATIC_LIBRARY_FLAG}=kernels.o",
+    "--iree-stream-resource-index-bits=32",
+    "--iree-vm-target-index-bits=32",
+)
 _CPU_FLAGS = ("--iree-llvmcpu-target-cpu", "--iree-llvmcpu-target-cpu-features")
 _CPUS = {
     "x86_64": ("x86_64", ()),
     "armv7-a": ("armv7a", ()),
+    "armv7e-m": ("armv7em", ()),
     "armv8-a": ("aarch64", ()),
     "armv8.2-a": ("aarch64", ("target-cpu-features=+v8.2a",)),
     "armv9-a": ("aarch64", ("target-cpu-features=+v9a",)),
@@ -30,6 +43,8 @@ def target_flags(backend: TargetBackend, device: DeviceArchitecture, abi: Target
         cpu = _GENERIC_CPU_NAMES.get(device.architecture, device.microarchitecture)
         options = (f"target-triple={machine}-unknown-{abi.value}", f"target-cpu={cpu}", *extras)
         flags += [f"--iree-llvmcpu-{option}" for option in options]
+        if abi is TargetABI.EABIHF:
+            flags += _FIRMWARE_FLAGS
     elif backend is TargetBackend.VULKAN_SPIRV:
         names = (device.architecture, device.microarchitecture)
         flags += [f"--iree-vulkan-target={gpu}" for gpu in _VULKAN_GPUS if gpu in names]

@@ -15,9 +15,17 @@ from benchmark_defs.paths import (
     safe_name,
 )
 from benchmark_defs.suite import DEFAULT_SUITE, Planned
-from benchmark_defs.target_flags import OLD_ROCM_TARGET_FLAG, ROCM_TARGET_FLAG, flag_name
+from benchmark_defs.target_flags import (
+    LINK_STATIC_FLAG,
+    OLD_ROCM_TARGET_FLAG,
+    ROCM_TARGET_FLAG,
+    STATIC_LIBRARY_FLAG,
+    flag_name,
+)
 from collect_stats.compile.compiler import find_compiler
+from collect_stats.compile.digests import digest_of
 from collect_stats.compile.flags import Flag, bare_name, suite_flags
+from collect_stats.compile.import_flags import ImportFlags, suite_import_flags
 from collect_stats.compile.sources import Source, plan_source
 from collect_stats.errors import FileError
 from collect_stats.files import StrPath, as_text, naming, require_regular, write_whole
@@ -57,12 +65,13 @@ def generate(modules: Sequence[Planned], out_dir: StrPath, chosen_compiler: StrP
     rules = [_HEADER.replace("@COMPILER@", _escaped(_portable(compiler)))]
     if any(flag_name(flag.given) == ROCM_TARGET_FLAG for each in flags for flag in each):
         rules.append(_ROCM_SPELLING)
-    models: dict[Path, tuple[Source, str]] = {}
+    models: dict[tuple[Path, ImportFlags], tuple[Source, str]] = {}
     for module, own_flags in zip(modules, flags, strict=True):
-        if module.source not in models:
-            source = plan_source(module.source, compiler)
-            models[module.source] = source, _model(module, source, out, rules)
-        rules.append(_compile_rule(module, *models[module.source], own_flags))
+        import_flags = suite_import_flags(module)
+        if (key := (module.source, import_flags)) not in models:
+            source = plan_source(module.source, compiler, chosen=import_flags)
+            models[key] = source, _model(module, source, out, rules)
+        rules.append(_compile_rule(module, *models[key], own_flags))
     rules.append("add_custom_target(iree-modules ALL DEPENDS ${modules})\n")
 
     configs = [module.config for module in modules]
@@ -94,11 +103,16 @@ def _model(module: Planned, source: Source, out: Path, rules: list[str]) -> str:
     if not source.importer:
         return _escaped(_portable(path))
     folder = f"{_BUILD}/imported/{safe_name(module.config.imported_model.model.name)}"
+    if chosen := module.config.imported_model.import_config.import_flags:
+        folder += f"-{digest_of(chosen)[:8]}"  # A model may be imported in several ways.
     imported = f"{folder}/{_escaped(source.mlir_name)}"
+    outputs = [imported]
+    if source.parameter_file:
+        outputs.append(f"{folder}/{_escaped(source.parameter_file)}")
     command = ["${importer}", *map(_escaped, source.import_argv[1:]), "-o", imported]
     depends = [*(_escaped(_portable(file)) for file in source.stamps), "${importer}"]
     rules.append(f'find_beside_compiler(importer "{_escaped(_portable(source.importer))}")')
-    rules.append(_rule([imported], folder, [command], depends, f"Importing {_escaped(path.name)}"))
+    rules.append(_rule(outputs, folder, [command], depends, f"Importing {_escaped(path.name)}"))
     return imported
 
 
@@ -123,6 +137,14 @@ def _compile_rule(module: Planned, source: Source, model: str, flags: Sequence[F
         ["${IREE_COMPILE}", bare_name(name), *arguments, "-o", outputs[0]],
         [*cmake, "rm", "-f", *(f"{folder}/{link}" for link in links)],
     ]
+    if library := _static_library(flags):
+        outputs.append(f"{folder}/{_escaped(library)}")
+        # A model without dispatches yields none, and would be built again every time.
+        commands.append([*cmake, "touch", outputs[-1]])
+    if source.parameter_file:
+        parameters = _escaped(source.parameter_file)
+        outputs.append(f"{folder}/{parameters}")
+        commands.append([*cmake, "copy", f"{model.rpartition('/')[0]}/{parameters}", outputs[-1]])
 
     named = [path for flag in flags for path in flag.paths]
     named += filter(None, (shutil.which(word) for flag in flags for word in flag.programs))
@@ -133,6 +155,18 @@ def _compile_rule(module: Planned, source: Source, model: str, flags: Sequence[F
     comment = _escaped(f"Compiling {module.config.imported_model.model.name} for {module.target}")
     rule = _rule(outputs, folder, commands, depends, comment)
     return f'{listing}{rule}list(APPEND modules "{outputs[0]}")\n'
+
+
+def _static_library(flags: Sequence[Flag]) -> str | None:
+    """The object that a compile writes in its own folder."""
+    words = [flag.absolute for flag in flags]
+    if not {LINK_STATIC_FLAG, f"{LINK_STATIC_FLAG}=true"}.intersection(words):
+        return None
+    for word, following in zip(words, [*words[1:], ""], strict=True):
+        if flag_name(word) == STATIC_LIBRARY_FLAG:
+            path = (word.partition("=")[2] or following).removeprefix(f"{MODULE_DIR_VARIABLE}/")
+            return None if os.path.isabs(path) else path
+    return None
 
 
 def _argument(flag: Flag, folder: str) -> str:

@@ -22,10 +22,17 @@ if TYPE_CHECKING:
     "targets",
     multiple=True,
     metavar="T",
-    help="x86_64, aarch64, arm32, riscv64, riscv32, wasm32, vulkan, cuda, rocm, metal, vmvx, "
-    "custom, or one of the suite's. Repeatable.",
+    help="x86_64, aarch64, arm32, riscv64, riscv32, cortex-m4, android, wasm32, vulkan, cuda, "
+    "rocm, metal, vmvx, custom, or one of the suite's. Repeatable.",
 )
 @click.option("--flag", "flags", multiple=True, metavar="F", help="For iree-compile. Repeatable.")
+@click.option(
+    "--import-flag",
+    "import_flags",
+    multiple=True,
+    metavar="F",
+    help="For iree-import-onnx, such as --externalize-params. Repeatable.",
+)
 @options.compiler_option
 @click.option("--jobs", "-j", type=click.IntRange(1), metavar="N", help="[default: one per core]")
 @click.option("--repeat", type=click.IntRange(1), default=1, metavar="N", help="Samples to take.")
@@ -54,6 +61,7 @@ def command(
     inputs: Sequence[str],
     targets: Sequence[str],
     flags: Sequence[str],
+    import_flags: Sequence[str],
     baseline_flags: Sequence[str],
     cache_dir: str | None,
     cache_limit: int | None,
@@ -93,7 +101,8 @@ def command(
     if not compares and (fail_on_regression or thresholds or threshold_files):
         raise click.UsageError("a regression needs --baseline-compiler or --baseline-flag")
 
-    modules = plan_jobs(inputs, targets, flags, (baseline_flags or flags) if compares else None)
+    baseline = (baseline_flags or flags) if compares else None
+    modules = plan_jobs(inputs, targets, flags, baseline, import_flags)
     for jobs in modules:
         for job in jobs:
             output.spare([job.model, *job.inputs.values()])

@@ -14,7 +14,7 @@ from collect_stats.compile.compiler import Compiler
 from collect_stats.compile.digests import unchanged
 from collect_stats.compile.measure.process import Command, run_in_turns
 from collect_stats.compile.sources import Source
-from collect_stats.errors import CollectStatsError
+from collect_stats.errors import CollectStatsError, FileError
 
 _IMPORTED = "model.mlir"
 
@@ -59,7 +59,8 @@ class ImportStage:
         with cache.locked(key, self._stop):
             if cache.find(key) is not None:
                 with contextlib.suppress(OSError):  # It may be evicted at any moment.
-                    shutil.copyfile(cache.files_of(key) / _IMPORTED, folder / _IMPORTED)
+                    for name in filter(None, (source.parameter_file, _IMPORTED)):
+                        shutil.copyfile(cache.files_of(key) / name, folder / name)
                     return
             self._run(source, folder)
             if unchanged(source.stamps):
@@ -73,6 +74,15 @@ class ImportStage:
             if b"onnx` Python package" in (text := log.read_bytes()) or b"named 'onnx'" in text:
                 failure = "needs the onnx package in its own environment: `pip install onnx`"
             raise ImportFailed(f"{os.path.basename(argv[0])} {failure}", shlex.join(argv), log)
+
+
+def add_parameter_file(source: Source, mlir: Path, folder: Path) -> None:
+    """Puts what the importer wrote beside `mlir` into a module's folder."""
+    if source.parameter_file and (written := mlir.with_name(source.parameter_file)).exists():
+        if (folder / written.name).exists():
+            cause = "the importer and the compiler both write it; give one of them another name"
+            raise FileError(written.name, cause)
+        shutil.copyfile(written, folder / written.name)
 
 
 def by_hand(source: Source) -> tuple[list[list[str]], str]:

@@ -11,6 +11,12 @@ from benchmark_defs.paths import STATISTICS_FLAGS, module_dir_names, safe_name
 from benchmark_defs.suite import NO_PRESET, PRESETS, Planned
 from benchmark_defs.target_flags import flag_name, with_overrides
 from collect_stats.compile.flags import Flag, expand_flag_files, resolve, suite_flags
+from collect_stats.compile.import_flags import (
+    NO_IMPORT_FLAGS,
+    ImportFlags,
+    resolve_import_flags,
+    suite_import_flags,
+)
 from collect_stats.errors import UsageError, unknown_name
 from collect_stats.files import StrPath, as_text
 from collect_stats.model.report import CompilationInfo
@@ -27,6 +33,7 @@ class Job(NamedTuple):
     model: Path
     flags: list[Flag]
     folder: str
+    import_flags: ImportFlags = NO_IMPORT_FLAGS
 
     @property
     def inputs(self) -> dict[str, str]:
@@ -59,6 +66,7 @@ def plan_jobs(
     targets: Sequence[str],
     flags: Sequence[str],
     baseline_flags: Sequence[str] | None = None,
+    import_flags: Sequence[str] = (),
 ) -> list[list[Job]]:
     """For each module, a job for each side. `inputs` are models, a suite, or none for our own."""
     if "-" in inputs:
@@ -70,6 +78,12 @@ def plan_jobs(
         jobs = _suite_jobs(read_suite(suites[0] if suites else None, targets))
     else:
         jobs = model_jobs(inputs, targets, flags)
+    if any(import_flags) and not any(job.model.suffix.lower() == ".onnx" for job in jobs):
+        raise UsageError("--import-flag is for .onnx models, and there is none")
+    jobs = [
+        job._replace(import_flags=resolve_import_flags(import_flags, Path.cwd(), job.import_flags))
+        for job in jobs
+    ]
     if baseline_flags is None:
         return [[job.with_flags(flags)] for job in jobs]
     return [
@@ -88,6 +102,7 @@ def _suite_jobs(modules: Sequence[Planned]) -> list[Job]:
             module.source,
             suite_flags(module),
             module_dir_names(module.config)[0],
+            suite_import_flags(module),
         )
         for module in modules
     ]

@@ -20,7 +20,7 @@ from collect_stats.compile.cache.surroundings import surroundings
 from collect_stats.compile.compiler import Compiler, FlagSpeller
 from collect_stats.compile.digests import stamp, unchanged
 from collect_stats.compile.flags import depends_on_host
-from collect_stats.compile.imports import ImportFailed, ImportStage, by_hand
+from collect_stats.compile.imports import ImportFailed, ImportStage, add_parameter_file, by_hand
 from collect_stats.compile.jobs import Job
 from collect_stats.compile.measure.task import (
     Invocation,
@@ -75,7 +75,9 @@ class Pipeline:
         if self._stop.is_set():
             raise CancelledError
         job, compiler, cache = jobs[-1], self._compilers[-1], self._cache
-        source = plan_source(job.model, compiler.path, cache.memos if cache else None)
+        source = plan_source(
+            job.model, compiler.path, cache.memos if cache else None, job.import_flags
+        )
         for each in jobs:
             other = each.inputs.get(source.mlir_name)
             if other and not os.path.samefile(other, source.path):
@@ -129,6 +131,9 @@ class Pipeline:
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=self._scratch)))
             mlir = self._imports.mlir_of(work.source)
             outcomes = self._compile(work, mlir, scratch)
+            for side, outcome in enumerate(outcomes):
+                if not outcome.failure:
+                    add_parameter_file(work.source, mlir, side_folder(scratch, side))
             shapes = None if all(each.failure for each in outcomes) else shapes_of_model(mlir)
             return [self._report(work, i, scratch, each, shapes) for i, each in enumerate(outcomes)]
 

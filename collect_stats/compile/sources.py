@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar
 
 from collect_stats.compile.compiler import find_tool
 from collect_stats.compile.digests import file_digest, recall, remember, stamp
+from collect_stats.compile.import_flags import NO_IMPORT_FLAGS, ImportFlags
 from collect_stats.errors import FileError
 from collect_stats.files import as_text, naming, require_regular
 from collect_stats.read.weights.onnx import OnnxOutline, read_outline
@@ -32,6 +33,7 @@ class Source(NamedTuple):
     importer: str | None = None
     importer_flags: tuple[str, ...] = ()
     objects: tuple[str, ...] = ()  # The files that the MLIR names, as it spells them.
+    parameter_file: str | None = None  # What the importer writes beside the MLIR.
 
     @property
     def import_argv(self) -> list[str]:
@@ -40,7 +42,9 @@ class Source(NamedTuple):
         return [self.importer, os.path.abspath(self.path), *self.importer_flags]
 
 
-def plan_source(model: Path, compiler: str, memo_dir: Path | None = None) -> Source:
+def plan_source(
+    model: Path, compiler: str, memo_dir: Path | None = None, chosen: ImportFlags = NO_IMPORT_FLAGS
+) -> Source:
     """An importer is looked for beside `compiler` first."""
     with naming(model):
         require_regular(model)
@@ -54,12 +58,15 @@ def plan_source(model: Path, compiler: str, memo_dir: Path | None = None) -> Sou
         cause = f"needs {_ONNX_IMPORTER}; install it with `pip install iree-base-compiler`"
         raise FileError(as_text(model), cause)
     outline = _remembered("outline", read_outline, OnnxOutline, model, stamps[str(model)], memo_dir)
-    weights = (os.path.join(model.parent, os.fsdecode(name)) for name in outline.weight_files)
+    data_dir = chosen.data_dir or model.parent
+    weights = (os.path.join(data_dir, os.fsdecode(name)) for name in outline.weight_files)
     stamps |= {path: stamp(path) for path in filter(os.path.isfile, weights)}
     flags: tuple[str, ...] = ()
     if outline.opset and outline.opset < _OLDEST_OPSET:
         flags = ("--opset-version", str(_OLDEST_OPSET))
-    return Source(model, f"{model.stem}.mlir", stamps, importer, flags)
+    flags += chosen.words
+    name = f"{model.stem}.mlir"
+    return Source(model, name, stamps, importer, flags, parameter_file=chosen.parameter_file)
 
 
 class _Objects(NamedTuple):
