@@ -14,6 +14,7 @@ with atheris.instrument_imports(include=["collect_stats", "benchmark_defs"]):
     from collect_stats.read.embedded.c_output import read_c_output
     from collect_stats.read.embedded.hosts import read_modules
     from collect_stats.read.executables import recognise
+    from collect_stats.read.executables.static_object import as_part, read_object
     from collect_stats.read.ninja.command_hash import murmur_hash, rapid_hash
     from collect_stats.read.ninja.discovered import DepsLog, parse_depfile
     from collect_stats.read.ninja.lines import LogLines
@@ -116,6 +117,13 @@ def hosts():
     return seeds
 
 
+def static_object(data):
+    if content := read_object(data):
+        children = as_part("object", [content]).children
+        assert content.allocated_bytes <= len(data)
+        assert not children or sum(each.bytes for each in children) == content.allocated_bytes
+
+
 def log(data):
     halves = [data[: len(data) // 2], data[len(data) // 2 :]]
     module_lines(LogLines(iter(halves)))
@@ -164,6 +172,8 @@ PARSERS = {
     ),
     "container": (container, lambda: files("*.vmfb")),
     "elf": (executable, lambda: executables("CPU ELF", "ROCm")),
+    "static": (static_object, lambda: files("static/*.o")),
+    "declared": (container, lambda: files("static/*.vmfb")),
     "wasm": (executable, lambda: executables("WebAssembly")),
     "ptx": (executable, lambda: executables("CUDA")),
     "spirv": (executable, lambda: executables("Vulkan", "Metal")),
