@@ -27,6 +27,7 @@ _TARGETS = {
     "riscv_32": "riscv32",
     "wasm_32": "wasm32",
     "armv7-a": "arm32",
+    "cortex-m4": "cortex-m4",
     "armv8": "aarch64",
     "armv9": "aarch64",
 }
@@ -41,6 +42,8 @@ class _Traits(NamedTuple):
 
     @property
     def targets(self) -> list[str]:
+        if re.match(r"android(?:$|[,_])", self.tags) and "armv8" in self.device:  # Our preset.
+            return ["android"]
         return list({target: None for word, target in _TARGETS.items() if word in self.device})
 
 
