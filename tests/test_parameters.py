@@ -13,6 +13,8 @@ import safetensors.numpy
 from collect_stats.collect.reports import report_on_files
 from collect_stats.collect.wanted import Wanted
 from collect_stats.errors import FileError, FormatError
+from collect_stats.model.metrics import SHIPPED_BYTES
+from collect_stats.model.totals import counted_twice
 from collect_stats.read.weights.formats import parse_header, read_header
 from tests.support import parameter_files as sparse
 from tests.support.checks import assert_adds_up
@@ -212,6 +214,8 @@ def test_index_of_shards(encoding):
     tree = read(index)[0].tree
     assert {each.name: each.bytes for each in tree.of_kind("parameter")} == NEEDED
     assert tree.bytes == sum(Path(each).stat().st_size for each in (index, *names.values()))
+    both = report_on_files(["module.vmfb", index], print).compilation_statistics
+    assert counted_twice(SHIPPED_BYTES, both) == sum(NEEDED.values())
 
 
 @each_format

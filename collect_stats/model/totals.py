@@ -24,7 +24,10 @@ def counted_twice(metric: Metric, entries: Sequence[Entry]) -> int:
 
 
 def _own_files(entries: Sequence[Entry]) -> set[str]:
-    return {os.path.normpath(e.module.path) for e in entries if e.module and e.module.path}
+    modules = [entry.module for entry in entries if entry.module]
+    # An entry that has parameter files but loads no keys is an index, and they are its shards.
+    shards = [f.path for each in modules if not each.parameters for f in each.parameter_files]
+    return {os.path.normpath(path) for path in (*(each.path for each in modules), *shards) if path}
 
 
 def _repeated_parameters(entries: Sequence[Entry], *, files_count: bool) -> int:

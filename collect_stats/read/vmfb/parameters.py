@@ -29,8 +29,8 @@ _KEY, _SPAN = struct.Struct("<II"), struct.Struct("<QQQ")
 _LAST_USE = 0x4000  # In a register's number.
 _INSTRUCTION = re.compile(
     rb"""(?sx)(?=
-      \x11 (?P<segment>...\0) (?P<filled>.[\x80-\x83])
-    | (?: \x10 | \x6d .[\x80-\x83\xc0-\xc3] .{6} ) (?P<emptied>.[\x80-\x83])  # Null, or a clone.
+      \x11 (?P<segment>...\0) (?P<filled>.[\x80-\xbf])
+    | (?: \x10 | \x6d .[\x80-\xff] .{6} ) (?P<emptied>.[\x80-\xbf])  # Null, or a clone.
     | \x58 (?P<callee>..)\0\x80 \0? (?P<count>[\x09\x0b])\0 (?P<arguments>.{22})
     )"""
 )

@@ -36,8 +36,9 @@ def document(report: Report, shown: Breakdown | None, full_names: bool) -> Docum
         if not tables:
             tables.append(shipping_table(entries, label))
         tables += [size_tables.size_table(entries, shown, label), size_tables.target_table(entries)]
-    if not report.breakdown:
+    if not report.breakdown or report.breakdown.by in ("tree", "module"):
         tables.append(parameter_table(entries, label))
+    if not report.breakdown:
         tables += [cost_table(entries, label), *pass_tables(entries, label)]
     return _around(tables, report, full_names)
 
