@@ -145,11 +145,11 @@ def _names(strings: Sequence[bytes], program: bytes) -> tuple[str, ...]:
 
 
 def _neighbouring_name(strings: Sequence[bytes]) -> tuple[str, ...]:
-    """An executable that was written by hand has any name, which is stored next to its format."""
+    """An executable that was written by hand has any name, which is stored near its format."""
     at = strings.index(STATIC_FORMAT)
-    follows_key = not at or b"." in strings[at - 1]  # The one that a device is asked for.
-    nearby = strings[at + 1 :] if follows_key else strings[at - 1 :]
-    name = next(filter(_IDENTIFIER.fullmatch, nearby), None)
+    # It comes first in old releases and without the full HAL. Otherwise the keys for a device do.
+    nearby = [*strings[: min(at, 1)], *strings[at + 1 :]]
+    name = next((s for s in nearby if _IDENTIFIER.fullmatch(s) and not s.startswith(b"hal.")), None)
     return (name.rstrip(b"\0").decode() if name else UNNAMED,)
 
 
