@@ -33,6 +33,10 @@ def descend(part, *names):
 @each_module
 def test_kernels_match_the_reference_and_the_tree_adds_up(expected):
     module = read_module(MODULES / expected["file"])
+    if "library" in expected:  # Its object is not kept with it.
+        assert module.kernels is None
+        assert_adds_up(module.tree)
+        return
     if expected["kernels"] is None:
         assert module.kernels
         assert not any(kernel.exact for kernel in module.kernels)

@@ -37,7 +37,7 @@ def test_sizes_match_the_reference(expected):
         assert getattr(module.sizes, key) == expected[key]
     for key in ("container", "overhead_bytes", "dispatch_bytes_by_target"):
         assert getattr(module, key) == expected[key]
-    assert bool(module.warnings) == ("named_buffers" in expected["file"])
+    assert bool(module.warnings) == ("named_buffers" in expected["file"] or "library" in expected)
 
 
 def test_names_are_relative_to_the_folder_unless_they_collide():
