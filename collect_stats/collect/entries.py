@@ -2,14 +2,13 @@
 
 import functools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
 from collect_stats.collect.compressed import Compressor
 from collect_stats.collect.inputs import Input
 from collect_stats.collect.libraries import Libraries, objects_of
-from collect_stats.collect.parameter_files import ParameterChecker, with_exported_files
 from collect_stats.collect.shipping import with_shipped_bytes
 from collect_stats.collect.troubles import Troubles
 from collect_stats.collect.wanted import Wanted
@@ -36,6 +35,8 @@ def compiled_entry(
     linked = Libraries(Troubles(lambda _: None), is_fresh=True).linked(artifacts[0], path)
     entry = _entry(linked, info, None, detail=True)
     entry = _with_statistics(entry, stats, combined(artifacts[0].shapes(), model_shapes))
+    from collect_stats.collect.parameter_files import with_exported_files
+
     entry = with_exported_files(entry, os.fspath(path))
     return with_shipped_bytes(entry)
 
@@ -51,7 +52,7 @@ def read_entries(
     libraries = Libraries(troubles, folders)
     shapes_of = functools.cache(shapes_of_model)  # A model is compiled for several targets.
     compressor = Compressor(troubles, progress)
-    checker = ParameterChecker(wanted.parameter_files, troubles)
+    with_statuses = _key_checker(wanted, troubles) if wanted.parameter_files else None
     for done, each in enumerate(inputs):
         progress(done, len(inputs))
         artifacts = [libraries.linked(a, each.path) for a in _readable_artifacts(each, troubles)]
@@ -66,7 +67,9 @@ def read_entries(
                 if each.model_path and shapes != "dynamic":
                     shapes = combined(shapes, shapes_of(each.model_path))
                 entry = _with_statistics(entry, stats, shapes)
-            entry = checker.with_statuses(entry, each.path)
+            if wanted.parameter_files or (entry.module and entry.module.parameters):
+                with_statuses = with_statuses or _key_checker(wanted, troubles)
+                entry = with_statuses(entry, each.path)
             entry = with_shipped_bytes(entry)
             if wanted.compressed:
                 place = artifact.name.removeprefix(each.info.name)
@@ -76,6 +79,12 @@ def read_entries(
                 troubles.warn(f"{as_text(each.path)}: {warning}")
             yield artifact, entry
     progress(len(inputs), len(inputs))
+
+
+def _key_checker(wanted: Wanted, troubles: Troubles) -> Callable[[Entry, str], Entry]:
+    from collect_stats.collect.parameter_files import ParameterChecker
+
+    return ParameterChecker(wanted.parameter_files, troubles).with_statuses
 
 
 def _readable_artifacts(file: Input, troubles: Troubles) -> Iterator[Artifact]:

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from collect_stats.collect import inputs
 from collect_stats.collect.entries import read_entries
-from collect_stats.collect.parameter_files import rechecked
 from collect_stats.collect.troubles import Troubles
 from collect_stats.collect.wanted import USUAL, Wanted
 from collect_stats.errors import Progress, Warn, no_progress
@@ -98,6 +97,8 @@ def _saved_report(path: str, warn: Warn, wanted: Wanted) -> Report:
     if wanted.compressed and any(COMPRESSED_BYTES.read(entry) is None for entry in entries):
         warn(f"{as_text(path)}: was saved without --compressed, so it has no download size")
     if wanted.parameter_files:
+        from collect_stats.collect.parameter_files import rechecked
+
         return rechecked(report, wanted.parameter_files, Troubles(warn))
     return report
 
