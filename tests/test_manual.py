@@ -73,6 +73,8 @@ INPUTS = {
     "net.irpa": DATA / "parameters" / "net.irpa",
     "old.safetensors": DATA / "parameters" / "incomplete.safetensors",
     "new.safetensors": DATA / "parameters" / "net.safetensors",
+    "cortex_m4.vmfb": DATA / "static" / "cortex_m4.vmfb",
+    "cortex_m4.o": DATA / "static" / "cortex_m4.o",
     "model.mlir": SOURCES / "add.mlir",
     "nightly": E2E,
     "suite.toml": from_page("suites.md", "toml", 0),
@@ -90,7 +92,7 @@ INPUTS = {
     "good/tools/iree-compile": link_compiler,
     "out/tools/iree-compile": link_compiler,
 }
-NAMED_INSIDE = {"suite.toml": ["models"]}
+NAMED_INSIDE = {"cortex_m4.vmfb": ["cortex_m4.o"], "suite.toml": ["models"]}
 
 
 def input_of(word):
