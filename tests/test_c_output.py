@@ -52,7 +52,8 @@ def test_saved_another_way_it_is_the_same_and_cut_short_it_is_refused():
     expected = essence(read("m.c"))
     wrapped = re.sub(rb"(\d, \d+,) ", rb"\1\n    ", text).replace(b"] = {", b"] =\n  {\n")
     wrapped = wrapped.replace(b"not found or ", b'not found "\n   "or ')
-    for content in (wrapped, b"\xef\xbb\xbf// Generated.\r\n" + text.replace(b"\n", b"\r\n")):
+    marked = b"\xef\xbb\xbf// Generated.\n" + text
+    for content in (wrapped, marked.replace(b"\n", b"\r\n"), marked.replace(b"\n", b"\r")):
         assert essence(read(write("m.vmfb", content))) == expected
     for size in range(1000, len(text) - 40, len(text) // 25):
         with pytest.raises(FileError, match="truncated"):
@@ -113,3 +114,5 @@ def test_run():
     assert entry["module"]["container"] == "c"
     assert entry["module_component_sizes"]["const_component_bytes"] == 8192
     assert re.search(r"compiled +>= 1\d\.\d KiB", result.err)
+    table = cli("run", "m.mlir", f"--flag={TO_C}").out
+    assert re.search(r"(?m)^>= 1\d\.\d KiB .* 8\.0 KiB .* total$", table)

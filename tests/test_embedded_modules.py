@@ -1,6 +1,5 @@
 """Modules inside files that IREE's tools, xxd, a C compiler, a linker and ar wrote."""
 
-import io
 import pickle
 import subprocess
 import sys
@@ -18,6 +17,7 @@ from collect_stats.errors import FileError, FormatError
 from collect_stats.read.artifacts import read_artifacts
 from collect_stats.read.embedded.hosts import places, read_modules
 from collect_stats.read.vmfb.module import open_module
+from tests.support.builders import zipped
 from tests.support.commands import COMPILER, as_data, cli
 from tests.support.data import MODULES, X86
 from tests.support.files import write
@@ -41,14 +41,6 @@ def embedded(*modules):
 def as_array(module, name):
     write(name, module.read_bytes())
     return tool("xxd", "-i", name)
-
-
-def zipped(members, method=zipfile.ZIP_DEFLATED):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", method) as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
-    return buffer.getvalue()
 
 
 def shared_library(*modules):
@@ -158,12 +150,16 @@ def test_a_host_that_is_cut_short_is_never_taken_for_whole():
 def test_zip_bombs_are_refused(monkeypatch):
     data = X86.read_bytes()
     for _ in range(limits.ARCHIVE_DEPTH + 1):
-        data = zipped({"z": data})
+        data = zipped({"z": data}, zipfile.ZIP_DEFLATED)
     with pytest.raises(FormatError, match="levels of archives is past the limit"):
         list(read_modules(data, "m", "m"))
     monkeypatch.setattr(limits, "UNPACKED_BYTES", 1 << 20)
     with pytest.raises(FormatError, match="bytes to unpack is past the limit"):
-        list(read_modules(zipped({"a.so": b"\x7fELF" + bytes(1 << 20)}), "m", "m"))
+        list(
+            read_modules(
+                zipped({"a.so": b"\x7fELF" + bytes(1 << 20)}, zipfile.ZIP_DEFLATED), "m", "m"
+            )
+        )
 
 
 def test_a_file_without_a_module_is_called_what_it_is():

@@ -12,17 +12,10 @@ import pytest
 import collect_stats
 from collect_stats import CollectStatsError, CollectStatsWarning, read_module
 from tests.support import builders
+from tests.support.builders import zipped
 from tests.support.commands import as_data, cli, compile_module
 from tests.support.data import MODULES, SOURCES, X86, each_module
 from tests.support.files import write
-
-
-def zipped(members, compression=zipfile.ZIP_STORED):
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w", compression) as archive:
-        for name, data in members.items():
-            archive.writestr(name, data)
-    return content.getvalue()
 
 
 def members_of(path):

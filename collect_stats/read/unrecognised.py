@@ -13,7 +13,7 @@ _HEAD_BYTES = 1 << 16
 _BOM = b"\xef\xbb\xbf"
 # After any comments: a directive, or a word that a declaration starts with and a `;` or `{` soon.
 _C_SOURCE = (
-    rb"(?s)(?:\s++|//[^\n]*+|/\*.*?\*/)*+(?:#(?:include\s*[<\"]|(?:ifn?def|if|define|pragma)\s)"
+    rb"(?s)(?:\s++|//[^\r\n]*+|/\*.*?\*/)*+(?:#(?:include\s*[<\"]|(?:ifn?def|if|define|pragma)\s)"
     rb"|(?:static|const|constexpr|extern|unsigned|signed|char|int|void|u?int\d+_t|typedef|struct"
     rb"|namespace|inline|alignas|_Alignas|__attribute__|__declspec)\b[^;{\0]{0,400}[;{])"
 )

@@ -30,7 +30,7 @@ class FinishedLines:
             state = "cached" if entry.measurement.cached else "compiled"
             size = _file_size(entry)
             cpu = show(median(entry.measurement.cpu_ms), "ms")
-            name, figures = entry.name, f"{state:8}  {size:>10}  {cpu:>8} CPU"
+            name, figures = entry.name, f"{state:8} {size:>11}  {cpu:>8} CPU"
         return f"{figures:{_FIGURES_WIDTH}}  {self._labels[name]}"
 
 

@@ -1,6 +1,8 @@
 """Builds modules and reports that no compiler here can: huge, foreign, or with chosen numbers."""
 
+import io
 import struct
+import zipfile
 
 from msgspec.structs import replace
 
@@ -223,3 +225,11 @@ def noisy_series(random, commits, step_at=None):
     levels = (1.25 if step_at is not None and i >= step_at else 1 for i in range(commits))
     spike = lambda: 3 if random.random() < 0.01 else 1  # noqa: E731
     return [round(10_000 * level * random.gauss(1, 0.08) * spike()) for level in levels]
+
+
+def zipped(members, compression=zipfile.ZIP_STORED):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", compression) as archive:
+        for name, data in members.items():
+            archive.writestr(name, data)
+    return content.getvalue()

@@ -17,7 +17,7 @@ _FIRST_RUN_BYTES, _RUN_BYTES = 1 << 10, 1 << 18
 _SPACE = b" \t\r\n\f\v"
 _NUMBER_CHARACTERS = b"0123456789abcdefABCDEFxXuU-,"
 # Each form also matches where the text ends inside it.
-_COMMENT = rb"//[^\n]*+|/\*.*?(?:\*/|\Z)|/\Z"
+_COMMENT = rb"//[^\r\n]*+|/\*.*?(?:\*/|\Z)|/\Z"
 _TOKEN = rb"""(?s)%b|"(?:[^"\\\n]++|\\.?)*+"?|'(?:[^'\\\n]++|\\.?)*+'?|=\s*+(?:\{|\Z)""" % _COMMENT
 
 

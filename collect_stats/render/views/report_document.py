@@ -19,7 +19,8 @@ from collect_stats.render.views import size_tables
 from collect_stats.render.views.advice_tables import advice_tables
 from collect_stats.render.views.check import with_budgets
 from collect_stats.render.views.parameter_tables import parameter_table
-from collect_stats.render.views.shipping_table import shipping_table, shown_total
+from collect_stats.render.views.shipping_table import shipping_table
+from collect_stats.render.views.size_tables import shown_total
 from collect_stats.render.views.time_tables import cost_table, pass_tables
 
 _HOSTS = {"vm": "VM", "const": "const"}

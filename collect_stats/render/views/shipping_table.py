@@ -8,29 +8,13 @@ from collect_stats.model.metrics import (
     LIBRARY_BYTES,
     PARAMETER_BYTES,
     SHIPPED_BYTES,
-    Metric,
     total_of,
 )
-from collect_stats.model.quantities import show, show_at_least
+from collect_stats.model.quantities import show
 from collect_stats.model.report import Entry
 from collect_stats.model.totals import counted_twice
 from collect_stats.render.document import Column, Table, TableRow
-from collect_stats.render.views.size_tables import LONGEST_OPEN_TABLE
-
-
-def shown_total(metric: Metric, entries: Sequence[Entry]) -> str:
-    """What is shared counts once. Where a term is unknown, what is known is a lower bound."""
-    total, is_bound = 0, False
-    for entry in entries:
-        value = total_of(metric, [entry])
-        if value is None:
-            value, is_bound = (entry.lower_bounds or {}).get(metric.key), True
-        if value is None:
-            return show(None)
-        total += value
-    if len(entries) > 1:
-        total -= counted_twice(metric, entries)
-    return show_at_least(total, metric.unit, is_bound)
+from collect_stats.render.views.size_tables import LONGEST_OPEN_TABLE, shown_total
 
 
 def shipping_table(entries: Sequence[Entry], label: Callable[[str], str]) -> Table:

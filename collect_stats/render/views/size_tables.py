@@ -11,12 +11,14 @@ from collect_stats.model.metrics import (
     IN_READING_ORDER,
     OVERHEAD_BYTES,
     VM_BYTES,
+    Metric,
     total_of,
     values_of,
 )
 from collect_stats.model.parts import targets_with_variants, with_repeats_numbered
-from collect_stats.model.quantities import show, show_part, show_share
+from collect_stats.model.quantities import show, show_at_least, show_part, show_share
 from collect_stats.model.report import Entry
+from collect_stats.model.totals import counted_twice
 from collect_stats.render.document import Column, Table, TableRow, Tone
 
 UPPER_BOUND_NOTE = "<= marks an upper bound: with debug symbols off, a size includes padding."
@@ -34,7 +36,7 @@ def size_table(
 
     def row(name: str, group: Sequence[Entry]) -> TableRow:
         share = show_share(total_of(FILE_BYTES, group) or 0, whole)
-        return TableRow(name, [*(show(total_of(metric, group)) for metric in SIZES), share])
+        return TableRow(name, [*(_shown_size(metric, group) for metric in SIZES), share])
 
     listed, rest = list(entries), {}
     if chosen:
@@ -54,6 +56,26 @@ def size_table(
     rows.append(TableRow("share", ["-" if t is None else show_share(t, whole) for t in totals]))
     columns = [Column(each.heading or "", spare=int(each is OVERHEAD_BYTES)) for each in SIZES]
     return Table("Sizes", "module", [*columns, _SHARE], rows, len(rows) > LONGEST_OPEN_TABLE)
+
+
+def shown_total(metric: Metric, entries: Sequence[Entry]) -> str:
+    """What is shared counts once. Where a term is unknown, what is known is a lower bound."""
+    total, is_bound = 0, False
+    for entry in entries:
+        value = total_of(metric, [entry])
+        if value is None:
+            value, is_bound = (entry.lower_bounds or {}).get(metric.key), True
+        if value is None:
+            return show(None)
+        total += value
+    if len(entries) > 1:
+        total -= counted_twice(metric, entries)
+    return show_at_least(total, metric.unit, is_bound)
+
+
+def _shown_size(metric: Metric, group: Sequence[Entry]) -> str:
+    total = total_of(metric, group)
+    return shown_total(metric, group) if total is None else show(total)
 
 
 def target_table(entries: Sequence[Entry]) -> Table:
