@@ -1,0 +1,1 @@
+"""Finds the tensors of a model's source in its module, by their content."""

@@ -1,0 +1,112 @@
+"""What the compiler may turn a tensor's elements into."""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from collect_stats.read.weights.tensor import Tensor
+
+Elements = NDArray[Any]
+# numpy has no bf16, so its bits stand in.
+_NUMPY_TYPES = {
+    **{f"f{bits}": f"<f{bits // 8}" for bits in (16, 32, 64)},
+    **{f"i{bits}": f"<i{bits // 8}" for bits in (8, 16, 32, 64)},
+    **{f"ui{bits}": f"<u{bits // 8}" for bits in (8, 16, 32, 64)},
+    "bf16": "<u2",
+    "i1": "u1",
+}
+
+
+class Conversion(NamedTuple):
+    type: str
+    # From a run of the tensor's elements, and the position of the first of them.
+    apply: Callable[[Elements, int], Elements]
+
+
+def numpy_type(element_type: str) -> np.dtype[Any]:
+    """Bytes, for a type that packs its elements or is not known."""
+    return np.dtype(_NUMPY_TYPES.get(element_type, "u1"))
+
+
+def unchanged(tensor: Tensor) -> Conversion:
+    return Conversion(tensor.type, lambda elements, _: elements)
+
+
+def conversions_of(tensor: Tensor) -> Iterator[Conversion]:
+    """The likeliest first."""
+    if tensor.type in ("f32", "f64"):
+        narrower = "f16" if tensor.type == "f32" else "f32"
+        # IREE's own demotion rounds toward zero. A cast in the model rounds to nearest.
+        yield Conversion(narrower, functools.partial(_toward_zero, narrower))
+        yield _cast(narrower)
+    if tensor.type == "f32":
+        yield Conversion("bf16", lambda elements, _: (elements.view("<u4") >> 16).astype("<u2"))
+        yield Conversion("bf16", _nearest_bf16)
+    elif tensor.type == "f16":
+        yield _cast("f32")
+    elif tensor.type == "bf16":
+        yield Conversion("f32", lambda elements, _: elements.astype("<u4") << 16)
+    elif tensor.type in ("i64", "ui64"):
+        yield _cast("i32")
+    elif tensor.type in ("i8", "ui8", "i16", "ui16", "i32"):
+        yield from _of_integers(tensor)
+
+
+def _of_integers(tensor: Tensor) -> Iterator[Conversion]:
+    if tensor.type != "i32":
+        yield _cast("i32")
+    if (quantisation := tensor.quantisation) is not None:
+        if quantisation.scale is not None:
+            float_type = "f16" if quantisation.scale.dtype == np.float16 else "f32"
+            yield Conversion(float_type, functools.partial(_dequantised, tensor, float_type))
+        if quantisation.zero.any():
+            yield Conversion("i32", functools.partial(_less_zero, tensor))
+    if tensor.type == "i8":  # MLIR's integers have no sign, and GGUF has only signed ones.
+        yield Conversion("i32", lambda elements, _: elements.view("u1").astype("<i4"))
+    yield _cast("f32")
+
+
+def _cast(element_type: str) -> Conversion:
+    return Conversion(element_type, lambda elements, _: elements.astype(numpy_type(element_type)))
+
+
+def _toward_zero(element_type: str, elements: Elements, _: int) -> Elements:
+    nearest = elements.astype(numpy_type(element_type))
+    bits = nearest.view(f"<u{nearest.itemsize}")
+    bits -= np.abs(nearest.astype(elements.dtype)) > np.abs(elements)
+    return nearest
+
+
+def _nearest_bf16(elements: Elements, _: int) -> Elements:
+    bits = elements.view("<u4")
+    rounded: Elements = ((bits + 0x7FFF + ((bits >> 16) & 1)) >> 16).astype("<u2")
+    return rounded
+
+
+def _less_zero(tensor: Tensor, elements: Elements, first: int) -> Elements:
+    assert tensor.quantisation
+    zero = _for_each_element(tensor, tensor.quantisation.zero, first, len(elements))
+    return elements.astype("<i4") - zero.astype("<i4")
+
+
+def _dequantised(tensor: Tensor, element_type: str, elements: Elements, first: int) -> Elements:
+    assert tensor.quantisation
+    assert tensor.quantisation.scale is not None
+    kind = numpy_type(element_type)
+    scale = _for_each_element(tensor, tensor.quantisation.scale, first, len(elements))
+    return np.multiply(_less_zero(tensor, elements, first).astype(kind), scale, dtype=kind)
+
+
+def _for_each_element(tensor: Tensor, numbers: Elements, first: int, count: int) -> Elements:
+    assert tensor.quantisation
+    if numbers.size == 1:
+        return numbers.reshape(1)
+    axis, block = tensor.quantisation.axis, tensor.quantisation.block
+    indices = list(np.unravel_index(np.arange(first, first + count), tensor.shape))
+    if not block:
+        return np.asarray(numbers.ravel().take(indices[axis], mode="clip"))
+    indices[axis] = indices[axis] // block
+    return numbers.ravel().take(np.ravel_multi_index(indices, numbers.shape, mode="clip"))
