@@ -14,7 +14,7 @@ def test_kernels_at_a_commit_need_no_earlier_call_and_follow_what_is_added():
 
     def sizes():
         places = (("main", "c0"), ("main", "c1"), ("other", "c0"))
-        return [store.kernels_at(*place, "m")[0].bytes for place in places]
+        return [store.detail_at(*place, "m").kernels[0].bytes for place in places]
 
     with transaction("history.db", write=True) as connection:
         store = Store(connection)
@@ -26,4 +26,4 @@ def test_kernels_at_a_commit_need_no_earlier_call_and_follow_what_is_added():
         assert sizes() == [10, 20, 30]
         add("main", "c1", 40)
         assert sizes() == [10, 40, 30]
-        assert store.kernels_at("main", "c0", "absent") is None
+        assert store.detail_at("main", "c0", "absent").kernels is None

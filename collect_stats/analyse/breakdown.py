@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from collect_stats.analyse.weight_rows import type_rows, unnamed_rows, weight_rows
 from collect_stats.errors import UsageError
 from collect_stats.model import parts
 from collect_stats.model.breakdown import Breakdown, Row
@@ -13,6 +14,8 @@ from collect_stats.model.report import Entry
 OUTSIDE_KERNELS = "[dispatch bytes outside kernels]"
 NOT_TAKEN_APART = "[not taken apart]"
 _CODE = (parts.DISPATCH, parts.LIBRARY)
+_BY_SOURCE = {"weight": weight_rows, "type": type_rows}
+_GROUP_LEVELS_IN_BRIEF = 2
 NOT_KNOWN = "[not known]"
 
 
@@ -66,7 +69,7 @@ def _whole(part: Part) -> Row:
 
 def shipped_tree(entry: Entry) -> Part:
     """The module's tree, with what ships beside it after its components."""
-    children = entry.shipped_parts
+    children = entry.shown_parts
     root = parts.sum_of(entry.name, children, "module")
     return replace(root, lower_bound=any(child.lower_bound for child in children))
 
@@ -96,17 +99,26 @@ def largest(rows: Sequence[Row], top: int | None) -> list[Row]:
     return [*ordered[:top], Row(f"[{len(rest):,} more]", size, exact=exact, lower_bound=is_bound)]
 
 
-def break_down(entries: Sequence[Entry], by: str, top: int | None) -> Breakdown:
-    """`by` is one of the groupings, `module` or `tree`."""
+def break_down(
+    entries: Sequence[Entry], by: str, top: int | None, *, brief: bool = False
+) -> Breakdown:
+    """`by` is one of the groupings, `module` or `tree`. A `brief` tree stops at layers."""
+    if by in _BY_SOURCE and entries and all(entry.weights is None for entry in entries):
+        raise UsageError(f"--by {by} needs the model's source; give it with --weights")
     for entry in entries:
         if (by == "target" and not entry.module) or (
             by in ("kernel", "section", "tree") and not entry.tree
         ):
             raise UsageError(f"the report holds no detail on {entry.name}; try --by component")
     if by == "tree":
-        rows = [row for e in entries for row in _tree_rows(e.name, shipped_tree(e), top)]
+        trees = [shipped_tree(entry) for entry in entries]
+        if brief:
+            trees = [_with_groups_closed(tree, _GROUP_LEVELS_IN_BRIEF) for tree in trees]
+        rows = [row for tree in trees for row in _tree_rows(tree.name, tree, top)]
     elif by == "module":
         rows = largest([replace(_whole(shipped_tree(e)), module=e.name) for e in entries], top)
+    elif by in _BY_SOURCE:
+        rows = [*largest(_BY_SOURCE[by](entries), top), *unnamed_rows(entries)]
     elif by == "kernel":
         rows = largest([row for entry in entries for row in kernel_rows(entry)], top)
         code = [part for entry in entries for part in entry.shipped_parts if part.name in _CODE]
@@ -140,10 +152,20 @@ def _grouped(entry: Entry, by: str) -> list[Row]:
     return rows
 
 
+def _with_groups_closed(part: Part, levels: int) -> Part:
+    if not part.children or part.kind == "target":
+        return part
+    if part.kind == "group" and not (levels := levels - 1):
+        return replace(part, children=())
+    return replace(
+        part, children=tuple(_with_groups_closed(each, levels) for each in part.children)
+    )
+
+
 def _tree_rows(module: str, part: Part, top: int | None, depth: int = 0) -> Iterator[Row]:
     name = module if part.kind == "module" else part.name
     row = Row(name, part.bytes, module, part.target, part.exact, depth, not part.children)
-    yield replace(row, lower_bound=True) if part.lower_bound else row
+    yield replace(row, lower_bound=part.lower_bound, description=part.description, node=part.node)
     shown, rest = list(part.children), []
     if part.kind != "module":  # The components always stand, and in one order.
         shown.sort(key=lambda child: (child.kind == "rest", -child.bytes))

@@ -9,6 +9,7 @@ from collect_stats.analyse.kernel_matching import as_record, match_kernels
 from collect_stats.analyse.lineage import lineage_notes
 from collect_stats.analyse.metric_changes import metric_changes
 from collect_stats.analyse.verdicts import judge
+from collect_stats.analyse.weight_changes import weight_changes
 from collect_stats.model.diff import Diff, ModuleDiff, Side, Status
 from collect_stats.model.metrics import METRICS, gated_samples_of
 from collect_stats.model.report import Entry, Problem, Report
@@ -116,8 +117,9 @@ def _compare_entries(
         kernels = match_kernels(base.kernels, new.kernels)
     explanation = explain(base, new, kernels or ())
     outside = explain_outside(base, new, kernels or ())
+    weights = weight_changes(base.weights, new.weights)
     changed = (
-        bool(explanation or outside)
+        bool(explanation or outside or weights)
         or any(match != "exact" for _, _, match in kernels or ())
         or any(
             change.verdict in ("regressed", "improved") if METRICS[name].noisy else change.change
@@ -134,6 +136,7 @@ def _compare_entries(
         explanation,
         outside_explanation=outside,
         ships_more=base.ships_otherwise or new.ships_otherwise,
+        weights=weights,
     )
 
 
@@ -189,6 +192,8 @@ def _notes(base: Report, new: Report, pairs: Sequence[tuple[Entry, Entry]]) -> I
         yield "Some modules lack kernel detail on one side or both, so no kernels are named there."
     if any(a.knows_what_ships != b.knows_what_ships and (a.outside or b.outside) for a, b in pairs):
         yield "One side is from before parameters and libraries were counted, so they are left out."
+    if any(bool(a.weights) != bool(b.weights) for a, b in pairs):
+        yield "Only one side has named weights, so none are compared. Give each side its source."
     measured = [(a.measurement, b.measurement) for a, b in pairs if a.measurement and b.measurement]
     if any(a.host != b.host for a, b in measured):
         yield "Times were measured on different hosts."

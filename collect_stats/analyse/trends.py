@@ -1,20 +1,24 @@
 """The commits at which a series really changed, and its total change."""
 
+import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
 from collect_stats.analyse.kernel_matching import as_record, match_kernels
+from collect_stats.analyse.weight_changes import weight_changes
 from collect_stats.errors import Progress, no_progress
 from collect_stats.model.diff import KernelPair
-from collect_stats.model.history import Change, Changes, Creep, History, Series
+from collect_stats.model.history import Change, Changes, Creep, Detail, History, Series
 from collect_stats.model.metrics import FILE_BYTES, METRICS, SHIPPED_BYTES, median, percent_change
 from collect_stats.model.parts import Kernel
+from collect_stats.model.weights import WeightChange
 
-# A module's kernels at a commit, by branch, commit and the module's name.
-KernelsAt = Callable[[str, str, str], tuple[Kernel, ...] | None]
+# A module's detail at a commit, by branch, commit and the module's name.
+DetailAt = Callable[[str, str, str], Detail]
+_Explained = tuple[tuple[KernelPair, ...] | None, tuple[WeightChange, ...] | None]
 # How many commits at each end of a noisy series give its level there.
 _END_WINDOW = 20
 
@@ -37,25 +41,38 @@ def without_repeats(history: History) -> History:
 
 
 def find_changes(
-    history: History, kernels_at: KernelsAt, progress: Progress = no_progress
+    history: History, detail_at: DetailAt, progress: Progress = no_progress
 ) -> Changes:
     """Both lists come largest first, by relative change."""
     changes, creep = [], []
-    explained: dict[tuple[str, str, str], tuple[KernelPair, ...] | None] = {}
+
+    @functools.cache
+    def explained(name: str, earlier: str, later: str) -> _Explained:
+        base, new = (detail_at(history.branch, commit, name) for commit in (earlier, later))
+        return _changed_kernels(base.kernels, new.kernels), weight_changes(
+            base.weights, new.weights
+        )
+
     for done, series in enumerate(history.series):
         progress(done, len(history.series))
         ids = [history.commits[position].id for position in series.positions]
         steps = list(_steps(series))
         for index, before, after in steps:
-            key = (series.name, ids[index - 1], ids[index])
-            kernels = None
-            if METRICS[series.metric].moved_by_kernels:
-                if key not in explained:
-                    explained[key] = _changed_kernels(kernels_at, history.branch, *key)
-                kernels = explained[key]
-            step = (before, after, percent_change(before, after))
+            metric, kernels, weights = METRICS[series.metric], None, None
+            if metric.moved_by_kernels or metric.moved_by_weights:
+                kernels, weights = explained(series.name, ids[index - 1], ids[index])
             changes.append(
-                Change(series.name, series.metric, ids[index], *step, ids[index - 1], kernels)
+                Change(
+                    series.name,
+                    series.metric,
+                    ids[index],
+                    before,
+                    after,
+                    percent_change(before, after),
+                    ids[index - 1],
+                    kernels if metric.moved_by_kernels else None,
+                    weights if metric.moved_by_weights else None,
+                )
             )
         first, last = _ends(series, [index for index, _, _ in steps])
         if first != last:
@@ -97,9 +114,8 @@ def _ends(series: Series, steps: list[int]) -> tuple[int, int]:
 
 
 def _changed_kernels(
-    kernels_at: KernelsAt, branch: str, name: str, earlier: str, later: str
+    base: Sequence[Kernel] | None, new: Sequence[Kernel] | None
 ) -> tuple[KernelPair, ...] | None:
-    base, new = kernels_at(branch, earlier, name), kernels_at(branch, later, name)
     if base is None or new is None:
         return None
     pairs = [

@@ -207,4 +207,4 @@ def _read(
             console.warn(f"{db}: no module named {selection.match!r} has such a metric")
         if not with_changes:
             return history, None
-        return history, find_changes(history, store.kernels_at, console.progress)
+        return history, find_changes(history, store.detail_at, console.progress)

@@ -123,7 +123,7 @@ def top_option(text: str) -> Decorator:
 breakdown_options = stacked(
     click.option(
         "--by",
-        type=click.Choice(["component", "target", "kernel", "section"]),
+        type=click.Choice(["component", "target", "kernel", "section", "weight", "type"]),
         help="Group the bytes, over all modules.",
     ),
     click.option("--tree", is_flag=True, help="Show each module's tree."),

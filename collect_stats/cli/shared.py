@@ -12,7 +12,7 @@ from collect_stats.model.report import Report
 from collect_stats.render.views.report import ReportView
 
 # How many rows people are shown unless they ask; JSON and CSV hold them all.
-_DEFAULT_TOP = {"tree": 10, "kernel": 30}
+_DEFAULT_TOP = {"tree": 10, "kernel": 30, "weight": 30}
 
 
 def report_view(
@@ -35,7 +35,11 @@ def report_view(
     from collect_stats.analyse.breakdown import break_down
 
     grouping = by or ("tree" if tree or is_single else "module")
-    shown = break_down(entries, grouping, _DEFAULT_TOP.get(grouping)) if top is None else None
+    shown = (
+        break_down(entries, grouping, _DEFAULT_TOP.get(grouping), brief=True)
+        if top is None
+        else None
+    )
     if not is_asked:
         return ReportView(report, shown=shown)
     report = replace(report, breakdown=break_down(entries, grouping, top))

@@ -17,7 +17,7 @@ from collect_stats.read.commit import from_git, in_utc
 from collect_stats.read.report import parse_report
 from collect_stats.read.text import decode_json, read_text
 
-_DETAIL_KEYS = ("kernels", "tree")
+_DETAIL_KEYS = ("kernels", "tree", "weights", "parameters", "library")
 JsonObject = dict[str, Any]
 
 

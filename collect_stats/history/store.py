@@ -16,9 +16,8 @@ from collect_stats.history.order import full_names
 from collect_stats.history.packing import JsonObject, Packed, inflate, unpack
 from collect_stats.model.budget import glob_matches
 from collect_stats.model.commit import Commit
-from collect_stats.model.history import History, Series
+from collect_stats.model.history import Detail, History, Series
 from collect_stats.model.metrics import METRICS, Metric, Samples, median
-from collect_stats.model.parts import Kernel
 from collect_stats.model.report import Entry, Report
 from collect_stats.read.report import parse_report
 from collect_stats.read.text import decode_json
@@ -35,10 +34,6 @@ class Selection(NamedTuple):
     since: str | None = None
     until: str | None = None
     last: int | None = None
-
-
-class _Detail(msgspec.Struct):
-    kernels: tuple[Kernel, ...] | None = None
 
 
 class Added(NamedTuple):
@@ -63,7 +58,7 @@ class Store:
         self._known_commits: Commits | None = None
         # By branch and commit, then by module. It only spares parsing a report twice.
         self._detail_ids: dict[tuple[str, str], dict[str, int | None]] = {}
-        self._kernels = functools.lru_cache(maxsize=16)(self._read_kernels)
+        self._details = functools.lru_cache(maxsize=16)(self._read_detail)
 
     @property
     def commits(self) -> Commits:
@@ -201,15 +196,15 @@ class Store:
         self._detail_ids[branch, commit] = by_name
         return reports
 
-    def kernels_at(self, branch: str, commit: str, name: str) -> tuple[Kernel, ...] | None:
-        """A module's kernels in the commit's latest report on it, if that has them."""
+    def detail_at(self, branch: str, commit: str, name: str) -> Detail:
+        """A module's kernels and weights in the commit's latest report on it."""
         if (branch, commit) not in self._detail_ids:
             self._parsed(branch, commit)
         detail_id = self._detail_ids[branch, commit].get(name)
-        return None if detail_id is None else self._kernels(detail_id)
+        return Detail() if detail_id is None else self._details(detail_id)
 
-    def _read_kernels(self, detail_id: int) -> tuple[Kernel, ...] | None:
-        return decode_json(self._detail(detail_id), _Detail, "stored detail").kernels
+    def _read_detail(self, detail_id: int) -> Detail:
+        return decode_json(self._detail(detail_id), Detail, "stored detail")
 
 
 def _add_points(

@@ -15,6 +15,9 @@ class Row(msgspec.Struct, frozen=True, gc=False):
     leaf: bool = True
     variant: str | None = None  # Of a kernel.
     lower_bound: bool = False  # If true, `bytes` is only what is known of it.
+    description: str | None = None  # A weight's shape and type.
+    node: str | None = None  # The node that uses a weight whose own name says nothing.
+    source_bytes: int | None = None  # By weight and by type: its size in the model's source.
 
 
 class Breakdown(msgspec.Struct, frozen=True):

@@ -7,6 +7,7 @@ import msgspec
 from collect_stats.model.budget import Check
 from collect_stats.model.metrics import FILE_BYTES, SHIPPED_BYTES
 from collect_stats.model.threshold import Threshold
+from collect_stats.model.weights import WeightChange
 
 Verdict = Literal["regressed", "improved", "unchanged", "inconclusive"]
 Match = Literal["exact", "renamed", "ambiguous", "added", "removed"]
@@ -64,6 +65,7 @@ class ModuleDiff(msgspec.Struct, frozen=True):
     problem: str | None = None
     outside_explanation: tuple[Delta, ...] = ()
     ships_more: bool = False  # On some side, it has parameters or a library.
+    weights: tuple[WeightChange, ...] | None = None  # Only those that changed.
 
     @property
     def size(self) -> MetricChange | None:

@@ -7,6 +7,8 @@ import msgspec
 from collect_stats.model.commit import Commit
 from collect_stats.model.diff import KernelPair
 from collect_stats.model.metrics import Samples
+from collect_stats.model.parts import Kernel
+from collect_stats.model.weights import Weight, WeightChange
 
 POINT_COLUMNS = ("commit", "commit_time", "branch", "name", "metric", "value", "samples")
 
@@ -41,6 +43,13 @@ class History(msgspec.Struct, frozen=True):
                 yield commit.id, commit.time, self.branch, name, series.metric, value, len(samples)
 
 
+class Detail(msgspec.Struct, frozen=True):
+    """What explains a module's change from one commit to another."""
+
+    kernels: tuple[Kernel, ...] | None = None
+    weights: tuple[Weight, ...] | None = None
+
+
 class Change(msgspec.Struct, frozen=True, gc=False):
     """A step at `commit`. For a noisy metric, `before` and `after` are the levels around it."""
 
@@ -52,6 +61,7 @@ class Change(msgspec.Struct, frozen=True, gc=False):
     percent: float | None
     previous_commit: str
     kernels: tuple[KernelPair, ...] | None = None
+    weights: tuple[WeightChange, ...] | None = None
 
 
 class Creep(msgspec.Struct, frozen=True):

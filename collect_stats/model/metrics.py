@@ -25,6 +25,7 @@ class Metric(NamedTuple):
     in_trends: bool = False  # `history show` shows it unasked.
     redundant: bool = False  # Its changes repeat another metric's.
     moved_by_kernels: bool = False
+    moved_by_weights: bool = False
     # What budgets and thresholds hold against a limit, where that is more than `read` gives.
     read_for_gates: Callable[[Entry], int | None] | None = None
     # It is worth showing only for a module with something outside its file.
@@ -69,6 +70,7 @@ FILE_BYTES = Metric(
     _component("file_bytes"),
     _SIZE,
     heading="file",
+    moved_by_weights=True,
     in_trends=True,
     moved_by_kernels=True,
 )
@@ -82,6 +84,7 @@ CONST_BYTES = Metric(
     _component("const_component_bytes"),
     _SIZE,
     heading="const",
+    moved_by_weights=True,
 )
 DISPATCH_BYTES = Metric(
     "total_dispatch_component_bytes",
@@ -152,6 +155,7 @@ PARAMETER_BYTES = Metric(
     _fact("parameter_bytes"),
     _SIZE,
     heading="parameters",
+    moved_by_weights=True,
     outside=True,
     follows=CONST_BYTES.key,
 )
@@ -174,6 +178,7 @@ SHIPPED_BYTES = Metric(
     _fact("shipped_bytes"),
     _SIZE,
     heading="shipped",
+    moved_by_weights=True,
     in_trends=True,
     moved_by_kernels=True,
     outside=True,

@@ -36,6 +36,7 @@ EXECUTABLE_SECTIONS = (
 REST = "[other]"
 PARAMETERS = "parameters"
 LIBRARY = "library"
+UNNAMED = "[unnamed]"
 
 
 Kind = Literal[
@@ -50,6 +51,8 @@ Kind = Literal[
     "kernel",
     "outside",  # What ships beside the module: PARAMETERS or LIBRARY.
     "parameter",
+    "group",  # Of weights whose names start alike.
+    "weight",
     "rest",  # What the named parts of its parent leave.
 ]
 
@@ -70,6 +73,8 @@ class Part(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     exact: bool = True  # If false, `bytes` is an upper bound.
     offset: Count | None = None  # Of a pool, from the start of the file.
     lower_bound: bool = False  # If true, `bytes` is only what is known of it.
+    description: str | None = None  # A weight's shape and type, as in 384x1536xf32.
+    node: str | None = None  # The node that uses a weight whose own name says nothing.
 
     def of_kind(self, kind: Kind) -> "Iterator[Part]":
         """The outermost nodes of that kind below this one, in order."""

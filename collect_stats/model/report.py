@@ -11,6 +11,8 @@ from collect_stats.model.budget import Check
 from collect_stats.model.commit import Ancestry
 from collect_stats.model.outside import Library, Parameter, ParameterFile
 from collect_stats.model.parts import Count, Kernel, Part
+from collect_stats.model.weight_tree import with_weights
+from collect_stats.model.weights import Weight
 
 SCHEMA_VERSION = 1
 
@@ -88,6 +90,8 @@ class ModuleFacts(msgspec.Struct, frozen=True, gc=False):
     parameter_files: tuple[ParameterFile, ...] = ()
     library: Library | None = None
     kernels_inside: KernelHost | None = None
+    weights: tuple[Weight, ...] | None = None
+    source_bytes_by_type: dict[str, Count] | None = None  # Of every tensor, found or not.
 
 
 class PassTime(msgspec.Struct, frozen=True, gc=False):
@@ -136,6 +140,10 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
     @property
     def kernels(self) -> tuple[Kernel, ...] | None:
         return self.module.kernels if self.module else None
+
+    @property
+    def weights(self) -> tuple[Weight, ...] | None:
+        return self.module.weights if self.module else None
 
     @property
     def tree(self) -> Part | None:
@@ -190,6 +198,15 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
     @property
     def shipped_parts(self) -> list[Part]:
         return [*self.components, *self.outside]
+
+    @property
+    def shown_parts(self) -> list[Part]:
+        """As `shipped_parts`, with the weights that are among the parameters in place of keys."""
+        exported = [each for each in self.weights or () if each.part == parts.PARAMETERS]
+        return [
+            with_weights(part, exported) if part.name == parts.PARAMETERS else part
+            for part in self.shipped_parts
+        ]
 
     @property
     def loaded_parameters(self) -> list[Parameter]:

@@ -89,7 +89,7 @@ def _nearest_bf16(elements: Elements, _: int) -> Elements:
 def _less_zero(tensor: Tensor, elements: Elements, first: int) -> Elements:
     assert tensor.quantisation
     zero = _for_each_element(tensor, tensor.quantisation.zero, first, len(elements))
-    return elements.astype("<i4") - zero.astype("<i4")
+    return np.asarray(elements.astype("<i4") - zero.astype("<i4"))
 
 
 def _dequantised(tensor: Tensor, element_type: str, elements: Elements, first: int) -> Elements:
@@ -97,7 +97,7 @@ def _dequantised(tensor: Tensor, element_type: str, elements: Elements, first: i
     assert tensor.quantisation.scale is not None
     kind = numpy_type(element_type)
     scale = _for_each_element(tensor, tensor.quantisation.scale, first, len(elements))
-    return np.multiply(_less_zero(tensor, elements, first).astype(kind), scale, dtype=kind)
+    return np.asarray(_less_zero(tensor, elements, first).astype(kind) * scale.astype(kind))
 
 
 def _for_each_element(tensor: Tensor, numbers: Elements, first: int, count: int) -> Elements:
@@ -109,4 +109,4 @@ def _for_each_element(tensor: Tensor, numbers: Elements, first: int, count: int)
     if not block:
         return np.asarray(numbers.ravel().take(indices[axis], mode="clip"))
     indices[axis] = indices[axis] // block
-    return numbers.ravel().take(np.ravel_multi_index(indices, numbers.shape, mode="clip"))
+    return np.asarray(numbers.take(np.ravel_multi_index(indices, numbers.shape, mode="clip")))

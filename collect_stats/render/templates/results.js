@@ -11,7 +11,8 @@ function partNode(part, colour) {
   let { children } = part;
   while (children.length === 1 && children[0].children.length) children = children[0].children;
   const nodes = children.map((child) => partNode(child, colour));
-  return { name: part.name, bytes: part.bytes, colour, bounded: part.exact === false, children: nodes };
+  const label = part.description ? `${part.node ?? part.name} (${part.description})` : part.name;
+  return { name: part.name, label, bytes: part.bytes, colour, bounded: part.exact === false, children: nodes };
 }
 
 function groupNode(name, label, children) {

@@ -8,6 +8,9 @@ from collect_stats.model.quantities import show, show_share
 from collect_stats.model.report import Entry
 from collect_stats.render.document import Column, Table, TableRow
 
+# A longer finding is a sentence, and stands beneath its row.
+_LONGEST_SUBJECT = 40
+
 
 def advice_tables(
     advice: Sequence[Advice], entries: Sequence[Entry], label: Callable[[str], str]
@@ -32,14 +35,10 @@ def advice_tables(
 def _row(advice: Advice, whole: int) -> TableRow:
     details = [shlex.quote(advice.flag)] if advice.flag else []
     details.append(advice.trade_off)
-    if advice.saving_bytes:
+    if advice.saving_bytes and len(advice.finding) <= _LONGEST_SUBJECT:
         return TableRow(advice.finding, _saving([advice], whole), details=details)
-    # Without a number to stand beside, a finding is a sentence, and too long for a row.
-    return TableRow(
-        advice.kind.replace("_", " "),
-        [show(advice.saving_bytes), "-"],
-        details=[advice.finding, *details],
-    )
+    numbers = _saving([advice], whole) if advice.saving_bytes else [show(advice.saving_bytes), "-"]
+    return TableRow(advice.kind.replace("_", " "), numbers, details=[advice.finding, *details])
 
 
 def _saving(group: Sequence[Advice], whole: int) -> list[str]:

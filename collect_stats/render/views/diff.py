@@ -50,9 +50,13 @@ class DiffView(View):
             regressed, *others = tables_by_verdict(compared, label)
             tables = [regressed, _one_sided_table(diff, label), *others]
         changed = [
-            module for module in compared if module.explanation or module.outside_explanation
+            module
+            for module in compared
+            if module.explanation or module.outside_explanation or module.weights
         ]
-        tables += [self._explanation(each, label(each.name)) for each in changed[:most_explained]]
+        for each in changed[:most_explained]:
+            tables.append(self._explanation(each, label(each.name)))
+            tables.append(changes_table(label(each.name), each.weights or (), self._top))
 
         notes = [f"Base: {_describe(diff.base)}", f"New: {_describe(diff.new)}", *diff.notes]
         notes += [f"{each.message}." for each in diff.unjudged]

@@ -10,10 +10,11 @@ from collect_stats.model.quantities import plural, show, show_change, show_perce
 from collect_stats.render.document import Column, Document, Table, TableRow
 from collect_stats.render.labels import labeller, short_commit
 from collect_stats.render.view import Cell, View
+from collect_stats.render.views.weight_tables import what_happened
 
 _BARS = "".join(map(chr, range(0x2581, 0x2589)))
 _SPARKLINE_WIDTH = 24
-_KERNELS_SHOWN = 3
+_CAUSES_SHOWN = 3
 _MOST_ROWS_ON_A_PAGE = 500
 
 
@@ -134,7 +135,7 @@ class ChangesView(View):
             return TableRow(label(each.name), [*values, where, METRICS[each.metric].title])
 
         steps = [
-            row(change, short_commit(change.commit))._replace(details=_kernel_notes(change.kernels))
+            row(change, short_commit(change.commit))._replace(details=_causes(change))
             for change in changes[:top]
         ]
         totals = [row(each, f"{each.steps:,}") for each in creep[:top]]
@@ -168,9 +169,20 @@ def _values(metric: str, before: int, after: int) -> list[str]:
     return [show(before, unit), show(after, unit), show_percent(percent_change(before, after))]
 
 
+def _causes(change: Change) -> list[str]:
+    weights = change.weights or ()
+    notes = [
+        f"{show_change(each.change_bytes)} {each.node or each.name} ({what_happened(each)})"
+        for each in weights[:_CAUSES_SHOWN]
+    ]
+    if more := len(weights) - len(notes):
+        notes.append(f"and {plural(more, 'more weight')}")
+    return [*notes, *_kernel_notes(change.kernels)]
+
+
 def _kernel_notes(kernels: Sequence[KernelPair] | None) -> list[str]:
     notes = []
-    for pair in (kernels or ())[:_KERNELS_SHOWN]:
+    for pair in (kernels or ())[:_CAUSES_SHOWN]:
         note = (
             f"{show_change((pair.new_bytes or 0) - (pair.base_bytes or 0))} {pair.new or pair.base}"
         )

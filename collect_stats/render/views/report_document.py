@@ -22,6 +22,7 @@ from collect_stats.render.views.parameter_tables import parameter_table
 from collect_stats.render.views.shipping_table import shipping_table
 from collect_stats.render.views.size_tables import shown_total
 from collect_stats.render.views.time_tables import cost_table, pass_tables
+from collect_stats.render.views.weight_tables import weights_note
 
 _HOSTS = {"vm": "VM", "const": "const"}
 
@@ -55,7 +56,7 @@ def page(report: Report) -> tuple[Document, dict[str, object]]:
             "label": label(entry.name),
             "values": values_of(entry),
             "targets": entry.targets,
-            "parts": entry.shipped_parts,
+            "parts": entry.shown_parts,
         }
         for entry in entries
     ]
@@ -96,6 +97,7 @@ def _around(tables: list[Table], report: Report, full_names: bool) -> Document:
         for entry in entries
         if entry.module and (host := entry.module.kernels_inside)
     ]
+    notes += weights_note(entries)
     if report.advice == ():
         notes.append("No advice: there is nothing to strip, and nothing stands out.")
     problems = [

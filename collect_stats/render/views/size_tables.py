@@ -20,6 +20,7 @@ from collect_stats.model.quantities import show, show_at_least, show_part, show_
 from collect_stats.model.report import Entry
 from collect_stats.model.totals import counted_twice
 from collect_stats.render.document import Column, Table, TableRow, Tone
+from collect_stats.render.views.weight_tables import type_table, weight_table
 
 UPPER_BOUND_NOTE = "<= marks an upper bound: with debug symbols off, a size includes padding."
 _REMAINDER_NOTE = "<= marks an upper bound: it includes whatever the retired collector missed."
@@ -113,6 +114,10 @@ def breakdown_table(
 ) -> Table:
     if breakdown.by == "tree":
         return _tree_table(breakdown, label)
+    if breakdown.by == "weight":
+        return weight_table(breakdown, len(entries) > 1, label)
+    if breakdown.by == "type":
+        return type_table(breakdown)
     whole, title = breakdown.total_bytes, f"Bytes by {breakdown.by}"
     columns = [Column("size"), _SHARE]
     places = _places(breakdown.rows, entries, label)
@@ -164,10 +169,12 @@ def _size_and_share(row: Row, whole: int) -> list[str]:
 def _tree_table(breakdown: Breakdown, label: Callable[[str], str]) -> Table:
     rows, whole = [], 0
     for row in breakdown.rows:
-        name = row.name
+        name = row.node or row.name
         if not row.depth:
             name, whole = label(row.name), row.bytes
         tone: Tone | None = "strong" if row.depth == 1 else None
-        rows.append(TableRow(name, _size_and_share(row, whole), row.depth, tone))
+        rows.append(
+            TableRow(name, _size_and_share(row, whole), row.depth, tone, row.description or "")
+        )
     footnote = "" if all(row.exact for row in breakdown.rows) else UPPER_BOUND_NOTE
     return Table("Bytes by part", "part", [Column("size"), _SHARE], rows, True, footnote)

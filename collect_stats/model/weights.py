@@ -1,0 +1,46 @@
+"""The tensors of a model's source, as they lie in its module."""
+
+from typing import Literal
+
+import msgspec
+
+from collect_stats.model.parts import Count
+
+StoredAs = Literal["verbatim", "reordered", "converted"]
+
+
+class Weight(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
+    """One copy. `bytes` include the zeros that fill its tiles, which are `padding_bytes`."""
+
+    name: str
+    bytes: Count
+    source_bytes: Count
+    form: StoredAs
+    type: str
+    source_type: str
+    shape: tuple[Count, ...]
+    part: str  # The component that holds it, or `parameters`.
+    pool: str
+    offset: Count  # In its pool.
+    padding_bytes: Count = 0
+    node: str | None = None  # The node that uses it, where its own name says nothing.
+    equal_to: tuple[str, ...] = ()  # Other tensors of the source that these bytes could be.
+
+    @property
+    def description(self) -> str:
+        return "x".join([*map(str, self.shape), self.type])
+
+
+class WeightChange(msgspec.Struct, frozen=True, gc=False):
+    """A weight whose copies together were added, removed or changed in size."""
+
+    name: str
+    base_bytes: int | None
+    new_bytes: int | None
+    base_description: str | None
+    new_description: str | None
+    node: str | None = None
+
+    @property
+    def change_bytes(self) -> int:
+        return (self.new_bytes or 0) - (self.base_bytes or 0)

@@ -1,0 +1,82 @@
+"""The tables of a module's weights."""
+
+from collections.abc import Callable, Sequence
+
+from collect_stats.model import parts
+from collect_stats.model.breakdown import Breakdown
+from collect_stats.model.quantities import plural, show, show_change, show_share
+from collect_stats.model.report import Entry
+from collect_stats.model.weights import WeightChange
+from collect_stats.render.document import Column, Table, TableRow
+
+
+def weights_note(entries: Sequence[Entry]) -> list[str]:
+    """How much of the constants has a name, and how that compares with the source."""
+    named = [entry for entry in entries if entry.weights]
+    weights = [weight for entry in named for weight in entry.weights or ()]
+    if not weights:
+        return []
+    stored = sum(weight.bytes for weight in weights)
+    holders = (parts.CONST, parts.PARAMETERS)
+    whole = sum(p.bytes for entry in named for p in entry.shipped_parts if p.name in holders)
+    whole += sum(weight.bytes for weight in weights if weight.part not in holders)
+    sources = {(e.name, each.name): each.source_bytes for e in named for each in e.weights or ()}
+    return [
+        f"{show_share(stored, whole)} of the constants are named: {plural(len(sources), 'weight')}"
+        f" that take {show(stored)} here and {show(sum(sources.values()))} in the source."
+    ]
+
+
+def weight_table(breakdown: Breakdown, many_modules: bool, label: Callable[[str], str]) -> Table:
+    whole, rows = breakdown.total_bytes, []
+    for row in breakdown.rows:
+        cells = [show(row.bytes), show_share(row.bytes, whole), row.description or ""]
+        if many_modules:
+            cells.append(label(row.module) if row.module else "")
+        rows.append(_row(row.name, row.node, cells))
+    rows.append(TableRow("total", [show(whole), show_share(whole, whole)], tone="strong"))
+    columns = [Column("size"), Column("share", spare=1), Column("shape")]
+    if many_modules:
+        columns.append(Column("module", "name"))
+    return Table("Bytes by weight", "weight", columns, rows, footnote=_node_note(rows))
+
+
+def type_table(breakdown: Breakdown) -> Table:
+    def cells(source: int | None, stored: int) -> list[str]:
+        return [show(source), show(stored), show_change(stored - (source or 0))]
+
+    rows = [TableRow(row.name, cells(row.source_bytes, row.bytes)) for row in breakdown.rows]
+    source = sum(row.source_bytes or 0 for row in breakdown.rows)
+    rows.append(TableRow("total", cells(source, breakdown.total_bytes), tone="strong"))
+    columns = [Column("source"), Column("module"), Column("change")]
+    return Table("Constants by element type", "type", columns, rows)
+
+
+def changes_table(label: str, changes: Sequence[WeightChange], top: int | None) -> Table:
+    rows = []
+    for change in changes[:top]:
+        sizes = [show(change.base_bytes), show(change.new_bytes), show_change(change.change_bytes)]
+        rows.append(TableRow(change.node or change.name, sizes, remark=what_happened(change)))
+    if rest := changes[len(rows) :]:
+        total = show_change(sum(change.change_bytes for change in rest))
+        rows.append(TableRow(f"[{len(rest):,} more]", ["", "", total]))
+    columns = [Column("base", spare=2), Column("new", spare=1), Column("change")]
+    return Table(f"Weights that changed in {label}", "weight", columns, rows, folded=True)
+
+
+def what_happened(change: WeightChange) -> str:
+    if change.base_description is None:
+        return "added"
+    if change.new_description is None:
+        return "removed"
+    return f"{change.base_description} to {change.new_description}"
+
+
+def _row(name: str, node: str | None, cells: Sequence[str]) -> TableRow:
+    return TableRow(node, cells, remark=name) if node else TableRow(name, cells)
+
+
+def _node_note(rows: Sequence[TableRow]) -> str:
+    if any(row.remark for row in rows):
+        return "A weight whose name says nothing goes by the node that uses it."
+    return ""
