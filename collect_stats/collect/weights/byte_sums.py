@@ -5,7 +5,7 @@ at each block of a pool, the digest of any range of blocks is one subtraction.
 """
 
 import itertools
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,8 +59,8 @@ def first_blocks(pools: Sequence[Source]) -> list[int]:
 class SumFilter:
     """Finds any of many sums among others, in a time that does not grow with their number."""
 
-    def __init__(self, wanted: Collection[int]) -> None:
-        self._wanted = np.array(sorted(wanted), np.uint64)
+    def __init__(self, wanted: Sequence[int] | Sums) -> None:
+        self._wanted = np.sort(np.asarray(wanted, np.uint64))
         self._maybe = np.zeros(1 << _FILTER_BITS, bool)
         self._maybe[self._bucket(self._wanted)] = True
 

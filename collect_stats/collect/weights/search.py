@@ -25,8 +25,9 @@ from collect_stats.read.weights.tensor import Tensor
 _MOST_PADDING = 32
 # A first block that is more common than this, such as one of a mask, leads nowhere.
 _MOST_STARTS_TRIED = 16
-_MOST_BLOCKS_SWEPT = 200_000_000
-_LEAST_BLOCKS_CHARGED = 5000  # What a call into numpy costs, however short.
+_LONGEST_GAP_SWEPT = 1 << 19
+_MOST_BLOCKS_SWEPT = 20_000_000
+_LEAST_BLOCKS_CHARGED = 2000  # What the calls into numpy cost, however short the gap.
 
 
 class Search:
@@ -84,7 +85,7 @@ class Search:
         }
         if not places:
             return
-        wanted = SumFilter(places)
+        wanted = SumFilter(list(places))
         for low, high in (each for gap in self.pools.gaps for each in strides(*gap)):
             own = np.diff(sums[low : high + 1])
             found = wanted.positions_in(own)
@@ -107,7 +108,7 @@ class Search:
                 return
 
     def _from_gaps(self, largest: int) -> None:
-        wanted = SumFilter(self._by_sum)
+        wanted = SumFilter(list(self._by_sum))
         for first in list(self.pools.gaps):
             gap: Gap | None = first
             while gap and (copy := self._at_start_of(gap, wanted, largest)):
@@ -126,22 +127,24 @@ class Search:
         return None
 
     def _sweep(self, forms: Sequence[Form]) -> None:
-        """It finds only what has no padding."""
-        sums, allowance = self.pools.sums, _MOST_BLOCKS_SWEPT
-        longest_first = sorted(self.pools.gaps, key=lambda gap: gap.start - gap.end)
-        for form in forms:
-            length = blocks_in(form.size)
-            for start, end in longest_first:
-                if end - start < length:
-                    break
-                for low, high in strides(start, end - length + 1):
-                    if (allowance := allowance - max(high - low, _LEAST_BLOCKS_CHARGED)) < 0:
-                        return
-                    ranges = sums[low + length : high + length] - sums[low:high]
-                    found = np.flatnonzero(ranges == np.uint64(form.byte_sum))[:_MOST_STARTS_TRIED]
-                    for block in (low + found).tolist():
-                        if (gap := self.pools.gap_at(block)) and block + length <= gap.end:
-                            self._try(gap, block, block + length, form.byte_sum)
+        allowance = _MOST_BLOCKS_SWEPT
+        for whole in sorted(self.pools.gaps, key=lambda gap: gap.start - gap.end):
+            length = whole.end - whole.start
+            fitting = [form for form in forms if blocks_in(form.size) <= length]
+            if not fitting or allowance < 0:
+                return
+            if length > _LONGEST_GAP_SWEPT:
+                continue
+            sums = self.pools.sums[whole.start : whole.end + 1]
+            ends = SumFilter(sums)
+            for form in fitting[: 1 + allowance // max(length, _LEAST_BLOCKS_CHARGED)]:
+                starts = ends.positions_in(sums + np.uint64(form.byte_sum))
+                # Of the starts within one run of zeros, one will do.
+                starts = starts[np.unique(sums[starts], return_index=True)[1]]
+                for start in (whole.start + np.sort(starts)[:_MOST_STARTS_TRIED]).tolist():
+                    if gap := self.pools.gap_at(self.pools.after_zeros(start, whole.end)):
+                        self._from(gap, max(start, gap.start), form)
+            allowance -= len(fitting) * max(length, _LEAST_BLOCKS_CHARGED)
 
 
 def _reach(gap: Gap, start: int, size: int) -> int:

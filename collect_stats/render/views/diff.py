@@ -15,6 +15,7 @@ from collect_stats.render.views.check import with_budgets
 from collect_stats.render.views.diff_headline import headline
 from collect_stats.render.views.diff_metrics import table_of_one, tables_by_verdict
 from collect_stats.render.views.size_tables import UPPER_BOUND_NOTE
+from collect_stats.render.views.weight_tables import changes_table
 
 _KERNELS_SHOWN = 10
 _MODULES_EXPLAINED = 30
