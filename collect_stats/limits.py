@@ -19,6 +19,8 @@ MANIFEST_BYTES = 1024 * MIB
 MANIFEST_EXPANDED_BYTES = 256 * MIB
 MANIFEST_FILES = 100_000
 MANIFEST_DEPTH = 64
+# Of MLIR text. Printers write a larger tensor in hexadecimal, which has no limit.
+LITERAL_BYTES = 64 * MIB
 TREE_DEPTH = 32
 SEGMENTS = 500_000
 KERNELS = 500_000

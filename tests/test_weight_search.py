@@ -6,10 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from collect_stats.collect.weights import layouts
-from collect_stats.collect.weights.naming import Pool, name_weights
+from collect_stats.collect.weights.module_pools import Pool
+from collect_stats.collect.weights.naming import name_weights
 from collect_stats.errors import no_progress
-from collect_stats.read.weights.tensor import Quantisation, Tensor
-from tests.support.builders import entry, padded
+from collect_stats.read.weights.source_tensor import Quantisation, SourceTensor
+from tests.support.builders import padded
 
 TYPES = {"float32": "f32", "float16": "f16", "int8": "i8", "uint8": "ui8", "int64": "i64"}
 
@@ -19,14 +20,16 @@ def normal(seed, *shape):
 
 
 def tensor(name, array, quantisation=None):
-    return Tensor(name, TYPES[array.dtype.name], array.shape, array.tobytes(), None, quantisation)
+    return SourceTensor(
+        name, TYPES[array.dtype.name], array.shape, array.tobytes(), None, quantisation
+    )
 
 
 def found(stored, source):
     """The weights in a pool of the arrays `stored`. `source` has arrays or tensors by name."""
     pool = Pool("const", "pool", b"".join(padded(each.tobytes(), 64) for each in stored))
-    tensors = [a if isinstance(a, Tensor) else tensor(name, a) for name, a in source.items()]
-    return name_weights(entry("m"), [pool], {"source": tensors}, no_progress).entry.weights
+    tensors = [a if isinstance(a, SourceTensor) else tensor(name, a) for name, a in source.items()]
+    return name_weights([pool], {"source": tensors}, no_progress)[0].weights
 
 
 def summary(stored, source):

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from collect_stats.analyse.near_twins import near_twins
+from collect_stats.analyse.weight_advice import weight_advice
 from collect_stats.model.advice import Advice, Strippable, Twins
 from collect_stats.model.parts import Kernel, targets_with_variants
 from collect_stats.model.quantities import plural, show, show_share
@@ -25,11 +27,16 @@ def advise(
     """Flags first, by what they save; then findings that no flag settles."""
     kernels = facts.kernels or ()
     varied = targets_with_variants((kernel.target, kernel.variant) for kernel in kernels)
+    by_place: dict[str, list[Kernel]] = {}
+    for kernel in kernels:
+        by_place.setdefault(_place(kernel.target, kernel.variant, varied), []).append(kernel)
+    savings = [*_flags(name, strippable), *weight_advice(name, facts.weights or ())]
     return [
-        *sorted(_flags(name, strippable), key=lambda advice: -(advice.saving_bytes or 0)),
+        *sorted(savings, key=lambda advice: -(advice.saving_bytes or 0)),
         *_large_constants(name, sizes, facts),
         *_static_library(name, facts),
-        *_dominant_kernels(name, kernels, varied),
+        *_dominant_kernels(name, by_place),
+        *(each for place, own in by_place.items() for each in near_twins(name, place, own)),
         *_identical_kernels(name, twins, varied),
     ]
 
@@ -110,10 +117,7 @@ def _place(target: str, variant: str | None, varied: set[str]) -> str:
     return f"{target} {variant}" if variant and target in varied else target
 
 
-def _dominant_kernels(name: str, kernels: Sequence[Kernel], varied: set[str]) -> Iterator[Advice]:
-    by_place: dict[str, list[Kernel]] = {}
-    for kernel in kernels:
-        by_place.setdefault(_place(kernel.target, kernel.variant, varied), []).append(kernel)
+def _dominant_kernels(name: str, by_place: dict[str, list[Kernel]]) -> Iterator[Advice]:
     for place, own in by_place.items():
         total = sum(kernel.owned_bytes for kernel in own)
         top = max(own, key=lambda kernel: kernel.owned_bytes)

@@ -1,5 +1,6 @@
 """The weights that were added, removed or changed in size."""
 
+import re
 from collections.abc import Sequence
 
 from collect_stats.model.weights import Weight, WeightChange
@@ -25,11 +26,15 @@ def weight_changes(
     return tuple(sorted(changes, key=lambda change: -abs(change.change_bytes)))
 
 
-def _copies(weights: Sequence[Weight]) -> _Copies:
+def _identity(weight: Weight) -> str:
     """An exporter numbers nameless tensors afresh each time, so those go by their node."""
+    return f"{weight.node} {re.sub('[0-9]+', '', weight.name)}" if weight.node else weight.name
+
+
+def _copies(weights: Sequence[Weight]) -> _Copies:
     copies: _Copies = {}
     for weight in weights:
-        copies.setdefault(weight.node or weight.name, []).append(weight)
+        copies.setdefault(_identity(weight), []).append(weight)
     return copies
 
 

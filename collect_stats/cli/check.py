@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 @options.budgets_option("A TOML file.", required=True)
 @click.option("--update", is_flag=True, help="Write the file, or its numbers, from today's values.")
 @click.option("--headroom", metavar="PERCENT", help="With --update, the room to leave, as 5%.")
+@options.own_weights_option
 @options.wanted_options
 @options.output_options("table")
 def command(

@@ -25,6 +25,7 @@ def _retired_option(name: str, variable: str, metavar: str, text: str) -> option
 @_retired_option("e2e_test_artifacts_dir", "artifacts_dir", "DIR", "The modules' folder.")
 @options.commit_option
 @options.detail_option
+@options.own_weights_option
 @options.wanted_options
 @options.output_options("json", *options.DASHBOARD_FORMATS)
 def command(

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     "--fail-on-missing", is_flag=True, help="Exit with 1 if a module of the base is gone."
 )
 @options.top_option("Show the N kernels or keys that changed most in each part.  [default: 10]")
+@options.own_weights_option
 @options.wanted_options
 @options.output_options("table")
 def command(

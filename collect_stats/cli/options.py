@@ -72,6 +72,11 @@ cache_options = stacked(
 )
 
 
+own_weights_option = click.option(
+    "--own-weights", is_flag=True, help="Name each module's constants from its model in the build."
+)
+
+
 def wanted_options(function: Callable[..., Any]) -> Callable[..., Any]:
     """Adds the options that say what to find out about each module, and passes them as `wanted`."""
 
@@ -91,6 +96,16 @@ def wanted_options(function: Callable[..., Any]) -> Callable[..., Any]:
             callback=refuse_empty,
             metavar="[SCOPE=]FILE",
             help="Check the keys that modules load against this file. Repeatable.",
+        ),
+        click.option(
+            "--weights",
+            "weight_files",
+            type=PATH,
+            multiple=True,
+            callback=refuse_empty,
+            metavar="FILE",
+            help="Name the constants from this source of the model: ONNX, safetensors, GGUF, "
+            "IRPA or MLIR. Repeatable.",
         ),
         click.option("--compressed", is_flag=True, help="Add the download size, by deflate."),
     )(wrapper)

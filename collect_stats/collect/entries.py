@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from collect_stats.collect.compressed import Compressor
 from collect_stats.collect.inputs import Input
 from collect_stats.collect.libraries import Libraries, objects_of
+from collect_stats.collect.named_weights import Namer, with_naming
 from collect_stats.collect.shipping import with_shipped_bytes
 from collect_stats.collect.troubles import Troubles
 from collect_stats.collect.wanted import Wanted
@@ -53,6 +54,7 @@ def read_entries(
     shapes_of = functools.cache(shapes_of_model)  # A model is compiled for several targets.
     compressor = Compressor(troubles, progress)
     with_statuses = _key_checker(wanted, troubles) if wanted.parameter_files else None
+    namer = Namer(wanted.weight_files, troubles, progress)
     for done, each in enumerate(inputs):
         progress(done, len(inputs))
         artifacts = [libraries.linked(a, each.path) for a in _readable_artifacts(each, troubles)]
@@ -71,14 +73,20 @@ def read_entries(
                 with_statuses = with_statuses or _key_checker(wanted, troubles)
                 entry = with_statuses(entry, each.path)
             entry = with_shipped_bytes(entry)
+            place = artifact.name.removeprefix(each.info.name)
+            model = each.source_path if wanted.own_weights else None
+            entry = with_naming(entry, namer.naming(entry, each.path, place, model))
             if wanted.compressed:
-                place = artifact.name.removeprefix(each.info.name)
                 objects = objects_of(artifact)
                 entry = compressor.with_compressed_bytes(entry, each.path, place, objects)
             for warning in entry.module.warnings if entry.module else ():
                 troubles.warn(f"{as_text(each.path)}: {warning}")
             yield artifact, entry
     progress(len(inputs), len(inputs))
+    troubles.warn_of(namer.idle_sources(), "names nothing; is it another model's?")
+    if wanted.own_weights:
+        lacking = [each.info.name for each in inputs if not each.source_path]
+        troubles.warn_of(lacking, "build.ninja names no model for it; give that with --weights")
 
 
 def _key_checker(wanted: Wanted, troubles: Troubles) -> Callable[[Entry, str], Entry]:

@@ -14,7 +14,7 @@ from collect_stats.files import StrPath, as_text
 from collect_stats.model.advice import Advice
 from collect_stats.model.commit import Commit
 from collect_stats.model.metrics import COMPRESSED_BYTES
-from collect_stats.model.report import Report
+from collect_stats.model.report import Entry, Report
 from collect_stats.read.artifact_kind import Artifact
 from collect_stats.read.artifacts import is_artifact
 from collect_stats.read.commit import checkouts_of, from_git
@@ -35,7 +35,7 @@ def report_on_files(
     for artifact, entry in read_entries(found, troubles, progress, wanted, paths):
         entries.append(entry)
         if advice:
-            findings += _advice_on(artifact)
+            findings += _advice_on(artifact, entry)
     return Report(
         compilation_statistics=tuple(entries),
         problems=tuple(troubles.problems),
@@ -96,6 +96,8 @@ def _saved_report(path: str, warn: Warn, wanted: Wanted) -> Report:
     entries = report.compilation_statistics
     if wanted.compressed and any(COMPRESSED_BYTES.read(entry) is None for entry in entries):
         warn(f"{as_text(path)}: was saved without --compressed, so it has no download size")
+    if wanted.weight_files and any(entry.weights is None for entry in entries):
+        warn(f"{as_text(path)}: was saved without --weights, and its pools are not at hand")
     if wanted.parameter_files:
         from collect_stats.collect.parameter_files import rechecked
 
@@ -103,10 +105,10 @@ def _saved_report(path: str, warn: Warn, wanted: Wanted) -> Report:
     return report
 
 
-def _advice_on(artifact: Artifact) -> list[Advice]:
+def _advice_on(artifact: Artifact, entry: Entry) -> list[Advice]:
     from collect_stats.analyse.advice import advise
 
-    facts = artifact.facts(detail=True)
+    facts = replace(artifact.facts(detail=True), weights=entry.weights)
     # Key tables and the tensors of a parameter file are const too, but cannot be moved out.
     pools = facts.tree.of_kind("pool") if facts.tree else ()
     sizes = replace(artifact.sizes, const_component_bytes=sum(pool.bytes for pool in pools))

@@ -86,6 +86,7 @@ def _judge(
         found[each.path] = Standing(
             outdated_by=rebuilds.cause(edge),
             model_path=_model_path(edge, build_dir),
+            imported_from=_imported_from(edge, manifest, build_dir),
             command=edge.command() if stats_maker is edge else b"",
             has_outdated_stats=rebuilds.cause(stats_maker) is not None,
         )
@@ -104,11 +105,16 @@ def _dyndep_makers(log: str, manifest: Manifest, files: list[BuiltFile]) -> dict
     return {f: makers[f.line.command] for f in files if f.line and f.line.command in makers}
 
 
-def _model_path(edge: Edge, build_dir: str) -> str | None:
+def _imported_from(edge: Edge, manifest: Manifest, build_dir: str) -> str | None:
+    imports = (manifest.edge(path) for path in edge.inputs if path.endswith(_MODEL_SUFFIX))
+    return next((_model_path(each, build_dir, b".onnx") for each in imports if each), None)
+
+
+def _model_path(edge: Edge, build_dir: str, suffix: bytes = _MODEL_SUFFIX) -> str | None:
     models = {
         os.path.normpath(os.path.join(os.path.realpath(build_dir), os.fsdecode(path)))
         for path in edge.inputs
-        if path.endswith(_MODEL_SUFFIX)
+        if path.endswith(suffix)
     }
     return next(filter(os.path.isfile, models), None) if len(models) == 1 else None
 

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from benchmark_defs.paths import MODULE_FILENAME
+from collect_stats.collect.named_weights import with_naming
 from collect_stats.compile import results
 from collect_stats.compile.cache.keys import absolute_objects, compile_key
 from collect_stats.compile.cache.store import Facts
@@ -177,6 +178,8 @@ class Pipeline:
             except FileError as error:
                 failure = f"wrote a {os.path.basename(error.path)} that {error.cause}"
             else:
+                facts = replace(facts, naming=results.own_weights(entry, job, folder))
+                entry = with_naming(entry, facts.naming)
                 cached_in = self._store(work, folder, facts, outcome.worker_surroundings)
                 return results.success(entry, folder, cached_in, self._out_folder(job))
         log = results.keep_log(side_log(scratch, side), self._out_folder(job), self._log_dir)

@@ -11,14 +11,17 @@ from msgspec.structs import replace
 
 from benchmark_defs.paths import MODULE_FILENAME, SCHEDULING_STATS_FILENAME
 from collect_stats.collect.entries import compiled_entry
+from collect_stats.collect.named_weights import Namer, with_naming
 from collect_stats.collect.parameter_files import with_files_moved
+from collect_stats.collect.troubles import Troubles
 from collect_stats.compile.cache.store import Facts, files_in
 from collect_stats.compile.digests import recall, remember
 from collect_stats.compile.jobs import Job
-from collect_stats.errors import FileError
+from collect_stats.errors import FileError, no_progress
 from collect_stats.files import as_text, naming, replacing
 from collect_stats.model.metrics import median
 from collect_stats.model.report import Entry, Problem, Report
+from collect_stats.model.weights import Naming
 
 LOG_FILENAME = "compile.log"
 # Lists the other files that a compile wrote, so that they can be told from the user's own.
@@ -29,11 +32,18 @@ _USUAL_OUTPUTS = (MODULE_FILENAME, SCHEDULING_STATS_FILENAME)
 def read_entry(job: Job, folder: Path, facts: Facts) -> Entry:
     module, statistics = (folder / name for name in _USUAL_OUTPUTS)
     measurement = facts.measurement
+    entry = compiled_entry(module, statistics, job.info, model_shapes=facts.model_shapes)
     return replace(
-        compiled_entry(module, statistics, job.info, model_shapes=facts.model_shapes),
+        with_naming(entry, facts.naming),
         compilation_time_ms=median(measurement.wall_ms),
         measurement=replace(measurement, flags=tuple(as_text(flag.given) for flag in job.flags)),
     )
+
+
+def own_weights(entry: Entry, job: Job, folder: Path) -> Naming | None:
+    """No one asked for them, so a model that cannot name them, such as MLIR bytecode, is no fault."""
+    namer = Namer((), Troubles(lambda _: None), no_progress)
+    return namer.naming(entry, os.fspath(folder / MODULE_FILENAME), "", os.fspath(job.model))
 
 
 def success(entry: Entry, folder: Path, cached_in: Path | None, out_folder: Path | None) -> Report:

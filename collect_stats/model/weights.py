@@ -21,7 +21,7 @@ class Weight(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     shape: tuple[Count, ...]
     part: str  # The component that holds it, or `parameters`.
     pool: str
-    offset: Count  # In its pool.
+    offset: Count  # In the module, or for `vm` and `parameters` in its pool.
     padding_bytes: Count = 0
     node: str | None = None  # The node that uses it, where its own name says nothing.
     equal_to: tuple[str, ...] = ()  # Other tensors of the source that these bytes could be.
@@ -29,6 +29,13 @@ class Weight(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     @property
     def description(self) -> str:
         return "x".join([*map(str, self.shape), self.type])
+
+
+class Naming(msgspec.Struct, frozen=True):
+    """What a search found in one module."""
+
+    weights: tuple[Weight, ...]
+    source_bytes_by_type: dict[str, Count]
 
 
 class WeightChange(msgspec.Struct, frozen=True, gc=False):

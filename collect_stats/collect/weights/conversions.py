@@ -1,23 +1,16 @@
 """What the compiler may turn a tensor's elements into."""
 
 import functools
+import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from collect_stats.read.weights.tensor import Tensor
+from collect_stats.read.weights.source_tensor import SourceTensor, nearest_bf16, numpy_type
 
 Elements = NDArray[Any]
-# numpy has no bf16, so its bits stand in.
-_NUMPY_TYPES = {
-    **{f"f{bits}": f"<f{bits // 8}" for bits in (16, 32, 64)},
-    **{f"i{bits}": f"<i{bits // 8}" for bits in (8, 16, 32, 64)},
-    **{f"ui{bits}": f"<u{bits // 8}" for bits in (8, 16, 32, 64)},
-    "bf16": "<u2",
-    "i1": "u1",
-}
 
 
 class Conversion(NamedTuple):
@@ -26,16 +19,11 @@ class Conversion(NamedTuple):
     apply: Callable[[Elements, int], Elements]
 
 
-def numpy_type(element_type: str) -> np.dtype[Any]:
-    """Bytes, for a type that packs its elements or is not known."""
-    return np.dtype(_NUMPY_TYPES.get(element_type, "u1"))
-
-
-def unchanged(tensor: Tensor) -> Conversion:
+def unchanged(tensor: SourceTensor) -> Conversion:
     return Conversion(tensor.type, lambda elements, _: elements)
 
 
-def conversions_of(tensor: Tensor) -> Iterator[Conversion]:
+def conversions_of(tensor: SourceTensor) -> Iterator[Conversion]:
     """The likeliest first."""
     if tensor.type in ("f32", "f64"):
         narrower = "f16" if tensor.type == "f32" else "f32"
@@ -44,7 +32,7 @@ def conversions_of(tensor: Tensor) -> Iterator[Conversion]:
         yield _cast(narrower)
     if tensor.type == "f32":
         yield Conversion("bf16", lambda elements, _: (elements.view("<u4") >> 16).astype("<u2"))
-        yield Conversion("bf16", _nearest_bf16)
+        yield Conversion("bf16", lambda elements, _: nearest_bf16(elements))
     elif tensor.type == "f16":
         yield _cast("f32")
     elif tensor.type == "bf16":
@@ -55,10 +43,11 @@ def conversions_of(tensor: Tensor) -> Iterator[Conversion]:
         yield from _of_integers(tensor)
 
 
-def _of_integers(tensor: Tensor) -> Iterator[Conversion]:
+def _of_integers(tensor: SourceTensor) -> Iterator[Conversion]:
     if tensor.type != "i32":
         yield _cast("i32")
-    if (quantisation := tensor.quantisation) is not None:
+    is_whole = len(tensor.data) == math.prod(tensor.shape) * numpy_type(tensor.type).itemsize
+    if is_whole and (quantisation := tensor.quantisation) is not None:
         if quantisation.scale is not None:
             float_type = "f16" if quantisation.scale.dtype == np.float16 else "f32"
             yield Conversion(float_type, functools.partial(_dequantised, tensor, float_type))
@@ -80,19 +69,15 @@ def _toward_zero(element_type: str, elements: Elements, _: int) -> Elements:
     return nearest
 
 
-def _nearest_bf16(elements: Elements, _: int) -> Elements:
-    bits = elements.view("<u4")
-    rounded: Elements = ((bits + 0x7FFF + ((bits >> 16) & 1)) >> 16).astype("<u2")
-    return rounded
-
-
-def _less_zero(tensor: Tensor, elements: Elements, first: int) -> Elements:
+def _less_zero(tensor: SourceTensor, elements: Elements, first: int) -> Elements:
     assert tensor.quantisation
     zero = _for_each_element(tensor, tensor.quantisation.zero, first, len(elements))
     return np.asarray(elements.astype("<i4") - zero.astype("<i4"))
 
 
-def _dequantised(tensor: Tensor, element_type: str, elements: Elements, first: int) -> Elements:
+def _dequantised(
+    tensor: SourceTensor, element_type: str, elements: Elements, first: int
+) -> Elements:
     assert tensor.quantisation
     assert tensor.quantisation.scale is not None
     kind = numpy_type(element_type)
@@ -100,13 +85,13 @@ def _dequantised(tensor: Tensor, element_type: str, elements: Elements, first: i
     return np.asarray(_less_zero(tensor, elements, first).astype(kind) * scale.astype(kind))
 
 
-def _for_each_element(tensor: Tensor, numbers: Elements, first: int, count: int) -> Elements:
+def _for_each_element(tensor: SourceTensor, numbers: Elements, first: int, count: int) -> Elements:
     assert tensor.quantisation
     if numbers.size == 1:
         return numbers.reshape(1)
     axis, block = tensor.quantisation.axis, tensor.quantisation.block
     indices = list(np.unravel_index(np.arange(first, first + count), tensor.shape))
-    if not block:
+    if not block or numbers.ndim != len(tensor.shape):
         return np.asarray(numbers.ravel().take(indices[axis], mode="clip"))
     indices[axis] = indices[axis] // block
     return np.asarray(numbers.take(np.ravel_multi_index(indices, numbers.shape, mode="clip")))

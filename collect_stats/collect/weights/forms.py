@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from collect_stats.collect.weights.byte_sums import BLOCK_BYTES, CHUNK_BYTES, MODULUS, byte_sum
-from collect_stats.collect.weights.conversions import Conversion, Elements, numpy_type
-from collect_stats.read.weights.tensor import Tensor
+from collect_stats.collect.weights.conversions import Conversion, Elements
+from collect_stats.read.weights.source_tensor import SourceTensor, numpy_type
 
 Indices = NDArray[np.int64]
 # With fewer bytes other than zero, a match would be as likely chance as not.
@@ -21,7 +21,7 @@ _SAMPLE_PLACES = np.random.default_rng(0).random(_SAMPLES)
 
 
 class Form(NamedTuple):
-    tensor: Tensor
+    tensor: SourceTensor
     conversion: Conversion
     shape: tuple[int, ...]  # Without its dimensions of 1.
     size: int
@@ -42,12 +42,12 @@ class Form(NamedTuple):
         return numpy_type(self.conversion.type).itemsize
 
 
-def size_of(tensor: Tensor, conversion: Conversion) -> int:
+def size_of(tensor: SourceTensor, conversion: Conversion) -> int:
     count = len(tensor.data) // numpy_type(tensor.type).itemsize
     return count * numpy_type(conversion.type).itemsize
 
 
-def runs_of(tensor: Tensor, conversion: Conversion) -> Iterator[tuple[int, Elements]]:
+def runs_of(tensor: SourceTensor, conversion: Conversion) -> Iterator[tuple[int, Elements]]:
     """The bits of the converted elements in pieces, each with the position of its first."""
     kind = numpy_type(tensor.type)
     for start in range(0, len(tensor.data), CHUNK_BYTES):
@@ -58,7 +58,9 @@ def runs_of(tensor: Tensor, conversion: Conversion) -> Iterator[tuple[int, Eleme
         yield first, run.view(f"<u{run.itemsize}")
 
 
-def form_of(tensor: Tensor, conversion: Conversion, advance: Callable[[int], None]) -> Form | None:
+def form_of(
+    tensor: SourceTensor, conversion: Conversion, advance: Callable[[int], None]
+) -> Form | None:
     """None for a tensor that says too little to be recognised: a tiny one, or a single value."""
     size, element_bytes = size_of(tensor, conversion), numpy_type(conversion.type).itemsize
     if size < _LEAST_TELLING_BYTES:

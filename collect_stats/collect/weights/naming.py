@@ -1,43 +1,23 @@
-"""Puts names to an entry's constants."""
+"""Decides which tensor's name each copy gets."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
-
-from msgspec.structs import replace
 
 from collect_stats.collect.weights.confirming import Copy
 from collect_stats.collect.weights.forms import Form
+from collect_stats.collect.weights.module_pools import Pool
 from collect_stats.collect.weights.search import Search
 from collect_stats.errors import Progress
-from collect_stats.model import parts
-from collect_stats.model.parts import Part
-from collect_stats.model.report import Entry
-from collect_stats.model.weight_tree import with_weights
-from collect_stats.model.weights import StoredAs, Weight
-from collect_stats.read.binary.window import Source
-from collect_stats.read.weights.tensor import Tensor
+from collect_stats.model.weights import Naming, StoredAs, Weight
+from collect_stats.read.weights.source_tensor import SourceTensor
 
 _MOST_EQUALS_NAMED = 20
 
 
-class Pool(NamedTuple):
-    part: str  # The component that holds it, or `parameters`.
-    name: str
-    data: Source
-    offset: int | None = None  # That of its node in the tree, since names need not differ.
-
-
-class Named(NamedTuple):
-    entry: Entry
-    sources_used: list[str]
-
-
 def name_weights(
-    entry: Entry, pools: Sequence[Pool], sources: Mapping[str, Sequence[Tensor]], progress: Progress
-) -> Named:
-    """`sources` are the tensors of each file. They may be shards, or several models."""
-    assert entry.module
+    pools: Sequence[Pool], sources: Mapping[str, Sequence[SourceTensor]], progress: Progress
+) -> tuple[Naming, list[str]]:
+    """With the sources that named anything. They may be shards, or several models."""
     tensors = [tensor for own in sources.values() for tensor in own]
     source_of = {id(tensor): path for path, own in sources.items() for tensor in own}
     search = Search([pool.data for pool in pools], tensors, progress)
@@ -45,7 +25,7 @@ def name_weights(
     evidence = _evidence(copies, source_of, sources)
 
     uses: Counter[str] = Counter()
-    by_pool: dict[int, list[Weight]] = {}
+    weights = []
     for copy in copies:
         if forms := [form for form in copy.forms if source_of[id(form.tensor)] in evidence]:
             # Of equal tensors, each gets a copy before any gets a second.
@@ -54,20 +34,16 @@ def name_weights(
             )
             uses[form.tensor.name] += 1
             index, offset = search.pools.place_of(copy.block)
-            by_pool.setdefault(index, []).append(_weight(copy, form, forms, pools[index], offset))
+            weights.append(_weight(copy, form, forms, pools[index], offset))
 
     used = [path for path, _ in evidence.most_common()]
-    module = replace(
-        entry.module,
-        weights=tuple(weight for own in by_pool.values() for weight in own),
-        source_bytes_by_type=_bytes_by_type([sources[path] for path in used]),
-        tree=entry.tree and _hung(entry.tree, [(pools[i], own) for i, own in by_pool.items()]),
-    )
-    return Named(replace(entry, module=module), used)
+    return Naming(tuple(weights), _bytes_by_type([sources[path] for path in used])), used
 
 
 def _evidence(
-    copies: Sequence[Copy], source_of: Mapping[int, str], sources: Mapping[str, Sequence[Tensor]]
+    copies: Sequence[Copy],
+    source_of: Mapping[int, str],
+    sources: Mapping[str, Sequence[SourceTensor]],
 ) -> Counter[str]:
     """The bytes found of each file that is this module's source.
 
@@ -97,14 +73,14 @@ def _weight(copy: Copy, form: Form, equal: Sequence[Form], pool: Pool, offset: i
         tensor.shape,
         pool.part,
         pool.name,
-        offset,
+        pool.offset + offset,
         max(copy.size - form.size, 0),
         tensor.node,
         tuple(others)[:_MOST_EQUALS_NAMED],
     )
 
 
-def _bytes_by_type(best_first: Sequence[Sequence[Tensor]]) -> dict[str, int]:
+def _bytes_by_type(best_first: Sequence[Sequence[SourceTensor]]) -> dict[str, int]:
     """A name that several files have counts once: they are versions of one model."""
     totals: Counter[str] = Counter()
     seen: set[str] = set()
@@ -114,19 +90,3 @@ def _bytes_by_type(best_first: Sequence[Sequence[Tensor]]) -> dict[str, int]:
                 totals[tensor.type] += len(tensor.data)
         seen.update(tensor.name for tensor in tensors)
     return dict(totals)
-
-
-def _hung(tree: Part, found: Sequence[tuple[Pool, list[Weight]]]) -> Part:
-    """The pools that the compiler embedded share one section of the VM part."""
-    in_pools = {(pool.name, pool.offset): own for pool, own in found if pool.part == parts.CONST}
-    embedded = [weight for pool, own in found if pool.part == parts.VM for weight in own]
-
-    def filled(holder: Part) -> Part:
-        if holder.kind == "section" and holder.name == parts.EMBEDDED_DATA:
-            return with_weights(holder, embedded)
-        return with_weights(holder, in_pools.get((holder.name, holder.offset), ()))
-
-    components = (
-        replace(each, children=tuple(map(filled, each.children))) for each in tree.children
-    )
-    return replace(tree, children=tuple(components))

@@ -19,7 +19,7 @@ from collect_stats.collect.weights.forms import Form, form_of, size_of
 from collect_stats.collect.weights.pools import Gap, Pools, strides
 from collect_stats.errors import Progress
 from collect_stats.read.binary.window import Source
-from collect_stats.read.weights.tensor import Tensor
+from collect_stats.read.weights.source_tensor import SourceTensor
 
 # Tiles can make a narrow matrix this many times as large.
 _MOST_PADDING = 32
@@ -32,7 +32,7 @@ _LEAST_BLOCKS_CHARGED = 2000  # What the calls into numpy cost, however short th
 
 class Search:
     def __init__(
-        self, pools: Sequence[Source], tensors: Sequence[Tensor], progress: Progress
+        self, pools: Sequence[Source], tensors: Sequence[SourceTensor], progress: Progress
     ) -> None:
         self._tensors, self._progress = tensors, progress
         self._done, self._total = 0, sum(map(len, [*pools, *(each.data for each in tensors)]))
@@ -60,7 +60,7 @@ class Search:
         self._done += size
         self._progress(self._done, self._total)
 
-    def _look_for(self, wanted: Sequence[tuple[Tensor, Conversion]]) -> None:
+    def _look_for(self, wanted: Sequence[tuple[SourceTensor, Conversion]]) -> None:
         forms = [form for each in wanted if (form := form_of(*each, self._advance))]
         if not forms:
             return

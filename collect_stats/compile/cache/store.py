@@ -19,6 +19,7 @@ from collect_stats.errors import FileError
 from collect_stats.files import StrPath
 from collect_stats.model.report import Measurement
 from collect_stats.model.shapes import Shapes
+from collect_stats.model.weights import Naming
 
 DEFAULT_LIMIT_BYTES = 5 << 30
 # Raised whenever keys or entries change, so that two releases never read each other's.
@@ -32,6 +33,7 @@ class Facts(msgspec.Struct, frozen=True):
 
     measurement: Measurement = Measurement()
     model_shapes: Shapes | None = None
+    naming: Naming | None = None
 
 
 class _Manifest(msgspec.Struct, frozen=True):

@@ -70,6 +70,17 @@ class Window:
 Source = bytes | Window
 
 
+def reopening_window(path: StrPath) -> Window:
+    """It opens the file for each read, so that a model of thousands of files holds none open."""
+
+    def read(size: int, offset: int) -> bytes:
+        with naming(path), open_regular(path) as file:
+            return reader_of(file)(size, offset)
+
+    with open_window(path) as data:
+        return Window(read, 0, len(data))
+
+
 def take(data: Source, start: int, size: int, what: str) -> bytes:
     if not 0 <= start <= start + size <= len(data):
         raise past_end(what, start)

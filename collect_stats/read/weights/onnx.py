@@ -25,7 +25,7 @@ class OnnxOutline(msgspec.Struct, frozen=True):
 
 def read_outline(path: StrPath) -> OnnxOutline:
     """Opens no file but the model's own."""
-    model = _load(path)
+    model = load_model(path)
     versions = (each.version for each in model.opset_import if each.domain in ("", "ai.onnx"))
     locations = {
         # Protobuf gives bytes for a string that is not UTF-8.
@@ -38,7 +38,7 @@ def read_outline(path: StrPath) -> OnnxOutline:
     return OnnxOutline(next(versions, None), tuple(sorted(locations)))
 
 
-def _load(path: StrPath) -> "onnx.ModelProto":
+def load_model(path: StrPath) -> "onnx.ModelProto":
     import onnx
     from google.protobuf.message import DecodeError
 

@@ -1,0 +1,48 @@
+"""A tensor of a model's source, whose bytes may still be in their file."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from collect_stats.read.binary.window import Source
+
+# numpy has no bf16, so its bits stand in.
+_NUMPY_TYPES = {
+    **{f"f{bits}": f"<f{bits // 8}" for bits in (16, 32, 64)},
+    **{f"i{bits}": f"<i{bits // 8}" for bits in (8, 16, 32, 64)},
+    **{f"ui{bits}": f"<u{bits // 8}" for bits in (8, 16, 32, 64)},
+    "bf16": "<u2",
+}
+
+
+class Quantisation(NamedTuple):
+    """An element stands for `(element - zero) * scale`.
+
+    `zero` and `scale` hold one number, or one for each index along `axis`. With `block` they have
+    the tensor's shape, but for one number to that many indices along `axis`.
+    """
+
+    zero: NDArray[Any]
+    scale: NDArray[Any] | None  # None where the model only ever subtracts `zero`.
+    axis: int = 0
+    block: int = 0
+
+
+class SourceTensor(NamedTuple):
+    name: str
+    type: str  # As MLIR spells it (f32, bf16, i8, ui8, i1), or for a packed type its format's name.
+    shape: tuple[int, ...]
+    data: Source  # Row-major and little-endian.
+    node: str | None = None  # The node that uses it, where its own name says nothing.
+    quantisation: Quantisation | None = None
+
+
+def numpy_type(element_type: str) -> np.dtype[Any]:
+    """Bytes, for a type that packs its elements or is not known."""
+    return np.dtype(_NUMPY_TYPES.get(element_type, "u1"))
+
+
+def nearest_bf16(values: NDArray[np.float32]) -> NDArray[np.uint16]:
+    bits = values.view("<u4")
+    return np.asarray((bits + 0x7FFF + ((bits >> 16) & 1)) >> 16).astype("<u2")
