@@ -81,6 +81,8 @@ INPUTS = {
     "thresholds.toml": from_page("diff.md", "toml", 0),
     "budgets.toml": from_page("diff.md", "toml", 1),
     "device.toml": from_page("shipping.md", "toml", 0),
+    "tied.vmfb": DATA / "weights" / "tied_twice.vmfb",
+    "tied.onnx": DATA / "weights" / "tied.onnx",
     "models": make_models,
     "build": make_build,
     "config.json": copy_of(f"build/{CONFIG}"),

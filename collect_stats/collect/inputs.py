@@ -30,6 +30,7 @@ class Input(msgspec.Struct, frozen=True):
     stats_path: str | None = None
     time_ms: int | None = None
     model_path: str | None = None  # The `.mlir` file that the manifest compiles it from.
+    source_path: str | None = None  # That, or the `.onnx` file from which it was imported.
 
 
 class BuildInputs(msgspec.Struct, frozen=True):
@@ -106,9 +107,10 @@ def in_build(
             old_stats.append(each.info.name)
             each = replace(each, stats_path=None)
         time_ms = line.duration_ms if line else None
-        current.append(
-            replace(each, time_ms=time_ms, model_path=standing.model_path if standing else None)
-        )
+        if standing:
+            source = standing.imported_from or standing.model_path
+            each = replace(each, model_path=standing.model_path, source_path=source)
+        current.append(replace(each, time_ms=time_ms))
     troubles.warn_of(removed, "is left out: the build no longer has a rule for it")
     troubles.warn_of(old_stats, "has statistics from an earlier compile, so its counts are null")
     gone = [] if is_selection else sorted(times.by_path.keys() - keys)

@@ -7,5 +7,6 @@ class Standing(NamedTuple):
     is_removed: bool = False
     outdated_by: str | None = None
     model_path: str | None = None
+    imported_from: str | None = None
     command: bytes = b""  # Empty if another edge writes the statistics.
     has_outdated_stats: bool = False

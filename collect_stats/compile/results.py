@@ -41,7 +41,7 @@ def read_entry(job: Job, folder: Path, facts: Facts) -> Entry:
 
 
 def own_weights(entry: Entry, job: Job, folder: Path) -> Naming | None:
-    """No one asked for them, so a model that cannot name them, such as MLIR bytecode, is no fault."""
+    """No one asked for them, so a model that names none, as MLIR bytecode, is no fault."""
     namer = Namer((), Troubles(lambda _: None), no_progress)
     return namer.naming(entry, os.fspath(folder / MODULE_FILENAME), "", os.fspath(job.model))
 

@@ -2,7 +2,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from scripts.benchmarks import collecting, compiling, parameters, reports
+from scripts.benchmarks import collecting, compiling, parameters, reports, weights
 
 USUAL = {
     "collect": collecting.against_baseline,
@@ -13,6 +13,8 @@ USUAL = {
     "scaling": collecting.scaling,
     "diff": reports.large_diff,
     "budgets": reports.many_budgets,
+    "weights": weights.minilm,
+    "large-pool": weights.large_pool,
     "history": reports.long_history,
     "change-points": reports.change_points,
     "page": reports.large_page,

@@ -20,12 +20,21 @@ class Cost(NamedTuple):
         return f"{self.seconds:.3f} s, {self.mib:.0f} MiB"
 
 
-def cost_of(*argv):
+def _sample_of(argv):
     with tempfile.NamedTemporaryFile() as log:
         [finished] = run_in_turns([Command([*map(str, argv)], Path(log.name))], threading.Event())
     if finished.failure:
         raise SystemExit(f"{argv}: {finished.failure}")
-    return Cost(finished.sample.wall_ms / 1000, finished.sample.peak_rss_bytes / 2**20)
+    return finished.sample
+
+
+def cost_of(*argv):
+    sample = _sample_of(argv)
+    return Cost(sample.wall_ms / 1000, sample.peak_rss_bytes / 2**20)
+
+
+def cpu_seconds_of(*argv):
+    return _sample_of(argv).cpu_ms / 1000
 
 
 def median_costs(*commands, rounds=5):

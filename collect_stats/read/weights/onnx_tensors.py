@@ -28,7 +28,7 @@ _NAMELESS = re.compile(r"onnx::.*|/.*_output_\d+.*|(?i:_?(?:val|const|constant|i
 _PREPARING = frozenset({"DequantizeLinear", "Cast", "Identity", "Transpose", "Reshape"})
 _MOST_PREPARING_NODES = 8
 # For each operator, the places among its inputs of a tensor, its scale and its zero point.
-_QUANTISED_INPUTS = {
+_QUANTISED_INPUTS: dict[str, list[tuple[int, int | None, int]]] = {
     "DequantizeLinear": [(0, 1, 2)],
     "MatMulInteger": [(0, None, 2), (1, None, 3)],
     "ConvInteger": [(1, None, 3)],

@@ -1,0 +1,30 @@
+"""The device memory that a module needs at run time."""
+
+import msgspec
+
+from collect_stats.model.parts import Count
+
+
+class FunctionMemory(msgspec.Struct, frozen=True, gc=False):
+    """For one call. What depends on a dynamic shape is null, and has a lower bound instead."""
+
+    name: str
+    transient_bytes: Count | None
+    input_bytes: Count | None
+    output_bytes: Count | None
+    peak_bytes: Count | None
+    lower_bounds: dict[str, Count] = {}
+
+
+class Memory(msgspec.Struct, frozen=True, gc=False):
+    """The figures of a call are those of the function with the highest peak."""
+
+    constant_bytes: Count | None
+    variable_bytes: Count | None
+    transient_bytes: Count | None
+    input_bytes: Count | None
+    output_bytes: Count | None
+    device_peak_bytes: Count | None
+    mapped_saving_bytes: Count | None = None  # Constants are not copied from a mapped module.
+    functions: tuple[FunctionMemory, ...] = ()
+    lower_bounds: dict[str, Count] = {}
