@@ -9,8 +9,10 @@ from collect_stats.model.advice import Advice
 from collect_stats.model.breakdown import Breakdown
 from collect_stats.model.budget import Check
 from collect_stats.model.commit import Ancestry
+from collect_stats.model.memory import Memory
 from collect_stats.model.outside import Library, Parameter, ParameterFile
 from collect_stats.model.parts import Count, Kernel, Part
+from collect_stats.model.profile import Profile
 from collect_stats.model.weight_tree import with_weights
 from collect_stats.model.weights import Weight
 
@@ -132,6 +134,8 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
     measurement: Measurement | None = None
     # The least that a metric can be, where its value is only that or is null.
     lower_bounds: dict[str, Count] | None = None
+    profile: Profile | None = None
+    memory: Memory | None = None
 
     @property
     def name(self) -> str:
@@ -227,6 +231,11 @@ class Problem(msgspec.Struct, frozen=True, omit_defaults=True):
     name: str | None = None
     command: str | None = None
     log: str | None = None
+    # Of a compile that failed: where it was, and what it had used by then.
+    kernel: str | None = None
+    phase: str | None = None
+    cpu_ms: Count | None = None
+    peak_rss_bytes: Count | None = None
 
 
 class Report(msgspec.Struct, frozen=True, kw_only=True):

@@ -21,7 +21,6 @@ def with_weights(holder: Part, weights: Sequence[Weight]) -> Part:
     if not weights:
         return holder
     children = _grouped([(_groups_of(weight), weight) for weight in weights], 0)
-    children += [each for each in holder.children if each.kind == "key table"]
     if rest := holder.bytes - sum(child.bytes for child in children):
         children.append(Part(parts.UNNAMED, rest, (), "rest"))
     return replace(holder, children=tuple(children))
