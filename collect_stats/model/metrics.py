@@ -53,6 +53,12 @@ def _code_bytes(entry: Entry) -> int | None:
     return None if not inside and DISPATCH_COUNT.read(entry) else inside
 
 
+def _profiled_times(entry: Entry) -> Samples | None:
+    if entry.profile is None:
+        return None
+    return entry.profile.cpu_ms_samples or (entry.profile.cpu_ms,)
+
+
 def _statistic(key: str, title: str, unit: Unit = "count") -> Metric:
     def read(entry: Entry) -> int | None:
         return entry.stream_stats.get(key) if entry.stream_stats else None
@@ -194,6 +200,17 @@ COMPRESSED_BYTES = Metric(
     in_trends=True,
     follows=FILE_BYTES.key,
 )
+PROFILE_CPU_TIME = Metric(
+    "profile_cpu_ms",
+    "profile time",
+    "ms",
+    _profiled_times,
+    CPU_TIME.threshold,
+    CPU_TIME.threshold_with_repeats,
+    noisy=True,
+    heading="profile time",
+    in_trends=True,
+)
 
 # The CSV's columns follow this order, so a new metric goes at the end.
 _TABLE = (
@@ -233,6 +250,7 @@ _TABLE = (
     LIBRARY_BYTES,
     SHIPPED_BYTES,
     COMPRESSED_BYTES,
+    PROFILE_CPU_TIME,
 )
 METRICS = {metric.key: metric for metric in _TABLE}
 _GATED_OTHERWISE = [metric for metric in _TABLE if metric.read_for_gates]

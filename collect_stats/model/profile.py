@@ -20,6 +20,8 @@ class Stretch(msgspec.Struct, frozen=True, gc=False):
     name: str
     cpu_ms: Count
     estimated: bool = False
+    # Its time in each repeat, in the order of the profile's samples. Empty without repeats.
+    cpu_ms_samples: tuple[Count, ...] = ()
 
 
 class KernelTime(msgspec.Struct, frozen=True, gc=False):
@@ -33,6 +35,7 @@ class KernelTime(msgspec.Struct, frozen=True, gc=False):
     dispatches: Count | None = None  # How many use it.
     estimated: bool = False
     reproducer: str | None = None  # The command that compiles it alone, if one was asked for.
+    cpu_ms_samples: tuple[Count, ...] = ()  # As a stretch's.
 
 
 class Span(msgspec.Struct, frozen=True, gc=False):

@@ -1,4 +1,4 @@
-"""The line that `run` prints for each module as its compile ends."""
+"""The line that `run` and `profile` print for each module as its compile ends."""
 
 from collections.abc import Iterable, Sequence
 
@@ -29,7 +29,8 @@ class FinishedLines:
             assert entry.measurement
             state = "cached" if entry.measurement.cached else "compiled"
             size = _file_size(entry)
-            cpu = show(median(entry.measurement.cpu_ms), "ms")
+            cpu_ms = entry.profile.cpu_ms if entry.profile else median(entry.measurement.cpu_ms)
+            cpu = show(cpu_ms, "ms")
             name, figures = entry.name, f"{state:8} {size:>11}  {cpu:>8} CPU"
         return f"{figures:{_FIGURES_WIDTH}}  {self._labels[name]}"
 
