@@ -11,6 +11,7 @@ import atheris
 with atheris.instrument_imports(include=["collect_stats", "benchmark_defs"]):
     from collect_stats.analyse.timeline import timeline
     from collect_stats.errors import FormatError
+    from collect_stats.read.binary.window import Window
     from collect_stats.read.embedded.c_output import read_c_output
     from collect_stats.read.embedded.hosts import read_modules
     from collect_stats.read.executables import recognise
@@ -26,6 +27,7 @@ with atheris.instrument_imports(include=["collect_stats", "benchmark_defs"]):
     from collect_stats.read.vmfb.tree import dissect
     from collect_stats.read.vmfb.waste import find_waste
     from collect_stats.read.weights import artifact, formats, gguf, irpa, safetensors  # noqa: F401
+    from collect_stats.read.weights.mlir_tensors import tensors_in
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
@@ -163,6 +165,18 @@ def executables(*formats):
     ]
 
 
+def mlir_constants(data):
+    file = Window(lambda size, offset: data[offset : offset + size], 0, len(data))
+    for tensor in tensors_in(data, file):
+        assert len(tensor.data[:]) == len(tensor.data)
+
+
+MLIR = b"""util.global @g = dense<"0x0000803F00000040"> : tensor<2xf32>
+%a = arith.constant dense<[[1.5, 0x7FC0], [-2.0e0, 3.0]]> : tensor<2x2xbf16> // dense<[
+%b = arith.constant dense_resource<blob> : tensor<2xsi8>
+{-# dialect_resources: { builtin: { blob: "0x010000000102" } } #-}"""
+
+
 PARSERS = {
     "flatbuffer": (
         flatbuffer,
@@ -183,6 +197,7 @@ PARSERS = {
     "gguf": (parameter_file, lambda: files("*.gguf")),
     "c_output": (c_output, c_outputs),
     "host": (host, hosts),
+    "mlir": (mlir_constants, lambda: [MLIR]),
     "log": (log, lambda: files("*.log")),
     "manifest": (manifest, lambda: [MANIFEST]),
     "deps": (discovered_inputs, lambda: [b"out: a\\ b \\\n c$$\n", b"\10\0\0\0out\0\0\0\0\0"]),

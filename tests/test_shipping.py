@@ -69,6 +69,11 @@ def test_threshold_on_dispatch_counts_the_library_and_its_kernels_explain_it():
     assert "not counting all that ships" in diff(base, lost, GATE, *limit, code=1)[1]
 
 
+def test_size_that_neither_side_knows_is_not_passed_in_silence():
+    lost = shipping(entry("m", executable=False), library="not found")
+    assert "shipped_bytes cannot be judged" in diff(lost, lost, GATE, "--strict", code=3)[1]
+
+
 def test_budget_on_dispatch_counts_the_library_or_is_unknown():
     found = shipping(entry("m", executable=False), library=KERNELS)
     [result] = check("total_dispatch_component_bytes = 1", found, code=1)["results"]

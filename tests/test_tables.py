@@ -111,6 +111,14 @@ def test_flags_are_never_wrapped(columns):
     assert shlex.quote(advice["flag"]) in out
 
 
+def test_lines_break_at_spaces_and_nowhere_else():
+    flags = [
+        f"--iree-library-{n}=/opt/models/encoder/layer.{n}/a-b,c:d?e/spec.mlir" for n in range(9)
+    ]
+    text = as_text(Document("Flags: " + " ".join(flags), [], []), Style(80))
+    assert text.split()[1:] == flags
+
+
 def test_render_keeps_and_shows_saved_advice_and_breakdown():
     cli("module-sizes", X86, "--advice", "--by", "section", "-o", "r.json", "-o", "r.txt")
     assert as_data("render", "r.json").json == json.loads(Path("r.json").read_text())

@@ -240,11 +240,10 @@ def both_sides_of_a_matmul():
 def test_advised_flag_saves_the_constants_that_it_says(kind, model):
     mlir = imported(model) if model else both_sides_of_a_matmul()
     source = WEIGHTS / f"{model}.onnx" if model else mlir
-    tiling = [] if model == "int8" else ["--iree-opt-data-tiling=true"]
+    tiling = [] if model == "int8" else ["--iree-global-opt-data-tiling"]
     plain = compile_module(mlir, "plain.vmfb", *X86_V3, *tiling)
     advice = advice_on(plain, source)[kind]
-    kept = [flag for flag in tiling if flag.split("=")[0] not in advice["flag"]]
-    lean = compile_module(mlir, "lean.vmfb", *X86_V3, *kept, advice["flag"])
+    lean = compile_module(mlir, "lean.vmfb", *X86_V3, *tiling, advice["flag"])
     before, after = (sum(each["bytes"] for each in named(m, source)) for m in (plain, lean))
     assert before - after == advice["saving_bytes"] > 0
     assert kind not in advice_on(lean, source)

@@ -26,6 +26,8 @@ def _doubt(change: MetricChange | None, *, is_asked: bool) -> tuple[str, bool] |
     """The cause, and whether it fails the gate."""
     if change is None:
         return ("cannot be judged: it is not known on both sides", True) if is_asked else None
+    if change.base is None and change.new is None:
+        return "cannot be judged: neither side knows it", is_asked
     if change.new is None and (is_asked or not change.lower_bound):
         return "cannot be judged: the base has it, but the new side does not", is_asked
     if not is_asked or change.verdict == "regressed" or change.moved:

@@ -36,7 +36,9 @@ def metric_changes(
     changes = {
         key: judge(key, before.get(key), after.get(key), thresholds, interleaved=interleaved)
         for key, metric in METRICS.items()
-        if (key in before or key in after) and (both_know or not metric.outside)
+        # What ships always has a size, so there even an unknown one is worth a row.
+        if (key in before or key in after or metric is SHIPPED_BYTES)
+        and (both_know or not metric.outside)
     }
     for entry, known in ((base, before), (new, after)):
         for key in known.keys() & changes.keys() & set(entry.lower_bounds or ()):

@@ -7,7 +7,10 @@ from collect_stats.model.quantities import plural, show
 from collect_stats.model.weights import Weight
 
 _NO_HOISTING = "--iree-opt-const-expr-hoisting=false"
-_NO_TILING = "--iree-opt-data-tiling=false"
+# Releases have several flags for data tiling, and this one does not undo the others.
+_OR_NO_TILING = (
+    "Or leave data tiling off (--iree-opt-data-tiling=false), at the cost of slower matmuls."
+)
 _MOST_NAMED = 3
 
 
@@ -27,8 +30,7 @@ def weight_advice(name: str, weights: Sequence[Weight]) -> Iterator[Advice]:
             sum(each.bytes for each in spare),
             False,
             _NO_HOISTING,
-            f"The other layout is then made at run time, on every call. If data tiling made it, "
-            f"{_NO_TILING} avoids that too, but matmuls get slower.",
+            f"The other layout is then made at run time, on every call. {_OR_NO_TILING}",
         )
     if widened := [each for each in kept if each.bytes - each.padding_bytes > each.source_bytes]:
         source = sum(each.source_bytes for each in widened)
@@ -51,8 +53,8 @@ def weight_advice(name: str, weights: Sequence[Weight]) -> Iterator[Advice]:
             f"{plural(len(padded), 'weight')} padded with zeros to whole tiles: {_named(padded)}",
             sum(each.padding_bytes for each in padded),
             False,
-            _NO_TILING,
-            "Matmuls lose their tiled layout, which is often much quicker, and their code changes.",
+            _NO_HOISTING,
+            f"They are then tiled at run time, on every call. {_OR_NO_TILING}",
         )
 
 

@@ -165,5 +165,7 @@ def _wrap(text: str, style: Style, indent: str = "") -> list[str]:
     if not style.full_names:
         short = shortened({word: room for word in words if not _UNBREAKABLE.match(word)})
         words = [short.get(word, word) for word in words]
-    lines = wcwidth.wrap(" ".join(words), room, break_long_words=False, break_on_hyphens=False)
+    lines = wcwidth.wrap(
+        " ".join(words), room, break_long_words=False, break_on_hyphens=False, line_break="ascii"
+    )
     return [indent + line.replace(_SPACE_THAT_BINDS, " ") for line in lines]

@@ -23,7 +23,7 @@ def weights_note(entries: Sequence[Entry]) -> list[str]:
     sources = {(e.name, each.name): each.source_bytes for e in named for each in e.weights or ()}
     return [
         f"{show_share(stored, whole)} of the constants are named: {plural(len(sources), 'weight')}"
-        f" that take {show(stored)} here and {show(sum(sources.values()))} in the source."
+        f" with {show(stored)} here and {show(sum(sources.values()))} in the source."
     ]
 
 
