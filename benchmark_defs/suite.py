@@ -18,10 +18,14 @@ from benchmark_defs.enums import DeviceArchitecture as Device
 from benchmark_defs.enums import ModelSourceType
 from benchmark_defs.enums import TargetABI as ABI
 from benchmark_defs.enums import TargetBackend as Backend
+from benchmark_defs.origins import Origin, from_hub, from_package, from_url
 from benchmark_defs.paths import STATISTICS_FLAGS, module_dir_names
 from benchmark_defs.target_flags import with_overrides
 
-DEFAULT_SUITE = Path(__file__).parent / "suites" / "default.toml"
+BUILT_IN_SUITES = {
+    name: Path(__file__).parent / "suites" / f"{name}.toml" for name in ("small", "real")
+}
+DEFAULT_SUITE = BUILT_IN_SUITES["small"]
 # For a model that names its own targets, or flags that do.
 NO_PRESET = "custom"
 PRESETS: dict[str, list[CompileTarget]] = {
@@ -52,12 +56,19 @@ class SuiteTarget(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class SuiteModel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    path: str
+    path: str | None = None
     name: str | None = None
     targets: tuple[str, ...] | None = None
     flags: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
     import_flags: tuple[str, ...] = ()
+    leave_out: dict[str, str] = {}  # The reason, by target.
+    package: str | None = None
+    hugging_face: str | None = None
+    revision: str | None = None
+    url: str | None = None
+    sha256: str | None = None
+    external_data: dict[str, str] = {}  # The SHA-256, by path from the model's folder.
 
 
 class Suite(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -72,9 +83,16 @@ class Planned(NamedTuple):
     """One module of a suite. Paths in its flags are relative to `folder`."""
 
     config: ModuleGenerationConfig
-    source: Path
+    source: Path  # With an origin, only the file's name.
     target: str
     folder: Path
+    origin: Origin | None = None
+
+
+class LeftOut(NamedTuple):
+    model: str
+    target: str
+    reason: str
 
 
 def parse_suite(document: dict[str, Any]) -> Suite:
@@ -84,7 +102,9 @@ def parse_suite(document: dict[str, Any]) -> Suite:
         raise DefinitionError(f"{error}; docs/suites.md lists the keys") from None
 
 
-def plan(suite: Suite, folder: Path, targets: Sequence[str] = ()) -> list[Planned]:
+def plan(
+    suite: Suite, folder: Path, targets: Sequence[str] = ()
+) -> tuple[list[Planned], list[LeftOut]]:
     """Every module of `suite`, or with `targets`, every model for just those."""
     listed = [SuiteTarget(each) if isinstance(each, str) else each for each in suite.targets]
     known = {target.name: target for target in listed}
@@ -92,17 +112,51 @@ def plan(suite: Suite, folder: Path, targets: Sequence[str] = ()) -> list[Planne
         raise DefinitionError('it lists no models; add models = ["net.mlir"]')
     if len(known) < len(listed):
         raise DefinitionError("two of its targets have one name")
-    modules = []
+    modules, left_out = [], []
     for each in suite.models:
         model = SuiteModel(each) if isinstance(each, str) else each
+        source, origin = _source(model, folder)
         names = targets or (list(known) if model.targets is None else model.targets)
         if not names:
-            raise DefinitionError(f'{model.path} has no targets; add targets = ["x86_64"]')
-        source = folder / model.path.replace("\\", "/")
+            raise DefinitionError(
+                f'{model.path or source} has no targets; add targets = ["x86_64"]'
+            )
+        for name in model.leave_out:
+            if name not in known and name not in PRESETS:
+                raise DefinitionError(f"{source.name} leaves out {name!r}, which is no target")
         for name in dict.fromkeys(names):
+            if name in model.leave_out:
+                left_out.append(LeftOut(model.name or source.stem, name, model.leave_out[name]))
+                continue
             config = _config(suite, model, source, known.get(name, SuiteTarget(name)))
-            modules.append(Planned(config, source, name, folder))
-    return modules
+            modules.append(Planned(config, source, name, folder, origin))
+    return modules, left_out
+
+
+def _source(model: SuiteModel, folder: Path) -> tuple[Path, Origin | None]:
+    label = model.name or model.path or "a model"
+    if sum(each is not None for each in (model.package, model.hugging_face, model.url)) > 1:
+        raise DefinitionError(f"{label} may have only one of package, hugging_face and url")
+    if model.revision is not None and model.hugging_face is None:
+        raise DefinitionError(f"{label} has a revision, which needs hugging_face")
+    origin: Origin
+    if model.url is not None:
+        origin = from_url(model.url, model.path, model.sha256, model.external_data)
+    elif model.path is None:
+        raise DefinitionError(f"{label} needs a path or a url")
+    elif model.hugging_face is not None:
+        origin = from_hub(
+            model.hugging_face, model.path, model.revision, model.sha256, model.external_data
+        )
+    elif model.sha256 is not None or model.external_data:
+        raise DefinitionError(f"{label} is not downloaded, so it takes no sha256 or external_data")
+    elif model.package is not None:
+        origin = from_package(model.package, model.path)
+    elif model.path.startswith(("http://", "https://")):
+        raise DefinitionError('a model at an address is written { url = "...", sha256 = "..." }')
+    else:
+        return folder / model.path.replace("\\", "/"), None
+    return Path(origin.name), origin
 
 
 def require_distinct_folders(modules: Sequence[Planned]) -> None:
@@ -137,7 +191,9 @@ def _config(
         extra_flags=flags,
     )
     if model.import_flags and not is_onnx:
-        raise DefinitionError(f"{model.path} has import_flags, but only .onnx models are imported")
+        raise DefinitionError(
+            f"{model.path or source} has import_flags, but only .onnx models are imported"
+        )
     import_flags = [*suite.import_flags, *model.import_flags] if is_onnx else []
     imported = ImportedModel.from_model(definition, import_flags)
     return ModuleGenerationConfig.build(imported, compile_config)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchmark_defs import get_module_dir_path, serialize_and_pack
+from benchmark_defs.origins import Download, Origin
 from benchmark_defs.paths import (
     CONFIG_FILENAME,
     MODULE_DIR_VARIABLE,
@@ -23,13 +24,15 @@ from benchmark_defs.target_flags import (
     flag_name,
 )
 from collect_stats.compile.compiler import find_compiler
-from collect_stats.compile.digests import digest_of
+from collect_stats.compile.digests import digest_of, file_digest
+from collect_stats.compile.downloads import ModelStore
 from collect_stats.compile.flags import Flag, bare_name, suite_flags
 from collect_stats.compile.import_flags import ImportFlags, suite_import_flags
 from collect_stats.compile.sources import Source, plan_source
 from collect_stats.errors import FileError
-from collect_stats.files import StrPath, as_text, naming, require_regular, write_whole
+from collect_stats.files import StrPath, as_text, naming, replacing, require_regular, write_whole
 from collect_stats.model.log import ARTIFACTS_DIR
+from collect_stats.read.weights.onnx import read_outline
 from collect_stats.render.formats.data import as_json
 
 _MARK = "# Written by `collect-stats generate`. Edit the suite, not this file."
@@ -51,12 +54,20 @@ set(modules)
 _ROCM_SPELLING = f"spell_flag(rocm_target {ROCM_TARGET_FLAG} {OLD_ROCM_TARGET_FLAG})\n"
 
 
-def generate(modules: Sequence[Planned], out_dir: StrPath, chosen_compiler: StrPath | None) -> None:
+def generate(
+    modules: Sequence[Planned], out_dir: StrPath, chosen_compiler: StrPath | None, store: ModelStore
+) -> None:
     out, compiler = Path(out_dir), find_compiler(chosen_compiler)
     lists = out / "CMakeLists.txt"
     with naming(lists):
         if lists.exists() and not lists.read_bytes().startswith(_MARK.encode()):
             raise FileError(as_text(lists), "is not ours to replace; choose another --out")
+    origins = dict.fromkeys(module.origin for module in modules if module.origin)
+    originals = {origin: store.path_of(origin) for origin in origins}
+    copies = {origin: _copied(origin, path, out) for origin, path in originals.items()}
+    modules = [
+        each._replace(source=copies[each.origin]) if each.origin else each for each in modules
+    ]
     for path in dict.fromkeys(module.source for module in modules):
         with naming(path):
             require_regular(path)
@@ -84,6 +95,23 @@ def generate(modules: Sequence[Planned], out_dir: StrPath, chosen_compiler: StrP
     write_whole(lists, os.fsencode("\n".join(rules)))
 
 
+def _copied(origin: Origin, model: Path, out: Path) -> Path:
+    """The project gets its own copy, since it outlives the cache and this installation."""
+    names = [model.name]
+    if isinstance(origin, Download):
+        names += (file.name for file in origin.external_data)
+    elif model.suffix.lower() == ".onnx":
+        named = (Path(os.fsdecode(name)) for name in read_outline(model).weight_files)
+        names += (str(path) for path in named if not path.anchor and ".." not in path.parts)
+    digests = {name: file_digest(model.parent / name) for name in names}
+    folder = Path(os.path.abspath(out), "models", digest_of(digests)[:12])
+    for name, digest in digests.items():
+        if not (folder / name).is_file() or file_digest(folder / name) != digest:
+            with naming(folder / name, "written"), replacing(folder / name) as draft:
+                shutil.copyfile(model.parent / name, draft)
+    return folder / model.name
+
+
 def _portable(path: StrPath) -> str:
     return os.path.abspath(path).replace(os.sep, "/")
 
@@ -97,7 +125,8 @@ def _escaped(text: str) -> str:
 def _model(module: Planned, source: Source, out: Path, rules: list[str]) -> str:
     """The MLIR file to compile, as CMake names it."""
     path = module.source
-    if module.folder == DEFAULT_SUITE.parent:  # The project outlives this installation.
+    if module.folder == DEFAULT_SUITE.parent and not module.origin:
+        # The project outlives this installation.
         write_whole(out / "models" / path.name, path.read_bytes())
         return f"{_SOURCE}/models/{path.name}"
     if not source.importer:

@@ -50,7 +50,8 @@ def clear(cache_dir: str | None, cache_limit: int | None) -> None:
     Example:
       collect-stats cache clear
 
-    Removes every entry and saved log, and nothing else that the folder holds.
+    Removes every entry, saved log and downloaded model, and nothing else that the
+    folder holds.
     """
     from collect_stats.cli.console import console
     from collect_stats.compile.cache.store import Cache

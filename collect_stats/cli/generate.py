@@ -17,14 +17,16 @@ def command(suite: str | None, out: str, compiler: str | None) -> None:
       cmake -G Ninja -S project -B build && cmake --build build
       collect-stats collect build
 
-    Writes a CMake project and its benchmark config for SUITE, a TOML file, or for
-    the built-in suite.
+    Writes a CMake project and its benchmark config for SUITE: a TOML file, or a
+    built-in one, small (the default) or real, which downloads MiniLM.
     """
     from collect_stats.cli.console import console
+    from collect_stats.compile.cache.store import Cache
+    from collect_stats.compile.downloads import ModelStore
     from collect_stats.generate import generate
     from collect_stats.model.quantities import plural
     from collect_stats.read.settings.suite import read_suite
 
-    modules = read_suite(suite)
-    generate(modules, out, compiler)
+    modules = read_suite(suite, say=console.say)
+    generate(modules, out, compiler, ModelStore(Cache(None), console.say, console.progress))
     console.say(f"wrote a CMake project with {plural(len(modules), 'module')} to {out}")

@@ -42,7 +42,7 @@ if TYPE_CHECKING:
 @click.option("--passes", is_flag=True, help="Add the slowest passes, from a separate run.")
 @click.option("--out-dir", type=options.PATH, metavar="DIR", help="Keep the modules there.")
 @options.cache_options
-@click.option("--no-cache", is_flag=True, help="Neither read nor write the cache.")
+@click.option("--no-cache", is_flag=True, help="Neither read nor write cached compiles.")
 @click.option("--baseline-compiler", type=options.PATH, metavar="PATH", help="Compare with it.")
 @click.option(
     "--baseline-flag",
@@ -76,15 +76,20 @@ def command(
     """\b
     Example:
       collect-stats run model.mlir --target x86_64 --target vulkan
+      collect-stats run small --target x86_64
       collect-stats run model.mlir --baseline-compiler old/bin/iree-compile --repeat 10
 
-    Compiles a suite (a .toml file, or the built-in one) or models (.mlir, .mlirbc,
-    .onnx), and reports CPU time, wall time, peak memory and sizes. With a baseline
-    it compiles both sides in turn and prints their diff.
+    Compiles a suite or models (.mlir, .mlirbc, .onnx), and reports CPU time, wall
+    time, peak memory and sizes. With a baseline it compiles both sides in turn and
+    prints their diff.
+
+    SUITE is a .toml file, or a built-in one: small (the default) or real, which
+    downloads MiniLM.
     """
     from collect_stats.cli.console import console
     from collect_stats.compile.cache.store import Cache
-    from collect_stats.compile.jobs import plan_jobs
+    from collect_stats.compile.downloads import ModelStore
+    from collect_stats.compile.jobs import plan_jobs, with_models
     from collect_stats.compile.run import run
     from collect_stats.compile.settings import Settings
     from collect_stats.read.settings.budgets import read_budgets
@@ -102,11 +107,14 @@ def command(
         raise click.UsageError("a regression needs --baseline-compiler or --baseline-flag")
 
     baseline = (baseline_flags or flags) if compares else None
-    modules = plan_jobs(inputs, targets, flags, baseline, import_flags)
+    modules = plan_jobs(inputs, targets, flags, baseline, import_flags, console.say)
+    limits = read_thresholds(thresholds, threshold_files)
+    budgets = [budget for path in budget_files for budget in read_budgets(path)]
+    cache = Cache(cache_dir, cache_limit)
+    modules = with_models(modules, ModelStore(cache, console.say, console.progress).path_of)
     for jobs in modules:
         for job in jobs:
             output.spare([job.model, *job.inputs.values()])
-    cache = None if no_cache else Cache(cache_dir, cache_limit)
     lines = FinishedLines(jobs[0].info.name for jobs in modules)
 
     def announce(sides: Sequence[Report]) -> None:
@@ -114,9 +122,9 @@ def command(
 
     result = run(
         modules,
-        Settings(compares=compares, cache=cache, **chosen),
-        thresholds=read_thresholds(thresholds, threshold_files),
-        budgets=[budget for path in budget_files for budget in read_budgets(path)] or None,
+        Settings(compares=compares, cache=None if no_cache else cache, **chosen),
+        thresholds=limits,
+        budgets=budgets or None,
         commit=commit,
         warn=console.warn,
         progress=console.progress,

@@ -3,10 +3,11 @@
 import os
 import platform
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmark_defs.origins import Origin
 from benchmark_defs.paths import STATISTICS_FLAGS, module_dir_names, safe_name
 from benchmark_defs.suite import NO_PRESET, PRESETS, Planned
 from benchmark_defs.target_flags import flag_name, with_overrides
@@ -17,11 +18,11 @@ from collect_stats.compile.import_flags import (
     resolve_import_flags,
     suite_import_flags,
 )
-from collect_stats.errors import UsageError, unknown_name
+from collect_stats.errors import FileError, UsageError, unknown_name
 from collect_stats.files import StrPath, as_text
 from collect_stats.model.report import CompilationInfo
 from collect_stats.read.settings.config import compilation_info
-from collect_stats.read.settings.suite import read_suite
+from collect_stats.read.settings.suite import built_in_suite, is_unknown_name, read_suite
 
 _CHOOSES_A_TARGET = {"--iree-hal-target-backends", "--iree-hal-target-device"}
 
@@ -34,6 +35,8 @@ class Job(NamedTuple):
     flags: list[Flag]
     folder: str
     import_flags: ImportFlags = NO_IMPORT_FLAGS
+    origin: Origin | None = None  # Until `with_models` has got it, `model` is only a name.
+    unavailable: FileError | None = None  # Why that failed.
 
     @property
     def inputs(self) -> dict[str, str]:
@@ -67,15 +70,22 @@ def plan_jobs(
     flags: Sequence[str],
     baseline_flags: Sequence[str] | None = None,
     import_flags: Sequence[str] = (),
+    say: Callable[[str], None] = lambda _: None,
 ) -> list[list[Job]]:
     """For each module, a job for each side. `inputs` are models, a suite, or none for our own."""
     if "-" in inputs:
         raise UsageError("a suite or model cannot be read from standard input; give its path")
-    suites = [path for path in inputs if path.lower().endswith((".toml", ".toml.gz"))]
+    suites = [
+        word
+        for word in inputs
+        if word.lower().endswith((".toml", ".toml.gz")) or built_in_suite(word)
+    ]
+    if len(inputs) == 1 and is_unknown_name(inputs[0]):
+        suites = [inputs[0]]  # For the error that lists the names.
     if suites and len(inputs) > 1:
         raise UsageError("give one suite, or models, but not both")
     if suites or not inputs:
-        jobs = _suite_jobs(read_suite(suites[0] if suites else None, targets))
+        jobs = _suite_jobs(read_suite(suites[0] if suites else None, targets, say))
     else:
         jobs = model_jobs(inputs, targets, flags)
     if any(import_flags) and not any(job.model.suffix.lower() == ".onnx" for job in jobs):
@@ -95,6 +105,27 @@ def plan_jobs(
     ]
 
 
+def with_models(
+    modules: Sequence[Sequence[Job]], path_of: Callable[[Origin], Path]
+) -> list[list[Job]]:
+    """Gets each model that has an origin, trying it once. One that fails spoils only its jobs."""
+    found: dict[Origin, Path | FileError] = {}
+
+    def with_model(job: Job) -> Job:
+        if job.origin is None:
+            return job
+        if job.origin not in found:
+            try:
+                found[job.origin] = path_of(job.origin)
+            except FileError as error:
+                found[job.origin] = error
+        if isinstance(outcome := found[job.origin], FileError):
+            return job._replace(unavailable=outcome)
+        return job._replace(model=outcome)
+
+    return [[with_model(job) for job in jobs] for jobs in modules]
+
+
 def _suite_jobs(modules: Sequence[Planned]) -> list[Job]:
     return [
         Job(
@@ -103,6 +134,7 @@ def _suite_jobs(modules: Sequence[Planned]) -> list[Job]:
             suite_flags(module),
             module_dir_names(module.config)[0],
             suite_import_flags(module),
+            module.origin,
         )
         for module in modules
     ]

@@ -76,6 +76,8 @@ class Pipeline:
         if self._stop.is_set():
             raise CancelledError
         job, compiler, cache = jobs[-1], self._compilers[-1], self._cache
+        if job.unavailable:
+            raise FileError(job.unavailable.path, job.unavailable.cause)
         source = plan_source(
             job.model, compiler.path, cache.memos if cache else None, job.import_flags
         )

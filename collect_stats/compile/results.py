@@ -65,14 +65,18 @@ def success(entry: Entry, folder: Path, cached_in: Path | None, out_folder: Path
 
 
 def failure(job: Job, message: str, command: str | None = None, log: str | None = None) -> Report:
-    problem = Problem(as_text(job.model), message, job.info.name, command and as_text(command), log)
+    problem = Problem(_model_path(job), message, job.info.name, command and as_text(command), log)
     return Report(compilation_statistics=(), problems=(problem,))
 
 
 def describe(job: Job, error: Exception) -> str:
-    if isinstance(error, FileError) and error.path == as_text(job.model):
+    if isinstance(error, FileError) and error.path == _model_path(job):
         return error.cause
     return str(error)
+
+
+def _model_path(job: Job) -> str:
+    return job.unavailable.path if job.unavailable else as_text(job.model)
 
 
 def _deliver(folder: Path, destination: Path) -> None:

@@ -68,6 +68,8 @@ class Cache:
         *self._older, self._root = (self.folder / f"compiles-v{n + 1}" for n in range(_VERSION))
         self._entries, self._drafts = self._root / "entries", self._root / "drafts"
         self.logs, self.memos = self._root / "logs", self._root / "memos"
+        # Never evicted, since a run without a network could not get them back.
+        self.downloads = self.folder / "downloaded-models"
 
     def files_of(self, key: str) -> Path:
         """The folder of an entry's files, which may be evicted at any moment."""
@@ -93,7 +95,7 @@ class Cache:
     def store(self, key: str, folder: Path, facts: Facts) -> None:
         """Copies `folder` in, replacing any entry for `key`. The caller holds the key's lock."""
         entry = self._entries / key
-        with self._draft() as draft:
+        with self.draft() as draft:
             shutil.copytree(folder, draft / "files")
             digests = self._digests(draft / "files")
             manifest = _Manifest(facts, digest_of((key, facts, digests)))
@@ -104,14 +106,15 @@ class Cache:
         self.evict()
 
     @contextlib.contextmanager
-    def _draft(self) -> Iterator[Path]:
+    def draft(self) -> Iterator[Path]:
+        """An empty folder, from which a rename reaches any part of the cache."""
         self._drafts.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self._drafts, ignore_cleanup_errors=True) as holder:
             os.mkdir(draft := Path(holder, "entry"))
             yield draft
 
     def _remove(self, path: Path) -> None:
-        with contextlib.suppress(FileNotFoundError), self._draft() as draft:
+        with contextlib.suppress(FileNotFoundError), self.draft() as draft:
             path.rename(draft / "gone")
 
     @contextlib.contextmanager
@@ -163,11 +166,11 @@ class Cache:
 
     def usage(self) -> Usage:
         entries = self._listing(self._entries)
-        others = self._listing(self.logs, self._drafts) + self._older_listing()
+        others = self._listing(self.logs, self._drafts, self.downloads) + self._older_listing()
         return Usage(len(entries), sum(size for _, size, _ in (*entries, *others)))
 
     def clear(self) -> None:
-        for _, _, path in self._listing(self._entries):
+        for _, _, path in self._listing(self._entries, self.downloads):
             self._remove(path)
-        for folder in filter(Path.exists, (*self._older, self._root)):
+        for folder in filter(Path.exists, (*self._older, self._root, self.downloads)):
             shutil.rmtree(folder)
