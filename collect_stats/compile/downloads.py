@@ -97,7 +97,7 @@ def _from_hub(address: HubFile, folder: Path) -> Path:
     try:
         from huggingface_hub import errors, hf_hub_download
     except ImportError as error:
-        cause = "needs the Hugging Face client; install it with `pip install huggingface_hub`"
+        cause = "needs the Hugging Face client; install it with `pip install 'collect-stats[hub]'`"
         raise FileError(address, cause) from error
     try:
         return Path(
