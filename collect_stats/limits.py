@@ -27,6 +27,8 @@ KERNELS = 500_000
 # A static library has about five for each kernel. ELF numbers any more in another way.
 OBJECT_SECTIONS = 65_279
 ELF_NAMES_BYTES = 256 * MIB
+HSACO_NOTE_BYTES = 64 * MIB
+SHARED_MEMORY_BYTES = 4096 * MIB  # That one shader declares.
 KEYS = 500_000  # That a module loads, or that one parameter file holds.
 PARAMETER_BYTES = 1 << 60
 PARAMETER_HEADER_BYTES = 100 * MIB

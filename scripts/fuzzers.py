@@ -14,7 +14,7 @@ with atheris.instrument_imports(include=["collect_stats", "benchmark_defs"]):
     from collect_stats.read.binary.window import Window
     from collect_stats.read.embedded.c_output import read_c_output
     from collect_stats.read.embedded.hosts import read_modules
-    from collect_stats.read.executables import recognise
+    from collect_stats.read.executables import metal_memory, recognise, spirv_memory
     from collect_stats.read.executables.static_object import as_part, read_object
     from collect_stats.read.ninja.command_hash import murmur_hash, rapid_hash
     from collect_stats.read.ninja.discovered import DepsLog, parse_depfile
@@ -31,6 +31,13 @@ with atheris.instrument_imports(include=["collect_stats", "benchmark_defs"]):
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
+# The types of an array of 32 floats, and a workgroup variable that holds one.
+SPIRV_TILE = bytes(20) + bytes.fromhex(
+    "16000300 01000000 20000000  2b000400 09000000 02000000 20000000"
+    "1c000400 03000000 01000000 02000000  20000400 04000000 04000000 03000000"
+    "3b000400 04000000 05000000 04000000"
+)
+METAL_TILE = b"\nstruct _2\n{\n spvUnsafeArray<float, 32> _m0;\n};\n threadgroup _2 a[2];"
 MANIFEST = b"""x = a$ b
 rule r
   command = c $in ${y} $
@@ -64,6 +71,11 @@ def executable(data):
     if found := recognise(data):
         only = Executable("executable", found[1], len(data), found[0], data)
         check(Segments("flat", len(data), 0, None, 0, 0, (), (only,), ()))
+
+
+def shared_memory(data):
+    for language in (spirv_memory, metal_memory):
+        assert (language.shared_bytes(data, 0, len(data)) or 0) >= 0
 
 
 def parameter_file(data):
@@ -185,7 +197,9 @@ PARSERS = {
         ),
     ),
     "container": (container, lambda: files("*.vmfb")),
-    "elf": (executable, lambda: executables("CPU ELF", "ROCm")),
+    "elf": (executable, lambda: executables("CPU ELF")),
+    "hsaco": (executable, lambda: executables("ROCm")),
+    "shared_memory": (shared_memory, lambda: [SPIRV_TILE, METAL_TILE]),
     "static": (static_object, lambda: files("static/*.o")),
     "declared": (container, lambda: files("static/*.vmfb")),
     "wasm": (executable, lambda: executables("WebAssembly")),

@@ -8,6 +8,7 @@ from collect_stats.analyse.explain import explain, explain_outside
 from collect_stats.analyse.kernel_matching import as_record, match_kernels
 from collect_stats.analyse.lineage import lineage_notes
 from collect_stats.analyse.metric_changes import metric_changes
+from collect_stats.analyse.resource_changes import resource_changes
 from collect_stats.analyse.verdicts import judge
 from collect_stats.analyse.weight_changes import weight_changes
 from collect_stats.model.diff import Diff, ModuleDiff, Side, Status
@@ -118,8 +119,9 @@ def _compare_entries(
     explanation = explain(base, new, kernels or ())
     outside = explain_outside(base, new, kernels or ())
     weights = weight_changes(base.weights, new.weights)
+    resources = resource_changes(kernels or ())
     changed = (
-        bool(explanation or outside or weights)
+        bool(resources or explanation or outside or weights)
         or any(match != "exact" for _, _, match in kernels or ())
         or any(
             change.verdict in ("regressed", "improved") if METRICS[name].noisy else change.change
@@ -135,6 +137,7 @@ def _compare_entries(
         None if kernels is None else tuple(map(as_record, kernels)),
         explanation,
         outside_explanation=outside,
+        resource_changes=resources,
         ships_more=base.ships_otherwise or new.ships_otherwise,
         weights=weights,
     )

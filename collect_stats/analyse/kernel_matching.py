@@ -15,12 +15,13 @@ Paired = tuple[Kernel | None, Kernel | None, Match]
 # Each kernel with its ordinal and its description.
 _Named = list[tuple[int, str, Kernel]]
 _Tie = tuple[list[int], list[int]]
+_identity = operator.attrgetter("name", "target", "variant", "bytes")
 
 
 def match_kernels(base: Sequence[Kernel], new: Sequence[Kernel]) -> list[Paired]:
     """Every kernel of either side appears exactly once."""
     base, new = with_repeats_numbered(base), with_repeats_numbered(new)
-    if tuple(base) == tuple(new):
+    if list(map(_identity, base)) == list(map(_identity, new)):
         return [(before, after, "exact") for before, after in zip(base, new, strict=True)]
     by_target: dict[str, tuple[list[Kernel], list[Kernel]]] = {}
     for side, kernels in ((1, new), (0, base)):

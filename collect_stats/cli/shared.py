@@ -43,7 +43,7 @@ def report_view(
     if not is_asked:
         return ReportView(report, shown=shown)
     report = replace(report, breakdown=break_down(entries, grouping, top))
-    return ReportView(report, shown=shown, rows=Advice if with_advice else Row)
+    return ReportView(report, shown=shown, rows=Advice if with_advice else Row, top=top)
 
 
 def load_input(path: str, wanted: Wanted) -> Report:

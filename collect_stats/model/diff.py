@@ -6,6 +6,7 @@ import msgspec
 
 from collect_stats.model.budget import Check
 from collect_stats.model.metrics import FILE_BYTES, SHIPPED_BYTES
+from collect_stats.model.parts import Resources
 from collect_stats.model.threshold import Threshold
 from collect_stats.model.weights import WeightChange
 
@@ -54,6 +55,13 @@ class Delta(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     kernel: int | None = None  # The position of this row's pair in the module's `kernels`.
 
 
+class ResourceChange(msgspec.Struct, frozen=True, gc=False):
+    kernel: int  # The position of its pair in the module's `kernels`.
+    base: Resources | None  # Null for a kernel that was added.
+    new: Resources
+    began_to_spill: bool
+
+
 class ModuleDiff(msgspec.Struct, frozen=True):
     name: str
     status: Status
@@ -66,6 +74,12 @@ class ModuleDiff(msgspec.Struct, frozen=True):
     outside_explanation: tuple[Delta, ...] = ()
     ships_more: bool = False  # On some side, it has parameters or a library.
     weights: tuple[WeightChange, ...] | None = None  # Only those that changed.
+    resource_changes: tuple[ResourceChange, ...] = ()
+
+    @property
+    def began_to_spill(self) -> int:
+        """How many of its kernels did."""
+        return sum(change.began_to_spill for change in self.resource_changes)
 
     @property
     def size(self) -> MetricChange | None:

@@ -94,6 +94,14 @@ class Part(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
             level = [child for part in level for child in part.children]
 
 
+class Resources(msgspec.Struct, frozen=True, gc=False):
+    """What a kernel needs of a GPU. What its executable does not store is null."""
+
+    vector_registers: Count | None = None  # Of one thread.
+    spills: Count | None = None  # Vector and scalar registers that did not fit.
+    shared_bytes: Count | None = None  # Of one workgroup.
+
+
 class Kernel(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     """One entry point of one executable. Where `exact` is false, `bytes` is an upper bound."""
 
@@ -103,6 +111,7 @@ class Kernel(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     exact: bool
     shares_code_with: str | None = None
     variant: str | None = None  # The processor, such as gfx942; with `#n` if that is not enough.
+    resources: Resources | None = None
 
     @property
     def owned_bytes(self) -> int:

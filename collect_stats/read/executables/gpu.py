@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from collect_stats.errors import FormatError
+from collect_stats.model.parts import Resources
 from collect_stats.read.binary.flatbuffer import FlatTable
 from collect_stats.read.binary.window import U16, U32, Source, integer, unpack
+from collect_stats.read.executables.layout import Code, Layout
 
 # From IREE 3.10 a header with the identifier, a version and the size precedes the FlatBuffer.
 _HEADER = struct.Struct("<4sIQ")
@@ -58,6 +60,23 @@ def distinct_spans(data: bytes, spans: Iterable[tuple[int, int]]) -> list[tuple[
     if sum(size for _, size in distinct) > len(data):
         raise FormatError("its code images overlap")
     return distinct
+
+
+def shader_layout(
+    data: bytes,
+    kernels: list[Code],
+    sections: dict[str, int],
+    shared_bytes: Callable[[bytes, int, int], int | None],
+) -> Layout:
+    """A shader gets its registers from the driver, so shared memory is all that it tells."""
+    resources = {}
+    try:
+        for start, size in distinct_spans(data, ((each.start, each.size) for each in kernels)):
+            if (shared := shared_bytes(data, start, size)) is not None:
+                resources[start] = Resources(shared_bytes=shared)
+    except FormatError as error:
+        return Layout(kernels, sections, why_no_resources=str(error))
+    return Layout(kernels, sections, resources=resources)
 
 
 def debug_bytes(exports: list[FlatTable], debug_slot: int, source_files: list[FlatTable]) -> int:

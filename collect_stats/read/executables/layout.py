@@ -7,6 +7,7 @@ import msgspec
 
 from collect_stats.errors import FormatError
 from collect_stats.model.advice import Strippable
+from collect_stats.model.parts import Resources
 from collect_stats.read.binary.window import Source
 
 HEAD_BYTES = 16
@@ -32,6 +33,8 @@ class Layout(msgspec.Struct, frozen=True):
     strippable: Strippable = Strippable()
     variant: str | None = None  # The processor, where the executable itself names it.
     name: str | None = None  # What it calls itself, which is the same in all its variants.
+    resources: dict[int, Resources] = {}  # By the start of a kernel's code.
+    why_no_resources: str | None = None
 
 
 def _as_it_is(name: str, code: bytes) -> bytes:

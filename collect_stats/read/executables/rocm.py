@@ -3,12 +3,15 @@
 import re
 from collections import Counter
 
+from msgspec.structs import replace
+
 from collect_stats.errors import FormatError
-from collect_stats.model.parts import DEBUG_INFORMATION
+from collect_stats.model.parts import DEBUG_INFORMATION, Resources
 from collect_stats.read.binary import elf
 from collect_stats.read.binary.window import Source
 from collect_stats.read.executables import gpu
 from collect_stats.read.executables.elf_sections import section_bytes
+from collect_stats.read.executables.hsaco_notes import resources_by_kernel
 from collect_stats.read.executables.layout import Code, Format, Layout
 
 _recognise_wrapped = gpu.recogniser("rocm")
@@ -37,10 +40,41 @@ def _images(data: bytes) -> tuple[list[tuple[int, int]], int]:
     return [module.vector(0) for module in root.tables(first + 1)], debug
 
 
+def _shared_at_launch(data: bytes) -> dict[str, int]:
+    """By kernel, the shared memory that the runtime asks for, in the containers that say."""
+    if data.startswith(elf.MAGIC):
+        return {}
+    identifier, root, _ = gpu.unwrap(data)
+    if identifier == b"HIP1":
+        return {export.string(1): export.u32(3) for export in root.tables(0)}
+    if identifier == b"ROCM" and root.has(3):
+        return dict(zip(root.strings(0), root.numbers(2), strict=False))
+    return {}
+
+
+def _resources(image: elf.Elf, at_launch: dict[str, int]) -> dict[str, Resources]:
+    """Older releases ask for all shared memory at launch, and newer ones fix it in the code.
+
+    Without the amount at launch, a fixed 0 thus says nothing, unless another kernel has some.
+    """
+    noted = resources_by_kernel(image)
+    is_fixed = any(each.shared_bytes for each in noted.values())
+    resources = {}
+    for name, each in noted.items():
+        shared = None
+        if each.shared_bytes is not None and (is_fixed or name in at_launch):
+            shared = each.shared_bytes + at_launch.get(name, 0)
+        resources[name] = replace(each, shared_bytes=shared)
+    return resources
+
+
 def take_apart(data: bytes) -> Layout:
     images, debug = _images(data)
     kernels: list[Code] = []
     sections = Counter({DEBUG_INFORMATION: debug})
+    at_launch = _shared_at_launch(data)
+    resources: dict[int, Resources] = {}
+    why_no_resources = None
     for start, size in gpu.distinct_spans(data, images):
         image = elf.Elf(data[start : start + size])
         symbols = image.symbols(elf.DYNSYM)
@@ -52,10 +86,21 @@ def take_apart(data: bytes) -> Layout:
         ]
         kernels += sorted(found, key=lambda kernel: kernel.start)
         sections.update(section_bytes(image, found))
+        try:
+            by_name = _resources(image, at_launch)
+            resources |= {each.start: by_name[each.name] for each in found if each.name in by_name}
+        except FormatError as error:
+            why_no_resources = str(error)
     if not kernels:
         raise FormatError("it has no kernel symbols")
     processor = _PROCESSOR.search(data)
-    return Layout(kernels, dict(sections), variant=processor[1].decode() if processor else None)
+    return Layout(
+        kernels,
+        dict(sections),
+        variant=processor[1].decode() if processor else None,
+        resources=resources,
+        why_no_resources=why_no_resources,
+    )
 
 
 FORMAT = Format(((0, elf.MAGIC), *gpu.marks(b"ROCM", b"HIP1", b"AMD1")), target, take_apart)

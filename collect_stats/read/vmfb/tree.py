@@ -33,6 +33,8 @@ def dissect(name: str, path: str, segments: Segments) -> ModuleFacts:
         if index in failures:
             cause = failures[index]
             warnings.append(f"{executable.name} is sized whole, without its kernels: {cause}")
+        elif index in layouts and (why := layouts[index].why_no_resources):
+            warnings.append(f"the GPU resources in {executable.name} are not known: {why}")
         whole = Part(executable.name, executable.size, (), "executable", executable.target)
         by_target.setdefault(executable.target, []).append(opened.get(index, whole))
 

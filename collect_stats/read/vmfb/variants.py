@@ -41,7 +41,8 @@ def kernels_of(
         owners: dict[int, str] = {}
         for ordinal, (name, start, size, exact) in enumerate(layout.kernels):
             name = name or unnamed_kernel(ordinal)
-            kernels.append(Kernel(name, executable.target, size, exact, owners.get(start), variant))
+            owner, resources = owners.get(start), layout.resources.get(start)
+            kernels.append(Kernel(name, executable.target, size, exact, owner, variant, resources))
             owners.setdefault(start, name)
     numbered = iter(with_repeats_numbered(kernels))
     return [[next(numbered) for _ in layout.kernels] for _, layout in opened]

@@ -14,6 +14,7 @@ from collect_stats.render.view import Cell, View, without_null
 from collect_stats.render.views.check import with_budgets
 from collect_stats.render.views.diff_headline import headline
 from collect_stats.render.views.diff_metrics import table_of_one, tables_by_verdict
+from collect_stats.render.views.resource_tables import resource_change_table
 from collect_stats.render.views.size_tables import UPPER_BOUND_NOTE
 from collect_stats.render.views.weight_tables import changes_table
 
@@ -50,14 +51,22 @@ class DiffView(View):
         else:
             regressed, *others = tables_by_verdict(compared, label)
             tables = [regressed, _one_sided_table(diff, label), *others]
+        for each in compared:
+            if each.began_to_spill:
+                tables.append(resource_change_table(each, label(each.name), self._top))
         changed = [
             module
             for module in compared
-            if module.explanation or module.outside_explanation or module.weights
+            if module.explanation
+            or module.outside_explanation
+            or module.weights
+            or module.resource_changes
         ]
         for each in changed[:most_explained]:
             tables.append(self._explanation(each, label(each.name)))
             tables.append(changes_table(label(each.name), each.weights or (), self._top))
+            if not each.began_to_spill:
+                tables.append(resource_change_table(each, label(each.name), self._top))
 
         notes = [f"Base: {_describe(diff.base)}", f"New: {_describe(diff.new)}", *diff.notes]
         notes += [f"{each.message}." for each in diff.unjudged]
@@ -123,7 +132,8 @@ def _tone(diff: Diff) -> Tone:
     if diff.regressed:
         return "bad"
     failed = any(module.status == "failed" for module in diff.modules)
-    return "unsure" if diff.fails_on_regression or diff.missing or failed else "good"
+    spills = any(module.began_to_spill for module in diff.modules)
+    return "unsure" if diff.fails_on_regression or diff.missing or failed or spills else "good"
 
 
 def _remark(pair: KernelPair) -> str:

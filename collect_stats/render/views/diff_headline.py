@@ -19,6 +19,8 @@ def headline(diff: Diff, label: Callable[[str], str]) -> str:
         clauses = [f"{gone}. {clauses[0]}"]
     if others := [s for s in ("failed", "added") if counts[s]]:
         clauses.append(", ".join(f"{plural(counts[s], 'module')} {s}" for s in others))
+    if spilling := sum(module.began_to_spill for module in compared):
+        clauses.append(f"{plural(spilling, 'kernel')} began to spill")
     if lacking := {each.metric for each in diff.unjudged if each.fails}:
         clauses.append(f"cannot be judged: {_titles(lacking)}")
     unsure = {k for m in compared for k, change in telling_changes(m).items() if is_unsure(change)}

@@ -16,7 +16,8 @@ class ReportView(View):
     """`shown` is the breakdown for people to read, which may be shorter than the report's own.
 
     The CSV has a row for each module, or with `rows`, those. `verbatim` is the report's JSON as it
-    was stored, with any keys that `Report` does not know.
+    was stored, with any keys that `Report` does not know. `top` is how many kernels the tables
+    of time and of GPU resources list, where the user said so; 0 is all.
     """
 
     def __init__(
@@ -26,8 +27,9 @@ class ReportView(View):
         shown: Breakdown | None = None,
         rows: type[Advice] | type[Row] | None = None,
         verbatim: object = None,
+        top: int | None = None,
     ) -> None:
-        self.report, self._rows, self._verbatim = report, rows, verbatim
+        self.report, self._rows, self._verbatim, self._top = report, rows, verbatim, top
         self._shown = shown or report.breakdown
 
     def data(self) -> object:
@@ -48,7 +50,7 @@ class ReportView(View):
     def document(self, full_names: bool) -> Document:
         from collect_stats.render.views.report_document import document
 
-        return document(self.report, self._shown, full_names)
+        return document(self.report, self._shown, full_names, self._top)
 
     def page(self) -> tuple[Document, dict[str, object]]:
         from collect_stats.render.views.report_document import page

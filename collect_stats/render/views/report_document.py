@@ -19,16 +19,21 @@ from collect_stats.render.views import size_tables
 from collect_stats.render.views.advice_tables import advice_tables
 from collect_stats.render.views.check import with_budgets
 from collect_stats.render.views.parameter_tables import parameter_table
+from collect_stats.render.views.resource_tables import resource_table
 from collect_stats.render.views.shipping_table import shipping_table
 from collect_stats.render.views.size_tables import shown_total
 from collect_stats.render.views.time_tables import cost_table, pass_tables
 from collect_stats.render.views.weight_tables import weights_note
 
 _HOSTS = {"vm": "VM", "const": "const"}
+_KERNELS_SHOWN, _KERNELS_ON_PAGE = 10, 200
 
 
-def document(report: Report, shown: Breakdown | None, full_names: bool) -> Document:
+def document(
+    report: Report, shown: Breakdown | None, full_names: bool, top: int | None = None
+) -> Document:
     entries, label = report.compilation_statistics, _labeller(report, full_names)
+    most = _KERNELS_SHOWN if top is None else top or None
     tables: list[Table] = []
     if not report.breakdown and len(entries) > 1:
         tables.append(shipping_table(entries, label))
@@ -40,6 +45,10 @@ def document(report: Report, shown: Breakdown | None, full_names: bool) -> Docum
         tables += [size_tables.size_table(entries, shown, label), size_tables.target_table(entries)]
     if not report.breakdown or report.breakdown.by in ("tree", "module"):
         tables.append(parameter_table(entries, label))
+    if shown and shown.by in ("tree", "kernel"):
+        tables.append(resource_table(entries, label, most))
+    elif not report.breakdown and report.advice is None:
+        tables.append(resource_table(entries, label, most, brief=True))
     if not report.breakdown:
         tables += [cost_table(entries, label), *pass_tables(entries, label)]
     return _around(tables, report, full_names)
@@ -50,6 +59,7 @@ def page(report: Report) -> tuple[Document, dict[str, object]]:
     tables = [size_tables.flat_table(entries), parameter_table(entries, label)]
     if report.breakdown:
         tables.append(size_tables.breakdown_table(report.breakdown, entries, label))
+    tables.append(resource_table(entries, label, _KERNELS_ON_PAGE))
     modules = [
         {
             "name": entry.name,
