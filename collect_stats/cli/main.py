@@ -15,7 +15,7 @@ from collect_stats.cli.streams import prepare_streams
 from collect_stats.errors import EXIT_INPUT, CollectStatsError
 
 _COMMANDS = (
-    *("module-sizes", "ninja-log", "collect", "generate", "run", "cache"),
+    *("module-sizes", "ninja-log", "collect", "generate", "run", "profile", "cache"),
     *("diff", "check", "history", "render", "schema"),
 )
 _EXIT_INTERRUPTED = 130

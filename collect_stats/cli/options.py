@@ -45,7 +45,7 @@ detail_option = click.option(
 )
 
 
-def _parse_size(ctx: click.Context, _: click.Parameter, text: str | None) -> int | None:
+def parse_size(ctx: click.Context, _: click.Parameter, text: str | None) -> int | None:
     from collect_stats.errors import FormatError
     from collect_stats.model.quantities import parse_amount
 
@@ -65,7 +65,7 @@ cache_options = stacked(
     click.option(
         "--cache-limit",
         metavar="SIZE",
-        callback=_parse_size,
+        callback=parse_size,
         envvar="COLLECT_STATS_CACHE_LIMIT",
         help="Evict the least recently used past this size.  [default: 5GiB]",
     ),

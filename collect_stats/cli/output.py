@@ -11,6 +11,7 @@ from collect_stats.cli.console import console, wants_colour
 from collect_stats.cli.overwriting import Targets
 from collect_stats.errors import EXIT_INPUT, EXIT_VERDICT, FileError
 from collect_stats.files import StrPath, append, write_whole
+from collect_stats.model.quantities import show
 from collect_stats.model.report import Problem
 from collect_stats.render.formats import FORMATS, Style, format_of_file
 from collect_stats.render.view import View
@@ -88,8 +89,15 @@ class Output:
 def show_problems(problems: Sequence[Problem]) -> None:
     for problem in problems:
         console.error(f"{problem.path}: {problem.message}")
+        if problem.cpu_ms is not None:
+            cpu, memory = show(problem.cpu_ms, "ms"), show(problem.peak_rss_bytes)
+            console.say(f"  by then it had used {cpu} of CPU time and {memory} of memory")
+        if problem.advice:
+            console.say(f"  {problem.advice}")
         if problem.command:
             console.say(f"  to reproduce: {problem.command}")
+        if problem.reproducer:
+            console.say(f"  the kernel alone: {problem.reproducer}")
         if problem.log:
             console.say(f"  full log: {problem.log}")
 

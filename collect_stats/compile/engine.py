@@ -14,14 +14,17 @@ from collect_stats.compile.measure.task import measure
 from collect_stats.compile.pipeline import Pipeline, Work
 from collect_stats.compile.scratch import scratch_folder
 from collect_stats.compile.settings import Settings
-from collect_stats.errors import CollectStatsError, Warn
+from collect_stats.errors import CollectStatsError, UsageError, Warn
 from collect_stats.model.report import Report
 
 T = TypeVar("T")
 
+_LEAST_MEMORY_LIMIT = 1 << 20
+
 
 class Engine:
     def __init__(self, settings: Settings, warn: Warn) -> None:
+        _check_memory_limit(settings)
         self._cache = settings.cache
         self._stop = threading.Event()
         paths = [find_compiler(path) for path in settings.compilers]
@@ -94,6 +97,15 @@ class Engine:
         if self._cache:
             with contextlib.suppress(OSError):
                 self._cache.evict()
+
+
+def _check_memory_limit(settings: Settings) -> None:
+    if settings.memory_limit is None:
+        return
+    if settings.memory_limit < _LEAST_MEMORY_LIMIT:
+        raise UsageError("the memory limit must be 1MiB or more; is a unit missing, as in 8GiB?")
+    if not settings.scheduler and not os.path.exists("/proc/self/statm"):
+        raise UsageError("a memory limit needs Linux, where a running compile's memory can be read")
 
 
 def _usable_cores() -> int:

@@ -12,6 +12,7 @@ from collect_stats.compile.cache.keys import source_key
 from collect_stats.compile.cache.store import Cache, Facts
 from collect_stats.compile.compiler import Compiler
 from collect_stats.compile.digests import unchanged
+from collect_stats.compile.measure.invocation import Bounds
 from collect_stats.compile.measure.process import Command, run_in_turns
 from collect_stats.compile.sources import Source
 from collect_stats.errors import CollectStatsError, FileError
@@ -30,12 +31,11 @@ class ImportStage:
         self,
         compiler: Compiler,
         cache: Cache | None,
-        timeout: float | None,
         scratch: Path,
-        stop: threading.Event,
+        bounds: Bounds,
     ) -> None:
-        self._compiler, self._cache, self._timeout = compiler, cache, timeout
-        self._scratch, self._stop = scratch, stop
+        self._compiler, self._cache = compiler, cache
+        self._scratch, self._bounds = scratch, bounds
         self._locks: dict[object, threading.Lock] = {}
         self._done: dict[object, Path] = {}
 
@@ -56,7 +56,7 @@ class ImportStage:
 
     def _through_cache(self, cache: Cache, source: Source, folder: Path) -> None:
         key = source_key(source, self._compiler, cache.memos)
-        with cache.locked(key, self._stop):
+        with cache.locked(key, self._bounds.stop):
             if cache.find(key) is not None:
                 with contextlib.suppress(OSError):  # It may be evicted at any moment.
                     for name in filter(None, (source.parameter_file, _IMPORTED)):
@@ -69,7 +69,8 @@ class ImportStage:
 
     def _run(self, source: Source, folder: Path) -> None:
         argv, log = [*source.import_argv, "-o", _IMPORTED], folder.with_suffix(".log")
-        [finished] = run_in_turns([Command(argv, log, folder)], self._stop, self._timeout)
+        stop, timeout, memory_limit = self._bounds
+        [finished] = run_in_turns([Command(argv, log, folder)], stop, timeout, None, memory_limit)
         if failure := finished.failure:
             if b"onnx` Python package" in (text := log.read_bytes()) or b"named 'onnx'" in text:
                 failure = "needs the onnx package in its own environment: `pip install onnx`"

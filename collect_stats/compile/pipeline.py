@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from benchmark_defs.paths import MODULE_FILENAME
 from collect_stats.collect.named_weights import with_naming
 from collect_stats.compile import results
-from collect_stats.compile.cache.keys import absolute_objects, compile_key
+from collect_stats.compile.cache.keys import absolute_objects, compile_key, watched_key
 from collect_stats.compile.cache.store import Facts
 from collect_stats.compile.cache.surroundings import surroundings
 from collect_stats.compile.compiler import Compiler, FlagSpeller
@@ -23,19 +23,21 @@ from collect_stats.compile.digests import stamp, unchanged
 from collect_stats.compile.flags import depends_on_host
 from collect_stats.compile.imports import ImportFailed, ImportStage, add_parameter_file, by_hand
 from collect_stats.compile.jobs import Job
+from collect_stats.compile.measure.invocation import Bounds, Invocation
 from collect_stats.compile.measure.task import (
-    Invocation,
     Outcome,
     Task,
     first_samples,
     side_folder,
     side_log,
 )
+from collect_stats.compile.profiling.failures import Whereabouts
+from collect_stats.compile.profiling.reproducers import write_reproducers
 from collect_stats.compile.settings import Settings
 from collect_stats.compile.sources import Source, plan_source
-from collect_stats.errors import FileError, Warn
+from collect_stats.errors import CollectStatsError, FileError, Warn
 from collect_stats.files import as_text
-from collect_stats.model.report import Report
+from collect_stats.model.report import Problem, Report
 from collect_stats.model.shapes import Shapes
 from collect_stats.read.model_shapes import shapes_of_model
 
@@ -69,8 +71,9 @@ class Pipeline:
         self._measure, self._scratch, self._stop, self._warn = measure, scratch, stop, warn
         self._spellers = {each.path: FlagSpeller(each.executable) for each in compilers}
         self._log_dir = self._cache.logs if self._cache else None
+        self._bounds = Bounds(stop, settings.timeout, settings.memory_limit)
         # Both sides of a comparison compile the same MLIR, from the new side's importer.
-        self._imports = ImportStage(compilers[-1], self._cache, settings.timeout, scratch, stop)
+        self._imports = ImportStage(compilers[-1], self._cache, scratch, self._bounds)
 
     def prepare(self, jobs: Sequence[Job]) -> Work:
         if self._stop.is_set():
@@ -92,6 +95,7 @@ class Pipeline:
         absent = [path for flag in job.flags for path in flag.paths if not os.path.exists(path)]
         found = surroundings(job.programs, [compiler.executable, *job.inputs.values()], cache.memos)
         key = compile_key(compiler, source, job, found.digest, cache.memos)
+        key = watched_key(key) if self._settings.watched else key
         return Work(jobs, source, key, stamps | found.stamps, absent, found.digest)
 
     def _may_be_cached(self, job: Job) -> bool:
@@ -103,20 +107,29 @@ class Pipeline:
         return unchanged(self._compilers[-1].stamps)
 
     def from_cache(self, work: Work) -> Report | None:
+        """Reproducers take a compile, so with them it is `run` that looks."""
+        return None if self._settings.reproducers else self._cached(work)
+
+    def _cached(self, work: Work) -> Report | None:
         if not self._cache or not work.key or not (facts := self._cache.find(work.key)):
             return None
         known, timeout = facts.measurement, self._settings.timeout
         if timeout and max(known.wall_ms) > timeout * 1000:
             return None
-        repeat, passes = self._settings.repeat, self._settings.passes
-        if len(known.wall_ms) < repeat or (passes and not known.passes):
+        if (limit := self._settings.memory_limit) and max(known.peak_rss_bytes) > limit:
             return None
+        repeat, passes = self._settings.repeat, self._settings.passes
+        has_passes = known.passes or any(each.passes for each in facts.profiles)
+        if len(known.wall_ms) < repeat or (passes and not has_passes):
+            return None
+        profiles = tuple(p if passes else replace(p, passes=None) for p in facts.profiles[:repeat])
         measurement = replace(
             first_samples(known, repeat), cached=True, passes=known.passes if passes else None
         )
         [job], folder = work.jobs, self._cache.files_of(work.key)
         try:
-            entry = results.read_entry(job, folder, replace(facts, measurement=measurement))
+            facts = replace(facts, measurement=measurement, profiles=profiles)
+            entry = results.read_entry(job, folder, facts)
         except FileError:
             return None  # Another process evicted it just now.
         report = results.success(entry, folder, folder, self._out_folder(job))
@@ -129,8 +142,8 @@ class Pipeline:
         with contextlib.ExitStack() as stack:
             if self._cache and work.key:
                 stack.enter_context(self._cache.locked(work.key, self._stop))
-                if found := self.from_cache(work):
-                    return [found]
+                if found := self._cached(work):
+                    return [self._with_reproducers(found, work, 0)]
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=self._scratch)))
             mlir = self._imports.mlir_of(work.source)
             outcomes = self._compile(work, mlir, scratch)
@@ -156,38 +169,79 @@ class Pipeline:
             except OSError as error:
                 self._warn(f"{as_text(folder)}: an older module is left in it: {error.strerror}")
 
+    def _invocation(self, work: Work, side: int, mlir: Path) -> Invocation:
+        job, compiler, name = work.jobs[side], self._compilers[side], work.source.mlir_name
+        flags = self._spellers[compiler.path](flag.staged for flag in job.flags)
+        inputs = job.inputs | {name: str(mlir)}
+        return Invocation(compiler, name, tuple(flags), inputs, job.staged_folders, job.programs)
+
     def _compile(self, work: Work, mlir: Path, scratch: Path) -> list[Outcome]:
-        name, settings, sides = work.source.mlir_name, self._settings, []
-        for job, compiler in zip(work.jobs, self._compilers, strict=True):
-            flags = self._spellers[compiler.path](flag.staged for flag in job.flags)
-            inputs = job.inputs | {name: str(mlir)}
-            sides.append(
-                Invocation(compiler, name, tuple(flags), inputs, job.staged_folders, job.programs)
-            )
-        task = Task(tuple(sides), settings.repeat, settings.timeout, settings.passes)
+        chosen = self._settings
+        sides = tuple(self._invocation(work, side, mlir) for side in range(len(work.jobs)))
+        task = Task(
+            sides, chosen.repeat, chosen.timeout, chosen.passes, chosen.memory_limit, chosen.watched
+        )
         return self._measure(task, scratch, self._stop)
 
     def _report(
         self, work: Work, side: int, scratch: Path, outcome: Outcome, shapes: Shapes | None
     ) -> Report:
-        job, folder, failure = work.jobs[side], side_folder(scratch, side), outcome.failure
+        job, folder = work.jobs[side], side_folder(scratch, side)
         if outcome.warning:
             self._warn(f"{job.info.name}: {outcome.warning}")
-        if not failure:
-            facts = Facts(outcome.measurement, shapes)
+        if not outcome.failure:
+            facts = Facts(outcome.measurement, shapes, profiles=outcome.profiles)
             try:
                 entry = results.read_entry(job, folder, facts)
             except FileError as error:
                 failure = f"wrote a {os.path.basename(error.path)} that {error.cause}"
+                outcome = replace(outcome, failure=failure, whereabouts=Whereabouts())
             else:
                 facts = replace(facts, naming=results.own_weights(entry, job, folder))
                 entry = with_naming(entry, facts.naming)
                 cached_in = self._store(work, folder, facts, outcome.worker_surroundings)
-                return results.success(entry, folder, cached_in, self._out_folder(job))
+                report = results.success(entry, folder, cached_in, self._out_folder(job))
+                return self._with_reproducers(report, work, side)
         log = results.keep_log(side_log(scratch, side), self._out_folder(job), self._log_dir)
         which = "the baseline compiler" if side < len(work.jobs) - 1 else "the compiler"
-        message = f"{job.info.name}: {which} {failure}"
-        return results.failure(job, message, self._reproduction(work, side), log)
+        culprits = [each.executable for each in (outcome.whereabouts or Whereabouts()).culprits]
+        commands, problems = self._reproducers(work, side, culprits)
+        alone = commands.get(culprits[0]) if culprits else None
+        command = self._reproduction(work, side)
+        report = results.compile_failure(job, which, outcome, command, log, alone)
+        return replace(report, problems=(*report.problems, *problems))
+
+    def _with_reproducers(self, report: Report, work: Work, side: int) -> Report:
+        [entry] = report.compilation_statistics
+        if not self._settings.reproducers or not entry.profile or not entry.profile.kernels:
+            return report
+        kernels = entry.profile.kernels
+        slowest = [each.executable or each.name for each in kernels[: self._settings.slowest]]
+        commands, problems = self._reproducers(work, side, slowest)
+        kernels = tuple(replace(k, reproducer=commands.get(k.executable or "")) for k in kernels)
+        entry = replace(entry, profile=replace(entry.profile, kernels=kernels))
+        return Report(compilation_statistics=(entry,), problems=(*report.problems, *problems))
+
+    def _reproducers(
+        self, work: Work, side: int, executables: Sequence[str]
+    ) -> tuple[dict[str, str], list[Problem]]:
+        """The command for each executable. What goes wrong here spoils nothing else."""
+        if not self._settings.reproducers or not executables:
+            return {}, []
+        job, folder = work.jobs[side], Path(self._settings.reproducers, work.jobs[side].folder)
+        flags = self._spellers[self._compilers[side].path](flag.absolute for flag in job.flags)
+        try:
+            invocation = self._invocation(work, side, self._imports.mlir_of(work.source))
+            commands = write_reproducers(
+                invocation, executables, flags, folder, self._scratch, self._bounds
+            )
+        except FileError as error:
+            return {}, [Problem(error.path, error.cause)]
+        except CollectStatsError as error:
+            return {}, [Problem(as_text(folder), f"no reproducers: {error}")]
+        if lacking := [name for name in executables if name not in commands]:
+            self._warn(f"{job.info.name}: the compiler wrote no source for {', '.join(lacking)}")
+        return commands, []
 
     def _reproduction(self, work: Work, side: int) -> str:
         job, compiler = work.jobs[side], self._compilers[side]

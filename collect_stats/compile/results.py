@@ -17,15 +17,19 @@ from collect_stats.collect.troubles import Troubles
 from collect_stats.compile.cache.store import Facts, files_in
 from collect_stats.compile.digests import recall, remember
 from collect_stats.compile.jobs import Job
+from collect_stats.compile.measure.task import Outcome
+from collect_stats.compile.profiling.entries import with_profile
 from collect_stats.errors import FileError, no_progress
 from collect_stats.files import as_text, naming, replacing
 from collect_stats.model.metrics import median
+from collect_stats.model.quantities import show
 from collect_stats.model.report import Entry, Problem, Report
 from collect_stats.model.weights import Naming
 
 LOG_FILENAME = "compile.log"
 # Lists the other files that a compile wrote, so that they can be told from the user's own.
 _SIDE_OUTPUTS = ".side-outputs"
+_MOST_OTHER_KERNELS = 5
 _USUAL_OUTPUTS = (MODULE_FILENAME, SCHEDULING_STATS_FILENAME)
 
 
@@ -33,11 +37,12 @@ def read_entry(job: Job, folder: Path, facts: Facts) -> Entry:
     module, statistics = (folder / name for name in _USUAL_OUTPUTS)
     measurement = facts.measurement
     entry = compiled_entry(module, statistics, job.info, model_shapes=facts.model_shapes)
-    return replace(
+    entry = replace(
         with_naming(entry, facts.naming),
         compilation_time_ms=median(measurement.wall_ms),
         measurement=replace(measurement, flags=tuple(as_text(flag.given) for flag in job.flags)),
     )
+    return with_profile(entry, facts.profiles) if facts.profiles else entry
 
 
 def own_weights(entry: Entry, job: Job, folder: Path) -> Naming | None:
@@ -67,6 +72,40 @@ def success(entry: Entry, folder: Path, cached_in: Path | None, out_folder: Path
 def failure(job: Job, message: str, command: str | None = None, log: str | None = None) -> Report:
     problem = Problem(_model_path(job), message, job.info.name, command and as_text(command), log)
     return Report(compilation_statistics=(), problems=(problem,))
+
+
+def compile_failure(
+    job: Job, which: str, outcome: Outcome, command: str, log: str | None, reproducer: str | None
+) -> Report:
+    """`which` names the compiler."""
+    where, spent = outcome.whereabouts, outcome.measurement
+    message = f"{job.info.name}: {_place(outcome)}{which} {outcome.failure}"
+    [problem] = failure(job, message, command, log).problems
+    problem = replace(
+        problem,
+        kernel=where.culprits[0].kernel if where and where.culprits else None,
+        phase=where.phase if where else None,
+        cpu_ms=spent.cpu_ms[-1],
+        peak_rss_bytes=spent.peak_rss_bytes[-1] or None,
+        reproducer=reproducer,
+        advice=None if where else "`collect-stats profile` names the phase and the kernel",
+    )
+    return Report(compilation_statistics=(), problems=(problem,))
+
+
+def _place(outcome: Outcome) -> str:
+    where = outcome.whereabouts
+    if where is None or not (where.phase or where.culprits):
+        return ""
+    places = [f"phase {where.phase}"] if where.phase else []
+    if where.culprits:
+        first, *others = where.culprits
+        places.append(f"{show(first.cpu_ms, 'ms')} into kernel {first.kernel}")
+        if others:
+            shown = ", ".join(each.kernel for each in others[:_MOST_OTHER_KERNELS])
+            more = len(others) - _MOST_OTHER_KERNELS
+            places[-1] += f" (also in {shown}{f' and {more} more' if more > 0 else ''})"
+    return f"in {', '.join(places)}, "
 
 
 def describe(job: Job, error: Exception) -> str:

@@ -19,6 +19,10 @@ class Settings(NamedTuple):
     cache: Cache | None = None
     out_dir: StrPath | None = None
     scheduler: str | None = None
+    memory_limit: int | None = None
+    watched: bool = False  # As by `profile`.
+    reproducers: StrPath | None = None
+    slowest: int = 0  # How many kernels of a module that compiles go to `reproducers`.
 
     @property
     def compilers(self) -> list[StrPath | None]:

@@ -35,6 +35,7 @@ class KernelTime(msgspec.Struct, frozen=True, gc=False):
     dispatches: Count | None = None  # How many use it.
     estimated: bool = False
     reproducer: str | None = None  # The command that compiles it alone, if one was asked for.
+    executable: str | None = None  # The `hal.executable` that holds it.
     cpu_ms_samples: tuple[Count, ...] = ()  # As a stretch's.
 
 

@@ -236,6 +236,8 @@ class Problem(msgspec.Struct, frozen=True, omit_defaults=True):
     phase: str | None = None
     cpu_ms: Count | None = None
     peak_rss_bytes: Count | None = None
+    reproducer: str | None = None  # The command that compiles `kernel` alone.
+    advice: str | None = None
 
 
 class Report(msgspec.Struct, frozen=True, kw_only=True):

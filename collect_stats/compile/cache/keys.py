@@ -73,6 +73,11 @@ def compile_key(
     )
 
 
+def watched_key(key: str) -> str:
+    """The key of the same compile under `profile`, whose times are not those of `run`."""
+    return digest_of(["watched", key])
+
+
 def absolute_objects(source: Source) -> list[str]:
     """The others can only be found in a folder that a flag names."""
     return [path for path in source.objects if os.path.isabs(path) and os.path.isfile(path)]

@@ -14,11 +14,20 @@ from typing import NamedTuple
 
 from collect_stats.compile.scratch import require_posix
 from collect_stats.errors import CollectStatsError
+from collect_stats.model.quantities import show
 
 POLL_SECONDS = 0.05
 _SUPERVISOR = str(Path(__file__).with_name("supervisor.py"))
 _LOG_BYTES_SEARCHED = 1 << 20
 _LONGEST_DIAGNOSTIC = 400
+
+
+class Watch(NamedTuple):
+    """`ticks` gets the times at which the file `growing` and the folder `phases` grew."""
+
+    ticks: Path
+    growing: Path
+    phases: Path
 
 
 class Command(NamedTuple):
@@ -27,6 +36,7 @@ class Command(NamedTuple):
     argv: Sequence[str]
     log: Path
     folder: Path = Path()
+    watch: Watch | None = None
 
 
 class Sample(NamedTuple):
@@ -40,6 +50,8 @@ class Sample(NamedTuple):
 class Finished(NamedTuple):
     failure: str | None
     sample: Sample
+    code: int = 0
+    was_stopped: bool = False  # By a limit.
 
 
 def run_in_turns(
@@ -47,12 +59,14 @@ def run_in_turns(
     stop: threading.Event,
     timeout: float | None = None,
     env: Mapping[str, str] | None = None,
+    memory_limit: int | None = None,
 ) -> list[Finished]:
     """Raises CancelledError once `stop` is set. Each command's times cover only its own turns."""
     require_posix()
-    argv = [sys.executable, "-I", "-S", _SUPERVISOR, str(timeout or 0)]
+    argv = [sys.executable, "-I", "-S", _SUPERVISOR, str(timeout or 0), str(memory_limit or 0)]
     for command in commands:
-        words = [os.path.abspath(command.folder), os.path.abspath(command.log), *command.argv]
+        watch = map(os.path.abspath, command.watch) if command.watch else ("", "", "")
+        words = [*map(os.path.abspath, (command.folder, command.log)), *watch, *command.argv]
         argv += [str(len(words)), *words]
     pipe = subprocess.PIPE
     with subprocess.Popen(
@@ -71,13 +85,17 @@ def run_in_turns(
         raise CollectStatsError(f"the process that watched {commands[0].argv[0]} failed: {cause}")
     finished = []
     for command, (ending, code, *costs) in zip(commands, rows, strict=True):
-        failure = _failure(int(code), command.log) if int(code) else None
-        failure = f"timed out after {timeout:g} s" if ending == "timeout" else failure
-        finished.append(Finished(failure, Sample(*map(int, costs))))
+        sample, stopped = Sample(*map(int, costs)), None
+        if ending == "timeout":
+            stopped = f"timed out after {timeout:g} s"
+        elif memory_limit and sample.peak_rss_bytes > memory_limit:  # Also between two samples.
+            stopped = f"went over the memory limit of {show(memory_limit)}"
+        failure = stopped or (failure_in(command.log, int(code)) if int(code) else None)
+        finished.append(Finished(failure, sample, int(code), stopped is not None))
     return finished
 
 
-def _failure(code: int, log: Path) -> str:
+def failure_in(log: Path, code: int) -> str:
     # A shell passes a signal on as 128 + N, and pip's wrapper as 256 - N.
     number = -code if code < 0 else code - 128 if 128 < code < 160 else 256 - code
     if number == signal.SIGKILL:

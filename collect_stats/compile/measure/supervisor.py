@@ -1,4 +1,6 @@
-"""Runs commands and prints what each cost: `supervisor.py TIMEOUT (COUNT FOLDER LOG ARGV...)...`
+"""Runs commands and prints what each cost.
+
+    supervisor.py TIMEOUT MEMORY_LIMIT (COUNT FOLDER LOG TICKS GROWING PHASES ARGV...)...
 
 It is a process of its own for two reasons. Linux starts a child's peak memory at its parent's,
 so the parent must be small. And when standard input closes, which happens however the caller
@@ -6,8 +8,13 @@ dies, there is still someone to kill each command's whole process group.
 
 Several commands take turns, each stopped while another runs. A machine's speed drifts from one
 second to the next, and only turns this short let two compiles see the same machine.
+
+A command with a TICKS file is watched: every few milliseconds that file gets its CPU clock, the
+size of the file GROWING and the number of files in the folder PHASES. What the command wrote can
+then be dated afterwards, and it never waits for a reader.
 """
 
+import fcntl
 import os
 import select
 import signal
@@ -15,12 +22,17 @@ import sys
 import time
 
 _TURN_SECONDS = 0.02
+_TICK_SECONDS = 0.004  # Linux updates the clock of another process about this often.
 _DYING_SECONDS = 0.25
+_PIPE_BYTES = 1 << 20
 
 
-def _tree_bytes(root: int) -> int:
-    """Private memory summed over the process tree, plus shared files once. 0 without /proc."""
-    private = shared = 0
+def _tree(root: int) -> tuple[list[int], int]:
+    """Its processes, parents first, and their private memory plus shared files once.
+
+    Without /proc there are none.
+    """
+    pids, private, shared = [], 0, 0
     waiting = [(str(root), "")]
     while waiting:
         pid, parent_size = waiting.pop()
@@ -32,10 +44,74 @@ def _tree_bytes(root: int) -> int:
                     waiting += [(child, size) for child in file.read().split()]
         except (OSError, ValueError):
             continue
+        pids.append(int(pid))
         if size != parent_size:  # Between fork and exec a child shows its parent's memory.
             private += int(resident) - int(mapped)
             shared = max(shared, int(mapped))
-    return (private + shared) * os.sysconf("SC_PAGE_SIZE")
+    return pids, (private + shared) * os.sysconf("SC_PAGE_SIZE")
+
+
+def _cpu_seconds(pids: list[int]) -> float:
+    """Of these processes, and of the children that they have waited for."""
+    seconds = 0.0
+    for pid in pids:
+        try:
+            with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
+                user, system = file.read(4096).rpartition(b")")[2].split()[13:15]
+            own = time.clock_gettime(~pid << 3 | 2)  # The id that clock_getcpuclockid gives.
+        except (OSError, ValueError):
+            continue
+        seconds += own + (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+    return seconds
+
+
+class _Watch:
+    def __init__(self, ticks: str, growing: str, phases: str) -> None:
+        self._growing, self._phases = growing, phases
+        self._has_cpu_clock = sys.platform == "linux" and _cpu_seconds([os.getpid()]) > 0
+        self._ticks = os.open(ticks, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666)
+        os.write(self._ticks, b"cpu\n" if self._has_cpu_clock else b"wall\n")
+        self._seen, self._clock = (0, 0), 0.0
+        self._pipe = self._log = -1
+
+    def relay_to(self, log: int) -> int:
+        """A pipe for the command to write to, which is emptied into `log` at each tick.
+
+        LLVM writes a few bytes at a time. That costs it much more on a file, or on a pipe whose
+        reader wakes for each write.
+        """
+        (self._pipe, inlet), self._log = os.pipe(), os.dup(log)
+        os.set_blocking(self._pipe, False)
+        try:
+            fcntl.fcntl(inlet, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+        except (AttributeError, OSError):
+            return inlet  # With a small pipe the command waits more, but uses no more CPU time.
+        return inlet
+
+    def drain(self) -> None:
+        try:
+            output = os.read(self._pipe, _PIPE_BYTES)
+        except BlockingIOError:
+            return
+        while output:
+            output = output[os.write(self._log, output) :]
+
+    def tick(self, pids: list[int], wall_seconds: float) -> None:
+        try:
+            count = len(os.listdir(self._phases))
+        except OSError:
+            count = 0
+        self.drain()
+        try:
+            size = os.stat(self._growing).st_size
+            # A phase that ends between the two looks would put them out of order.
+            if (size, count) == self._seen or count != len(os.listdir(self._phases)):
+                return
+        except OSError:
+            return
+        self._seen = size, count
+        self._clock = max(self._clock, _cpu_seconds(pids) if self._has_cpu_clock else wall_seconds)
+        os.write(self._ticks, b"%d %d %d\n" % (round(1000 * self._clock), size, count))
 
 
 def _signal_group(group: int, number: int) -> bool:
@@ -48,9 +124,14 @@ def _signal_group(group: int, number: int) -> bool:
 
 
 class _Child:
-    def __init__(self, folder: str, log: str, *argv: str) -> None:
+    def __init__(
+        self, folder: str, log: str, ticks: str, growing: str, phases: str, *argv: str
+    ) -> None:
         self._folder, self._log, self._argv = folder, log, argv
-        self._pid = self._peak = 0
+        self._watch = _Watch(ticks, growing, phases) if ticks else None
+        self._pids: list[int] = []
+        self._pid = self.peak = 0
+        self.nap_seconds = _TICK_SECONDS if ticks else _TURN_SECONDS
         self.seconds = 0.0  # Of its own turns.
         self.result = ""
 
@@ -59,9 +140,10 @@ class _Child:
             _signal_group(self._pid, signal.SIGCONT)
             return
         with open(self._log, "w", errors="replace") as log:
+            output = self._watch.relay_to(log.fileno()) if self._watch else log.fileno()
             streams = [
                 (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
-                *((os.POSIX_SPAWN_DUP2, log.fileno(), stream) for stream in (1, 2)),
+                *((os.POSIX_SPAWN_DUP2, output, stream) for stream in (1, 2)),
             ]
             try:
                 os.chdir(self._folder)
@@ -81,7 +163,12 @@ class _Child:
         _signal_group(self._pid, signal.SIGSTOP)
 
     def sample(self) -> None:
-        self._peak = max(self._peak, _tree_bytes(self._pid))
+        self._pids, size = _tree(self._pid)
+        self.peak = max(self.peak, size)
+
+    def tick(self) -> None:
+        if self._watch and not self.result:
+            self._watch.tick(self._pids or [self._pid], self.seconds)
 
     def kill(self, ending: str) -> None:
         if self._pid and not self.result:
@@ -96,8 +183,10 @@ class _Child:
         deadline = time.monotonic() + _DYING_SECONDS
         while _signal_group(self._pid, signal.SIGKILL) and time.monotonic() < deadline:
             time.sleep(0.005)
+        if self._watch:
+            self._watch.drain()
         cpu_ms = round(1000 * (usage.ru_utime + usage.ru_stime))
-        peak = max(self._peak, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+        peak = max(self.peak, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
         code = os.waitstatus_to_exitcode(status)
         self.result = f"{ending} {code} {cpu_ms} {round(1000 * self.seconds)} {peak}"
 
@@ -107,18 +196,19 @@ def _take_turn(child: _Child, wakeups: int) -> bool:
     start, before = time.monotonic(), child.seconds
     child.go()
     while not child.result and (left := start + _TURN_SECONDS - time.monotonic()) > 0:
-        ready = select.select([0, wakeups], [], [], left)[0]
+        ready = select.select([0, wakeups], [], [], min(left, child.nap_seconds))[0]
         if 0 in ready or (ready and set(os.read(wakeups, 64)) - {signal.SIGCHLD}):
             return False
         child.seconds = before + time.monotonic() - start
         child.reap()
+        child.tick()
     if not child.result:
         child.sample()
         child.seconds = before + time.monotonic() - start
     return True
 
 
-def _supervise(timeout: float, children: list[_Child]) -> None:
+def _supervise(timeout: float, memory_limit: int, children: list[_Child]) -> None:
     wakeups, wake = os.pipe()
     os.set_blocking(wake, False)
     signal.set_wakeup_fd(wake)
@@ -129,6 +219,8 @@ def _supervise(timeout: float, children: list[_Child]) -> None:
         while waiting and _take_turn(child := waiting.pop(0), wakeups):
             if 0 < timeout < child.seconds:
                 child.kill("timeout")
+            if 0 < memory_limit < child.peak:
+                child.kill("memory")
             if not child.result:
                 if waiting:
                     child.pause()
@@ -138,13 +230,13 @@ def _supervise(timeout: float, children: list[_Child]) -> None:
             child.kill("stopped")
 
 
-def _main(timeout: str, *words: str) -> None:
+def _main(timeout: str, memory_limit: str, *words: str) -> None:
     children = []
     while words:
         end = 1 + int(words[0])
         children.append(_Child(*words[1:end]))
         words = words[end:]
-    _supervise(float(timeout), children)
+    _supervise(float(timeout), int(memory_limit), children)
     os.write(1, "\n".join(child.result for child in children).encode())
 
 

@@ -1,9 +1,6 @@
 """Compiles a task in a scratch folder and measures it. The same code runs here and on workers."""
 
-import contextlib
-import os
 import platform
-import tempfile
 import threading
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,25 +8,13 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from benchmark_defs.paths import MODULE_DIR_VARIABLE, MODULE_FILENAME, STATISTICS_FLAGS
-from collect_stats.compile.cache.surroundings import TOOLCHAIN_VARIABLE
-from collect_stats.compile.compiler import Compiler
-from collect_stats.compile.flags import bare_name
-from collect_stats.compile.measure.process import Command, Finished, Sample, run_in_turns
-from collect_stats.compile.measure.staging import staged
-from collect_stats.model.report import Measurement, PassTime
+from collect_stats.compile.measure.invocation import Bounds, Invocation, Placed, compile_in_turns
+from collect_stats.compile.measure.process import Finished, Sample
+from collect_stats.compile.profiling.failures import Whereabouts
+from collect_stats.compile.profiling.watcher import Watcher
+from collect_stats.model.profile import Profile
+from collect_stats.model.report import Measurement
 from collect_stats.read.compiler.pass_timing import TIMING_FLAGS, slowest_passes
-
-
-class Invocation(msgspec.Struct, frozen=True):
-    """`inputs` holds the file behind each relative path that `model` and `flags` use."""
-
-    compiler: Compiler
-    model: str
-    flags: tuple[str, ...]
-    inputs: dict[str, str]
-    folders: tuple[str, ...]  # That must be there, though no input may be in them.
-    programs: tuple[str, ...]  # That the flags name, to be found on PATH.
 
 
 class Task(msgspec.Struct, frozen=True):
@@ -39,6 +24,8 @@ class Task(msgspec.Struct, frozen=True):
     repeat: int
     timeout: float | None
     passes: bool
+    memory_limit: int | None = None
+    watched: bool = False
 
 
 class Outcome(msgspec.Struct, frozen=True):
@@ -48,6 +35,8 @@ class Outcome(msgspec.Struct, frozen=True):
     failure: str | None = None
     warning: str | None = None
     worker_surroundings: str | None = None  # Their digest, if a cluster did the work.
+    profiles: tuple[Profile, ...] = ()  # If it was watched, one for each repeat.
+    whereabouts: Whereabouts | None = None  # If it was watched, and failed.
 
 
 def side_folder(scratch: Path, index: int) -> Path:
@@ -59,76 +48,69 @@ def side_log(scratch: Path, index: int) -> Path:
     return scratch / f"side-{index}.log"
 
 
+def side_phases(scratch: Path, index: int) -> Path:
+    """Holds the IR after each phase of a watched compile."""
+    return scratch / f"side-{index}.phases"
+
+
 def first_samples(measurement: Measurement, count: int) -> Measurement:
     samples = {name: getattr(measurement, name)[:count] for name in Sample._fields}
     return replace(measurement, **samples)
 
 
 def measure(task: Task, scratch: Path, stop: threading.Event) -> list[Outcome]:
-    runs: list[list[Finished]] = [[] for _ in task.sides]
-    order = list(range(len(task.sides)))
+    bounds = Bounds(stop, task.timeout, task.memory_limit)
+    sides = [
+        Placed(side, side_folder(scratch, index), side_log(scratch, index))
+        for index, side in enumerate(task.sides)
+    ]
+    watchers = [
+        Watcher(side, side_phases(scratch, index), bounds) if task.watched else None
+        for index, side in enumerate(sides)
+    ]
+    runs: list[list[Finished]] = [[] for _ in sides]
+    order = list(zip(sides, watchers, runs, strict=True))
     for _ in range(task.repeat):
-        alive = [index for index in order if not any(run.failure for run in runs[index])]
-        placed = [(task.sides[i], side_folder(scratch, i), side_log(scratch, i)) for i in alive]
-        for index, finished in zip(alive, _compile(placed, (), task.timeout, stop), strict=True):
-            runs[index].append(finished)
+        alive = [each for each in order if not any(run.failure for run in each[2])]
+        placed = [watcher.prepared() if watcher else side for side, watcher, _ in alive]
+        results = compile_in_turns(placed, bounds)
+        for (_, watcher, own), finished in zip(alive, results, strict=True):
+            own.append(watcher.take(finished) if watcher else finished)
         order.reverse()  # Neither side always goes first.
 
     outcomes = []
-    for side, own in zip(task.sides, runs, strict=True):
-        failure, passes, warning = own[-1].failure, None, None
-        if task.passes and not failure:
-            passes, warning = _passes(side, scratch, task.timeout, stop)
-        samples = {name: tuple(getattr(run.sample, name) for run in own) for name in Sample._fields}
-        measurement = Measurement(
-            compiler_version=side.compiler.version, host=platform.node() or None, passes=passes
-        )
-        outcomes.append(Outcome(replace(measurement, **samples), failure, warning))
+    for side, watcher, own in zip(task.sides, watchers, runs, strict=True):
+        outcome = Outcome(_measurement(side, own), own[-1].failure)
+        if watcher:
+            outcome = _with_profiles(outcome, watcher, own[-1], passes=task.passes)
+        elif task.passes and not outcome.failure:
+            outcome = _with_passes(outcome, side, scratch, bounds)
+        outcomes.append(outcome)
     return outcomes
 
 
-def _compile(
-    sides: Sequence[tuple[Invocation, Path, Path]],
-    more_flags: Sequence[str],
-    timeout: float | None,
-    stop: threading.Event,
-) -> list[Finished]:
-    """Each invocation comes with its folder and its log."""
-    if not sides:
-        return []
-    commands = []
-    with contextlib.ExitStack() as stack:
-        for side, folder, log in sides:
-            # The input's spelling is stored in the module, so every input goes by a relative name.
-            stack.enter_context(staged(folder, side.model, side.inputs, side.folders))
-            flags = [*side.flags, *STATISTICS_FLAGS, *more_flags, "-o", MODULE_FILENAME]
-            flags = [flag.replace(MODULE_DIR_VARIABLE, ".") for flag in flags]
-            argv = [side.compiler.executable, bare_name(side.model), *flags]
-            commands.append(Command(argv, log, folder))
-        temporary = stack.enter_context(tempfile.TemporaryDirectory(dir=folder.parent))
-        results = run_in_turns(commands, stop, timeout, _environment(temporary))
-    for index, (_, folder, _) in enumerate(sides):
-        if not results[index].failure and not (folder / MODULE_FILENAME).is_file():
-            results[index] = results[index]._replace(failure="ended well, but wrote no module")
-    return results
+def _measurement(side: Invocation, runs: Sequence[Finished]) -> Measurement:
+    samples = {name: tuple(getattr(run.sample, name) for run in runs) for name in Sample._fields}
+    known = Measurement(compiler_version=side.compiler.version, host=platform.node() or None)
+    return replace(known, **samples)
 
 
-def _environment(temporary: str) -> dict[str, str]:
-    """Ours, with relative paths that still lead somewhere, and nothing left by a killed linker."""
-    search_path = os.pathsep.join(map(os.path.abspath, os.get_exec_path()))
-    paths = {
-        name: os.path.abspath(value)
-        for name, value in os.environ.items()
-        if TOOLCHAIN_VARIABLE.fullmatch(name) and "/" in value and os.path.exists(value)
-    }
-    return os.environ | paths | {"PATH": search_path, "TMPDIR": temporary}
+def _with_profiles(outcome: Outcome, watcher: Watcher, last: Finished, *, passes: bool) -> Outcome:
+    if last.failure:
+        return replace(outcome, whereabouts=watcher.whereabouts(last))
+    if failure := watcher.restore_outputs():
+        return replace(outcome, failure=failure, whereabouts=Whereabouts())
+    profiles, warning = watcher.profiles(), None
+    if passes:
+        profiles, warning = watcher.with_passes(profiles)
+    return replace(outcome, profiles=profiles, warning=warning)
 
 
-def _passes(
-    side: Invocation, scratch: Path, timeout: float | None, stop: threading.Event
-) -> tuple[tuple[PassTime, ...] | None, str | None]:
+def _with_passes(outcome: Outcome, side: Invocation, scratch: Path, bounds: Bounds) -> Outcome:
     log = scratch / "timing.log"
-    [finished] = _compile([(side, scratch / "timing", log)], TIMING_FLAGS, timeout, stop)
+    [finished] = compile_in_turns([Placed(side, scratch / "timing", log, TIMING_FLAGS)], bounds)
     passes = None if finished.failure else slowest_passes(log.read_text(errors="replace"))
+    if passes:
+        return replace(outcome, measurement=replace(outcome.measurement, passes=passes))
     cause = finished.failure or "printed no timing as JSON"
-    return passes, None if passes else f"no pass times: with --mlir-timing the compiler {cause}"
+    return replace(outcome, warning=f"no pass times: with --mlir-timing the compiler {cause}")

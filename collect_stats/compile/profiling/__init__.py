@@ -1,0 +1,1 @@
+"""Watching a compile from outside, to tell which phase and which kernel its time goes to."""
