@@ -9,6 +9,7 @@ from collect_stats.analyse.kernel_matching import as_record, match_kernels
 from collect_stats.analyse.lineage import lineage_notes
 from collect_stats.analyse.metric_changes import metric_changes
 from collect_stats.analyse.resource_changes import resource_changes
+from collect_stats.analyse.time_changes import time_changes
 from collect_stats.analyse.verdicts import judge
 from collect_stats.analyse.weight_changes import weight_changes
 from collect_stats.model.diff import Diff, ModuleDiff, Side, Status
@@ -120,8 +121,12 @@ def _compare_entries(
     outside = explain_outside(base, new, kernels or ())
     weights = weight_changes(base.weights, new.weights)
     resources = resource_changes(kernels or ())
+    profile = None
+    if base.profile and new.profile:
+        profile = time_changes(base.profile, new.profile, kernels or ())
     changed = (
         bool(resources or explanation or outside or weights)
+        or (profile is not None and profile.has_findings)
         or any(match != "exact" for _, _, match in kernels or ())
         or any(
             change.verdict in ("regressed", "improved") if METRICS[name].noisy else change.change
@@ -138,6 +143,7 @@ def _compare_entries(
         explanation,
         outside_explanation=outside,
         resource_changes=resources,
+        profile=profile,
         ships_more=base.ships_otherwise or new.ships_otherwise,
         weights=weights,
     )
@@ -197,6 +203,7 @@ def _notes(base: Report, new: Report, pairs: Sequence[tuple[Entry, Entry]]) -> I
         yield "One side is from before parameters and libraries were counted, so they are left out."
     if any(bool(a.weights) != bool(b.weights) for a, b in pairs):
         yield "Only one side has named weights, so none are compared. Give each side its source."
+    yield from _profile_notes(pairs)
     measured = [(a.measurement, b.measurement) for a, b in pairs if a.measurement and b.measurement]
     if any(a.host != b.host for a, b in measured):
         yield "Times were measured on different hosts."
@@ -208,3 +215,15 @@ def _notes(base: Report, new: Report, pairs: Sequence[tuple[Entry, Entry]]) -> I
         for problem in report.problems:
             if not problem.name:
                 yield f"In {side}, {problem.path}: {problem.message}"
+
+
+def _profile_notes(pairs: Sequence[tuple[Entry, Entry]]) -> Iterator[str]:
+    if any((a.profile is None) != (b.profile is None) for a, b in pairs):
+        yield (
+            "Only one side is a profile. A profile compiles on one thread, so the times are not "
+            "comparable."
+        )
+    for side, ours in (("base", 0), ("new", 1)):
+        profiles = [pair[ours].profile for pair in pairs if pair[1 - ours].profile]
+        notes = (note for profile in filter(None, profiles) for note in profile.notes)
+        yield from (f"In {side}: {note}" for note in dict.fromkeys(notes))

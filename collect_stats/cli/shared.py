@@ -27,6 +27,8 @@ def report_view(
     if by and tree:
         raise click.UsageError("--by and --tree show the same bytes in two ways; choose one")
     entries = report.compilation_statistics
+    if report.has_profiles and not by and not tree:
+        return ReportView(report, top=top)
     is_single = len(entries) == 1 and entries[0].tree is not None
     is_asked = bool(by) or tree or top is not None
     if not is_asked and (not is_single or report.advice is not None or report.breakdown):

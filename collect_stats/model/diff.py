@@ -7,6 +7,7 @@ import msgspec
 from collect_stats.model.budget import Check
 from collect_stats.model.metrics import FILE_BYTES, SHIPPED_BYTES
 from collect_stats.model.parts import Resources
+from collect_stats.model.profile import SourceLine
 from collect_stats.model.threshold import Threshold
 from collect_stats.model.weights import WeightChange
 
@@ -62,6 +63,41 @@ class ResourceChange(msgspec.Struct, frozen=True, gc=False):
     began_to_spill: bool
 
 
+class TimeDelta(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
+    """A phase, a kernel, or work that is no kernel's. A `finding` is a change past noise."""
+
+    name: str
+    base_ms: int | None
+    new_ms: int | None
+    change_ms: int
+    finding: bool
+    estimated: bool
+    # The rest are a kernel's.
+    base_name: str | None = None
+    match: Match | None = None
+    target: str | None = None
+    source: SourceLine | None = None
+
+
+class ProfileChange(msgspec.Struct, frozen=True):
+    """`phases` add up to the change, and so do `kernels` and `outside_kernels` together.
+
+    Findings come first. A split that either side lacks is null.
+    """
+
+    base_ms: int
+    new_ms: int
+    change_ms: int
+    phases: tuple[TimeDelta, ...] | None
+    kernels: tuple[TimeDelta, ...] | None
+    outside_kernels: tuple[TimeDelta, ...] | None
+
+    @property
+    def has_findings(self) -> bool:
+        splits = (self.phases, self.kernels, self.outside_kernels)
+        return any(delta.finding for deltas in splits for delta in deltas or ())
+
+
 class ModuleDiff(msgspec.Struct, frozen=True):
     name: str
     status: Status
@@ -75,6 +111,7 @@ class ModuleDiff(msgspec.Struct, frozen=True):
     ships_more: bool = False  # On some side, it has parameters or a library.
     weights: tuple[WeightChange, ...] | None = None  # Only those that changed.
     resource_changes: tuple[ResourceChange, ...] = ()
+    profile: ProfileChange | None = None  # If both sides are profiles.
 
     @property
     def began_to_spill(self) -> int:

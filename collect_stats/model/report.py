@@ -255,6 +255,10 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     budgets: Check | None = None
 
     @property
+    def has_profiles(self) -> bool:
+        return any(entry.profile for entry in self.compilation_statistics)
+
+    @property
     def compiler_versions(self) -> tuple[str, ...]:
         measurements = filter(None, (entry.measurement for entry in self.compilation_statistics))
         return tuple(sorted({m.compiler_version for m in measurements if m.compiler_version}))

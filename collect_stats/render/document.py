@@ -15,7 +15,10 @@ class Column(NamedTuple):
 
 
 class TableRow(NamedTuple):
-    """`name` is the subject, `remark` a few words after it, and `details` sentences beneath."""
+    """`name` is the subject, `remark` a few words after it, and `details` sentences beneath.
+
+    A `command` stands beneath those, to be pasted, and so is never wrapped or shortened.
+    """
 
     name: str
     cells: Sequence[str] = ()
@@ -23,6 +26,7 @@ class TableRow(NamedTuple):
     tone: Tone | None = None
     remark: str = ""
     details: Sequence[str] = ()
+    command: str = ""
 
 
 class Table(NamedTuple):

@@ -59,7 +59,10 @@ def _cells(table: Table, row: TableRow, has_remarks: bool) -> list[str]:
         cells.append(_prose(row.remark))
     if row.tone in ("bad", "strong"):
         cells = [f"**{cell}**" if cell.strip("-") else cell for cell in cells]
-    return ["<br>".join([name, *map(_prose, row.details)]), *cells]
+    lines = [name, *map(_prose, row.details)]
+    if row.command:
+        lines.append(_code(printable(row.command)))
+    return ["<br>".join(lines), *cells]
 
 
 def _lines(table: Table, most_rows: int) -> list[str]:

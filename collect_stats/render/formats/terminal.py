@@ -69,6 +69,8 @@ def _table_lines(table: Table, style: Style) -> Iterator[_StyledLine]:
         yield text, row.tone
         for detail in row.details:
             yield from ((text, None) for text in _wrap(detail, style, 2 * _SPACING))
+        if row.command:
+            yield 2 * _SPACING + printable(row.command), None
     for note in (key, table.footnote):
         yield from ((text, None) for text in _wrap(note, style))
 

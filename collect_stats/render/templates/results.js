@@ -100,7 +100,8 @@ function timelineCharts({ sound, slices, labels, count }) {
   drawLanes(chart, shown, 1 + largest(slices.map((slice) => slice.lane)), end);
 }
 
-const KINDS = { report: reportCharts, diff: diffCharts, history: historyCharts, timeline: timelineCharts };
+const KINDS = { report: reportCharts, diff: diffCharts, history: historyCharts, timeline: timelineCharts,
+  profile: profileCharts, time_change: timeChangeCharts };
 const DATA = JSON.parse(byId("data").textContent);
 
 function drawCharts() {

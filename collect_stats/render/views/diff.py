@@ -14,6 +14,7 @@ from collect_stats.render.view import Cell, View, without_null
 from collect_stats.render.views.check import with_budgets
 from collect_stats.render.views.diff_headline import headline
 from collect_stats.render.views.diff_metrics import table_of_one, tables_by_verdict
+from collect_stats.render.views.profile_changes import time_tables
 from collect_stats.render.views.resource_tables import resource_change_table
 from collect_stats.render.views.size_tables import UPPER_BOUND_NOTE
 from collect_stats.render.views.weight_tables import changes_table
@@ -51,6 +52,7 @@ class DiffView(View):
         else:
             regressed, *others = tables_by_verdict(compared, label)
             tables = [regressed, _one_sided_table(diff, label), *others]
+        tables[:0] = self._time_tables(label, most_explained)
         for each in compared:
             if each.began_to_spill:
                 tables.append(resource_change_table(each, label(each.name), self._top))
@@ -74,6 +76,17 @@ class DiffView(View):
             notes.append(f"--top 0 explains the size of {plural(more, 'more module')}.")
         document = Document(headline(diff, label), notes, tables, _tone(diff))
         return with_budgets(document, diff.budgets, full_names)
+
+    def _time_tables(self, label: Callable[[str], str], most_explained: int | None) -> list[Table]:
+        """The module whose time changed most comes first, and only its tables are open."""
+        timed = [(abs(m.profile.change_ms), m) for m in self._diff.compared if m.profile]
+        timed.sort(key=lambda each: -each[0])
+        groups = filter(None, (time_tables(m, label(m.name), self._top) for _, m in timed))
+        return [
+            table._replace(folded=place > 0)
+            for place, tables in enumerate(list(groups)[:most_explained])
+            for table in tables
+        ]
 
     def _explanation(self, module: ModuleDiff, label: str) -> Table:
         size, pairs = module.size, module.kernels or ()
@@ -125,7 +138,14 @@ class DiffView(View):
             for module in self._diff.modules
             if module.status not in ("unchanged", "failed") and (size := module.size)
         ]
-        return self._document(True, None), {"diff": modules} if modules else {}
+        label = labeller((module.name for module in self._diff.modules), full_names=False)
+        times = [
+            {"name": module.name, "label": label(module.name), "change": module.profile}
+            for module in self._diff.modules
+            if module.profile
+        ]
+        charts = {"time_change": times, "diff": modules}
+        return self._document(True, None), {kind: own for kind, own in charts.items() if own}
 
 
 def _tone(diff: Diff) -> Tone:

@@ -7,6 +7,7 @@ from collect_stats.model.diff import Diff, ModuleDiff
 from collect_stats.model.metrics import IN_READING_ORDER, SHIPPED_BYTES, percent_change
 from collect_stats.model.quantities import plural, show, show_percent
 from collect_stats.render.views.diff_metrics import is_unsure, telling_changes
+from collect_stats.render.views.profile_changes import time_sentence
 
 
 def headline(diff: Diff, label: Callable[[str], str]) -> str:
@@ -26,7 +27,7 @@ def headline(diff: Diff, label: Callable[[str], str]) -> str:
     unsure = {k for m in compared for k, change in telling_changes(m).items() if is_unsure(change)}
     if unsure:
         clauses.append(f"too noisy to judge: {_titles(unsure)}")
-    return "; ".join(clauses)
+    return ". ".join(filter(None, [time_sentence(compared, label), "; ".join(clauses)]))
 
 
 def _total_and_verdict(diff: Diff, label: Callable[[str], str]) -> str:

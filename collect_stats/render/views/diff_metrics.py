@@ -10,6 +10,7 @@ from collect_stats.model.metrics import (
     FILE_BYTES,
     IN_READING_ORDER,
     METRICS,
+    PROFILE_CPU_TIME,
     SHIPPED_BYTES,
     WALL_TIME,
 )
@@ -75,7 +76,11 @@ def _is_worth_a_row(key: str, change: MetricChange, *, alone: bool) -> bool:
     metric = METRICS[key]
     if change.change is None:
         return alone and (metric.in_trends or (change.new is None and metric.threshold.is_set))
-    if key == CPU_TIME.key or _standing(change) in (_REGRESSED, _IMPROVED, _UNSURE):
+    if metric in (CPU_TIME, PROFILE_CPU_TIME) or _standing(change) in (
+        _REGRESSED,
+        _IMPROVED,
+        _UNSURE,
+    ):
         return True
     if metric.noisy:
         return alone

@@ -9,7 +9,7 @@ from collect_stats.model.breakdown import Breakdown, Row
 from collect_stats.model.report import Report
 from collect_stats.render.document import Document
 from collect_stats.render.view import Cell, View, without_null
-from collect_stats.render.views import report_records
+from collect_stats.render.views import profile_records, report_records
 
 
 class ReportView(View):
@@ -43,6 +43,8 @@ class ReportView(View):
         elif self._rows is Row and report.breakdown:
             yield Row.__struct_fields__
             yield from map(msgspec.structs.astuple, report.breakdown.rows)
+        elif report.has_profiles and self._top is not None:
+            yield from profile_records.part_records(report, self._top)
         else:
             yield from report_records.records(report)
 

@@ -13,12 +13,20 @@ from collect_stats.model.metrics import (
 )
 from collect_stats.model.quantities import plural, show
 from collect_stats.model.report import Entry, Report
-from collect_stats.render.document import Document, Table, TableRow
+from collect_stats.render.document import Document, Table
 from collect_stats.render.labels import labeller, short_commit
 from collect_stats.render.views import size_tables
 from collect_stats.render.views.advice_tables import advice_tables
 from collect_stats.render.views.check import with_budgets
 from collect_stats.render.views.parameter_tables import parameter_table
+from collect_stats.render.views.problem_table import problem_table
+from collect_stats.render.views.profile_tables import (
+    profile_chart,
+    profile_headline,
+    profile_notes,
+    profile_tables,
+    profiled,
+)
 from collect_stats.render.views.resource_tables import resource_table
 from collect_stats.render.views.shipping_table import shipping_table
 from collect_stats.render.views.size_tables import shown_total
@@ -35,14 +43,19 @@ def document(
     entries, label = report.compilation_statistics, _labeller(report, full_names)
     most = _KERNELS_SHOWN if top is None else top or None
     tables: list[Table] = []
-    if not report.breakdown and len(entries) > 1:
+    if not report.breakdown:
+        tables += profile_tables(profiled(entries, label), most)
+    ships_first = not report.breakdown and len(entries) > 1
+    if ships_first:
         tables.append(shipping_table(entries, label))
     if shown and shown.by != "module":
         tables.append(size_tables.breakdown_table(shown, entries, label))
     elif entries and (report.advice is None or shown):
-        if not tables:
+        if not ships_first:
             tables.append(shipping_table(entries, label))
-        tables += [size_tables.size_table(entries, shown, label), size_tables.target_table(entries)]
+        tables.append(size_tables.size_table(entries, shown, label))
+        if not report.has_profiles:
+            tables.append(size_tables.target_table(entries))
     if not report.breakdown or report.breakdown.by in ("tree", "module"):
         tables.append(parameter_table(entries, label))
     if shown and shown.by in ("tree", "kernel"):
@@ -56,7 +69,8 @@ def document(
 
 def page(report: Report) -> tuple[Document, dict[str, object]]:
     entries, label = report.compilation_statistics, _labeller(report, full_names=False)
-    tables = [size_tables.flat_table(entries), parameter_table(entries, label)]
+    tables = profile_tables(profiled(entries, label), _KERNELS_ON_PAGE)
+    tables += [size_tables.flat_table(entries), parameter_table(entries, label)]
     if report.breakdown:
         tables.append(size_tables.breakdown_table(report.breakdown, entries, label))
     tables.append(resource_table(entries, label, _KERNELS_ON_PAGE))
@@ -70,7 +84,16 @@ def page(report: Report) -> tuple[Document, dict[str, object]]:
         }
         for entry in entries
     ]
-    return _around(tables, report, full_names=True), {"report": modules} if modules else {}
+    charts: dict[str, object] = {}
+    if report.has_profiles:
+        charts["profile"] = [
+            profile_chart(entry.name, label(entry.name), entry.profile)
+            for entry in entries
+            if entry.profile
+        ]
+    if modules and (report.breakdown or not report.has_profiles):
+        charts["report"] = modules
+    return _around(tables, report, full_names=True), charts
 
 
 def _labeller(report: Report, full_names: bool) -> Callable[[str], str]:
@@ -95,6 +118,9 @@ def _around(tables: list[Table], report: Report, full_names: bool) -> Document:
     headline = f"{plural(len(entries), 'module')}, {_total_size(entries)}"
     if entries and (time := total_of(COMPILATION_TIME, entries)) is not None:
         headline += f", {show(time, 'ms')} to compile"
+    profiles = [] if report.breakdown else profiled(entries, label)
+    if profiles:
+        headline = profile_headline(profiles)
     if report.problems:
         headline += f"; {plural(len(report.problems), 'problem')}"
     notes = []
@@ -107,15 +133,12 @@ def _around(tables: list[Table], report: Report, full_names: bool) -> Document:
         for entry in entries
         if entry.module and (host := entry.module.kernels_inside)
     ]
+    notes += profile_notes(profiles)
     notes += weights_note(entries)
     if report.advice == ():
         notes.append("No advice: there is nothing to strip, and nothing stands out.")
-    problems = [
-        TableRow(label(each.name or each.path), tone="bad", details=[each.message])
-        for each in report.problems
-    ]
     everything = [
-        Table("Problems", "input", [], problems),
+        problem_table(report.problems, label),
         *tables,
         *advice_tables(report.advice or (), entries, label),
     ]

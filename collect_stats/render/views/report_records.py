@@ -7,6 +7,7 @@ import msgspec
 from collect_stats.model.metrics import METRICS, values_of
 from collect_stats.model.report import Entry, Report
 from collect_stats.render.view import Cell
+from collect_stats.render.views.profile_records import SUMMARY_COLUMNS, summary_cells
 
 _TARGETS = (
     *("x86_64", "riscv64", "riscv32", "aarch64", "arm32", "wasm32"),
@@ -25,10 +26,11 @@ _COLUMNS = (
 
 
 def records(report: Report) -> Iterator[Sequence[Cell]]:
-    yield _COLUMNS
+    columns = (*_COLUMNS, *SUMMARY_COLUMNS) if report.has_profiles else _COLUMNS
+    yield columns
     for entry in report.compilation_statistics:
         cells = _cells(entry) | {"commit": report.commit, "commit_time": report.commit_time}
-        yield [cells.get(column) for column in _COLUMNS]
+        yield [cells.get(column) for column in columns]
 
 
 def _cells(entry: Entry) -> dict[str, Cell]:
@@ -47,4 +49,6 @@ def _cells(entry: Entry) -> dict[str, Cell]:
         cells |= {"container": module.container, "path": module.path}
     if measured:
         cells |= {key: getattr(measured, key) for key in ("cached", "compiler_version", "host")}
+    if entry.profile:
+        cells |= summary_cells(entry.profile)
     return cells

@@ -33,8 +33,8 @@ def cost_table(entries: Sequence[Entry], label: Callable[[str], str]) -> Table:
     for entry, samples in zip(entries, known, strict=True):
         if wall := samples.get(WALL_TIME.key):
             samples[COMPILATION_TIME.key] = wall
-            if len(wall) > 1:
-                notes.add("Medians of the repeats, \N{PLUS-MINUS SIGN} half of their range.")
+        if any(len(samples.get(metric.key, ())) > 1 for metric in costs):
+            notes.add("Medians of the repeats, \N{PLUS-MINUS SIGN} half of their range.")
         row = TableRow(label(entry.name), [_with_spread(samples.get(m.key), m) for m in costs])
         if entry.measurement and entry.measurement.cached:
             row = row._replace(remark="cached")

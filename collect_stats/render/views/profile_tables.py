@@ -1,0 +1,187 @@
+"""The tables of a profile: the slowest kernels, then the rest of the time, phases and passes."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from collect_stats.model.profile import KernelTime, Profile, SourceLine, Stretch
+from collect_stats.model.quantities import plural, show, show_share
+from collect_stats.model.report import Entry
+from collect_stats.render.document import Column, Table, TableRow
+
+ESTIMATE_NOTE = "~ marks an estimate."
+_NOT_SPLIT = "[not split]"
+_TIME, _SHARE = Column("time"), Column("share", spare=3)
+
+
+class Profiled(NamedTuple):
+    label: str
+    profile: Profile
+
+
+def profiled(entries: Iterable[Entry], label: Callable[[str], str]) -> list[Profiled]:
+    return [Profiled(label(entry.name), entry.profile) for entry in entries if entry.profile]
+
+
+def show_time(cpu_ms: int | None, estimated: bool) -> str:
+    return f"~{show(cpu_ms, 'ms')}" if estimated and cpu_ms is not None else show(cpu_ms, "ms")
+
+
+def show_line(source: SourceLine | None) -> str:
+    """With only the file's name, as in `net.mlir:9`."""
+    if source is None or source.path is None:
+        return ""
+    name = source.path.replace("\\", "/").rpartition("/")[2]
+    return name if source.line is None else f"{name}:{source.line}"
+
+
+def show_source(source: SourceLine | None) -> str:
+    """An ONNX model has nodes, and no lines that its author would know."""
+    return (source and source.node) or show_line(source)
+
+
+def _slowest_first(modules: Sequence[Profiled]) -> list[tuple[str, KernelTime]]:
+    kernels = [(label, kernel) for label, profile in modules for kernel in profile.kernels or ()]
+    return sorted(kernels, key=lambda each: -each[1].cpu_ms)
+
+
+def _whole(modules: Sequence[Profiled]) -> int:
+    return sum(profile.cpu_ms for _, profile in modules)
+
+
+def profile_headline(modules: Sequence[Profiled]) -> str:
+    whole = _whole(modules)
+    subject = modules[0].label if len(modules) == 1 else plural(len(modules), "module")
+    text = f"{subject} took {show(whole, 'ms')} to compile on one thread"
+    if kernels := _slowest_first(modules):
+        slowest = kernels[0][1]
+        share = show_share(slowest.cpu_ms, whole)
+        about = "about " if slowest.estimated else ""
+        if len(kernels) == 1:
+            return f"{text}, {about}{share} of it in the one kernel"
+        text += f", {about}{share} of it in the slowest of {len(kernels):,} kernels"
+    return text
+
+
+def profile_notes(modules: Sequence[Profiled]) -> Iterator[str]:
+    """What all the modules share is said once."""
+    labels: dict[str, list[str]] = {}
+    for label, profile in modules:
+        for note in dict.fromkeys(profile.notes):
+            labels.setdefault(note, []).append(label)
+    for note, own in labels.items():
+        if len(own) == len(modules):
+            yield note
+        else:
+            yield f"{own[0] if len(own) == 1 else plural(len(own), 'module')}: {note}"
+
+
+def profile_tables(modules: Sequence[Profiled], top: int | None) -> list[Table]:
+    """Several modules share the tables. The phases come in the order in which they run."""
+    whole = _whole(modules)
+    outside = _summed(_outside(profile) for _, profile in modules)
+    tables = [_kernel_table(modules, top), _reproducer_table(modules)]
+    if any(profile.kernels is not None for _, profile in modules):
+        outside.sort(key=lambda each: -each.cpu_ms)
+        tables.append(_stretch_table("Outside the kernels", "work", outside, whole))
+    if any(profile.phases for _, profile in modules):
+        phases = _summed(p.phases or [Stretch(_NOT_SPLIT, p.cpu_ms)] for _, p in modules)
+        tables.append(_stretch_table("Phases", "phase", phases, whole))
+    passes = _summed(profile.passes or () for _, profile in modules)
+    passes.sort(key=lambda each: -each.cpu_ms)
+    if top and (rest := passes[top:]):
+        passes[top:] = [_sum(f"[{len(rest):,} more]", rest)]
+    table = _stretch_table("Passes", "pass", passes, sum(each.cpu_ms for each in passes))
+    note = "From a separate run. A pass's time leaves out the passes that it runs."
+    return [*tables, table._replace(footnote=f"{note} {table.footnote}".rstrip(), folded=True)]
+
+
+def _outside(profile: Profile) -> Sequence[Stretch]:
+    if profile.kernels is None:
+        return [Stretch(_NOT_SPLIT, profile.cpu_ms)]
+    return profile.outside_kernels
+
+
+def _sum(name: str, parts: Sequence[Stretch | KernelTime]) -> Stretch:
+    return Stretch(name, sum(each.cpu_ms for each in parts), any(each.estimated for each in parts))
+
+
+def _summed(lists: Iterable[Iterable[Stretch]]) -> list[Stretch]:
+    by_name: dict[str, list[Stretch]] = {}
+    for stretches in lists:
+        for each in stretches:
+            by_name.setdefault(each.name, []).append(each)
+    return [_sum(name, own) for name, own in by_name.items()]
+
+
+def _time_cells(part: Stretch | KernelTime, whole: int) -> list[str]:
+    return [show_time(part.cpu_ms, part.estimated), show_share(part.cpu_ms, whole)]
+
+
+def _stretch_table(title: str, subject: str, stretches: Sequence[Stretch], whole: int) -> Table:
+    rows = [TableRow(each.name, _time_cells(each, whole)) for each in stretches]
+    if len(rows) > 1:
+        total = Stretch("total", sum(each.cpu_ms for each in stretches))
+        rows.append(TableRow(total.name, _time_cells(total, whole), tone="strong"))
+    footnote = ESTIMATE_NOTE if any(each.estimated for each in stretches) else ""
+    return Table(title, subject, [_TIME, Column("share")], rows, footnote=footnote)
+
+
+def _kernel_table(modules: Sequence[Profiled], top: int | None) -> Table:
+    ranked, whole = _slowest_first(modules), _whole(modules)
+    kernels = [kernel for _, kernel in ranked]
+    shown = kernels[:top]
+    several_targets = len({kernel.target for kernel in kernels} - {None}) > 1
+    optional = {
+        Column("uses", spare=2): [show(kernel.dispatches, "count") for kernel in shown],
+        Column("source", "name"): [show_source(kernel.source) or "-" for kernel in shown],
+        Column("operation", "name", spare=1): [
+            (kernel.source and kernel.source.operation) or "-" for kernel in shown
+        ],
+    }
+    if len(modules) > 1:
+        optional[Column("module", "name")] = [label for label, _ in ranked[:top]]
+    elif several_targets:
+        optional[Column("target", "text")] = [kernel.target or "-" for kernel in shown]
+    known = {column: cells for column, cells in optional.items() if set(cells) - {"-"}}
+    rows = [
+        TableRow(kernel.name, [*_time_cells(kernel, whole), show(kernel.bytes), *others])
+        for kernel, *others in zip(shown, *known.values(), strict=True)
+    ]
+    if rest := kernels[len(shown) :]:
+        more = _sum(f"[{len(rest):,} more]", rest)
+        rows.append(TableRow(more.name, _time_cells(more, whole)))
+    if len(rows) > 1:
+        total = _sum("all kernels", kernels)
+        rows.append(TableRow(total.name, _time_cells(total, whole), tone="strong"))
+    footnote = ESTIMATE_NOTE if any(kernel.estimated for kernel in kernels) else ""
+    columns = [_TIME, _SHARE, Column("size"), *known]
+    return Table("Slowest kernels", "kernel", columns, rows, footnote=footnote)
+
+
+def _reproducer_table(modules: Sequence[Profiled]) -> Table:
+    rows = [
+        TableRow(
+            kernel.name,
+            [show_time(kernel.cpu_ms, kernel.estimated)],
+            remark=label if len(modules) > 1 else "",
+            command=kernel.reproducer,
+        )
+        for label, kernel in _slowest_first(modules)
+        if kernel.reproducer
+    ]
+    return Table("Reproducers", "kernel, and the command that compiles it alone", [_TIME], rows)
+
+
+def profile_chart(name: str, label: str, profile: Profile) -> dict[str, object]:
+    """What `profile.js` draws."""
+    kernels = [
+        {
+            "name": kernel.name,
+            "cpu_ms": kernel.cpu_ms,
+            "estimated": kernel.estimated,
+            "bytes": kernel.bytes,
+            "source": show_source(kernel.source),
+        }
+        for kernel in profile.kernels or ()
+    ]
+    return {"name": name, "label": label, "kernels": kernels, "phases": profile.phases or ()}
