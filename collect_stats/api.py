@@ -43,7 +43,10 @@ def read_module(path: StrPath) -> Module:
 def collect_build(build_dir: StrPath, *, commit: str | None = None, detail: bool = True) -> Report:
     """What `collect-stats collect` reports. Unreadable inputs are in the report's `problems`."""
     found = find_commit(commit, build_dir)
-    return report_on_build(build_dir, python_warning, wanted=Wanted(detail=detail), commit=found)
+    wanted = Wanted(detail=detail)
+    return report_on_build(
+        build_dir, python_warning, wanted=wanted, commit=found, note=python_warning
+    )
 
 
 def load_report(path: StrPath) -> Report:

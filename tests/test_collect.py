@@ -85,6 +85,7 @@ def test_one_fault_loses_nothing_else(build):
 
 def test_missing_log_still_gives_sizes(build):
     (build / "ninja_log").unlink()
+    write(build / "build.ninja", "")
     result = cli("collect", build, code=3)
     assert list(times(result).values()) == [None] * 8
     assert "has no .ninja_log" in result.err

@@ -18,7 +18,7 @@ def _retired_option(name: str, variable: str, metavar: str, text: str) -> option
     return click.option(*spellings, variable, type=options.PATH, metavar=metavar, help=text)
 
 
-@click.command("collect", short_help="Times and sizes of a ninja build: the CI step.")
+@click.command("collect", short_help="Times and sizes of a build: the CI step.")
 @click.argument("build_dir", type=options.PATH, required=False)
 @_retired_option("compilation_benchmark_config", "config", "FILE", "The benchmark config.")
 @_retired_option("build_log", "log", "FILE", "The ninja log.")
@@ -41,9 +41,9 @@ def command(
     Example:
       collect-stats collect build -o report.json -o report.csv
 
-    Joins the modules of a ninja build with its log, its benchmark config if it
-    has one, and the compiler's statistics. Whatever is not named is looked for
-    in BUILD_DIR, which defaults to the current folder.
+    Joins the modules of a build with its ninja log and its benchmark config, if
+    it has them, and the compiler's statistics. Whatever is not named is looked
+    for in BUILD_DIR, which defaults to the current folder.
     """
     from collect_stats.cli.console import console
     from collect_stats.cli.shared import report_view
@@ -61,5 +61,6 @@ def command(
         log=log,
         artifacts_dir=artifacts_dir,
         commit=find_commit(commit, build_dir),
+        note=console.note,
     )
     output.finish(report_view(report), report.problems)

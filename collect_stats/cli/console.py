@@ -40,6 +40,10 @@ class Console:
         self.warnings += 1
         self.say(message, "warning: ", "yellow")
 
+    def note(self, message: str) -> None:
+        """Worth knowing, but nothing to mend: `--strict` lets it pass."""
+        self.say(message, "note: ", "cyan")
+
     def error(self, message: str) -> None:
         self.say(message, "error: ", "red")
 

@@ -8,16 +8,18 @@ import msgspec
 from msgspec.structs import replace
 
 from benchmark_defs.paths import SCHEDULING_STATS_FILENAME
+from collect_stats.collect.copies import Built, Copy, find_copies
+from collect_stats.collect.ninja_builds import NinjaBuild, build_around, build_in
 from collect_stats.collect.stale_statistics import are_left_over
 from collect_stats.collect.standing import Standing
 from collect_stats.collect.troubles import Troubles
 from collect_stats.errors import FileError
 from collect_stats.files import StrPath, as_text
-from collect_stats.model.log import ARTIFACTS_DIR
+from collect_stats.model.log import ARTIFACTS_DIR, is_absolute
 from collect_stats.model.report import CompilationInfo
 from collect_stats.read.artifacts import searched_suffixes, without_suffix
 from collect_stats.read.find import find_files
-from collect_stats.read.ninja.log import ModuleLine, find_log, find_manifests, read_module_lines
+from collect_stats.read.ninja.folders import find_manifests, log_of, missing_log
 from collect_stats.read.ninja.module_times import ModuleTimes
 from collect_stats.read.settings.config import find_config, read_config
 
@@ -37,6 +39,8 @@ class BuildInputs(msgspec.Struct, frozen=True):
     inputs: list[Input]
     has_log: bool
     gone: list[str]  # In the log, but no longer on disk.
+    copies: list[Copy]
+    lacks_log: bool = False  # Which is no fault of a build that ninja does not make.
 
 
 def in_paths(paths: Sequence[StrPath], troubles: Troubles) -> list[Input]:
@@ -67,29 +71,51 @@ def in_build(
     config: StrPath | None,
     log: StrPath | None,
     artifacts_dir: StrPath | None,
+    needs_log: bool = True,
 ) -> BuildInputs:
-    """The files of a ninja build. What is not given is looked for in `build_dir`."""
+    """The files of a build. What is not given is looked for in `build_dir`."""
     for folder in filter(None, (build_dir, artifacts_dir)):
         if not os.path.isdir(folder):
             cause = "is not a folder" if os.path.exists(folder) else "no such folder"
             raise FileError(as_text(folder), cause)
-    log, lines = _read_log(log, build_dir, troubles)
+    has_bad_log = False
+    try:
+        ninja = build_in(build_dir, log, troubles.warn)
+    except FileError as error:
+        troubles.fail(error)
+        ninja, has_bad_log = None, True
     artifacts = artifacts_dir or os.path.join(build_dir, ARTIFACTS_DIR)
     config = config or find_config(build_dir, artifacts)
     listed = _listed(config, artifacts, troubles) if config else []
-    inputs = listed or _unlisted(artifacts_dir or build_dir, build_dir, lines or [], troubles)
+    inputs = listed or _unlisted(artifacts_dir or build_dir, build_dir, ninja, troubles)
     # Such files may have been moved since the build, and then only their CMake target is the same.
     is_selection = bool(listed or artifacts_dir)
+    if ninja or has_bad_log:
+        return _as_built(inputs, build_dir, ninja, is_selection, troubles)
+    if find_manifests(build_dir):
+        if needs_log:
+            troubles.fail(missing_log(build_dir))
+        return _as_built(inputs, build_dir, None, is_selection, troubles)
+    ninja = build_around((each.path for each in inputs), troubles)
+    built = _as_built(inputs, build_dir, ninja, is_selection, troubles)
+    return replace(built, gone=[], lacks_log=ninja is None)
 
-    keys = [as_text(_relative(each.path, build_dir)) for each in inputs]
-    times = ModuleTimes(lines or [], as_text(os.path.abspath(build_dir)), keys)
+
+def _as_built(
+    inputs: list[Input],
+    build_dir: StrPath,
+    ninja: NinjaBuild | None,
+    is_selection: bool,
+    troubles: Troubles,
+) -> BuildInputs:
+    """Gives each its time, and leaves out what is out of date."""
+    root = ninja.root if ninja else build_dir
+    keys = [as_text(_relative(each.path, root)) for each in inputs]
+    times = ModuleTimes(ninja.lines if ninja else [], as_text(os.path.abspath(root)), keys)
     standings: dict[str, Standing] = {}
-    # A log from elsewhere says nothing about this folder's manifest.
-    if log and lines is not None and _lies_in(log, build_dir):
-        standings = _standings(
-            build_dir, log, dict(zip(keys, inputs, strict=True)), times, troubles
-        )
-    current, removed, old_stats = [], [], []
+    if ninja and ninja.is_own_log:
+        standings = _standings(ninja, dict(zip(keys, inputs, strict=True)), times, troubles)
+    current, built, removed, old_stats = [], [], [], []
     for each, key in zip(inputs, keys, strict=True):
         line, standing = times.by_path.get(key), standings.get(key)
         if standing and standing.is_removed:
@@ -111,17 +137,24 @@ def in_build(
             source = standing.imported_from or standing.model_path
             each = replace(each, model_path=standing.model_path, source_path=source)
         current.append(replace(each, time_ms=time_ms))
+        built.append(
+            Built(
+                each.info.name,
+                each.path,
+                time_ms,
+                line.command if line and time_ms is not None else None,
+                standing.made_from if standing else (),
+                each.stats_path is not None,
+            )
+        )
     troubles.warn_of(removed, "is left out: the build no longer has a rule for it")
     troubles.warn_of(old_stats, "has statistics from an earlier compile, so its counts are null")
     gone = [] if is_selection else sorted(times.by_path.keys() - keys)
-    return BuildInputs(current, lines is not None, gone)
+    return BuildInputs(current, ninja is not None, gone, list(find_copies(built)))
 
 
 def is_build(folder: str) -> bool:
-    try:
-        return bool(find_config(folder, os.path.join(folder, ARTIFACTS_DIR)) or find_log(folder))
-    except FileError:
-        return False
+    return bool(find_config(folder, os.path.join(folder, ARTIFACTS_DIR)) or log_of(folder))
 
 
 def build_dir_of(log: str | None, artifacts_dir: str | None) -> str:
@@ -147,43 +180,21 @@ def _in_folder(folder: StrPath, relative: str) -> Input:
     return Input(CompilationInfo(as_text(relative)), path)
 
 
-def _read_log(
-    log: StrPath | None, build_dir: StrPath, troubles: Troubles
-) -> tuple[StrPath | None, list[ModuleLine] | None]:
-    try:
-        log = log or find_log(build_dir)
-        return log, read_module_lines(log, troubles.warn, searched_suffixes())
-    except FileError as error:
-        troubles.fail(error)
-        return None, None
-
-
-def _lies_in(log: StrPath, build_dir: StrPath) -> bool:
-    folder = os.path.realpath(os.path.dirname(log))
-    is_inside = os.path.join(folder, "").startswith(os.path.join(os.path.realpath(build_dir), ""))
-    return is_inside and os.path.isfile(log)
-
-
 def _standings(
-    build_dir: StrPath,
-    log: StrPath,
-    inputs: dict[str, Input],
-    times: ModuleTimes,
-    troubles: Troubles,
+    ninja: NinjaBuild, inputs: dict[str, Input], times: ModuleTimes, troubles: Troubles
 ) -> dict[str, Standing]:
-    manifests = find_manifests(build_dir)
+    root = ninja.root
+    manifests = find_manifests(root)
     if not manifests:
         return {}
     from collect_stats.collect.stale_builds import BuiltFile, standings
 
     files = [
-        BuiltFile(
-            key, each.stats_path and _relative(each.stats_path, build_dir), times.by_path.get(key)
-        )
+        BuiltFile(key, each.stats_path and _relative(each.stats_path, root), times.by_path.get(key))
         for key, each in inputs.items()
         if os.path.exists(each.path)
     ]
-    return standings(os.fspath(build_dir), os.fspath(log), manifests, files, troubles)
+    return standings(os.fspath(root), os.fspath(ninja.log), manifests, files, troubles)
 
 
 def _listed(config: StrPath, artifacts_dir: StrPath, troubles: Troubles) -> list[Input]:
@@ -205,13 +216,12 @@ def _listed(config: StrPath, artifacts_dir: StrPath, troubles: Troubles) -> list
 
 
 def _unlisted(
-    root: StrPath, build_dir: StrPath, log: list[ModuleLine], troubles: Troubles
+    root: StrPath, build_dir: StrPath, ninja: NinjaBuild | None, troubles: Troubles
 ) -> list[Input]:
     """Every file under `root`, and those that the build put beside its own folder."""
     found = _search(root, troubles)
-    if root is build_dir:
-        outside = (line.path for line in log if line.path.startswith("../"))
-        found += sorted(p for p in outside if os.path.isfile(os.path.join(build_dir, p)))
+    if ninja and root is build_dir:
+        found += _logged_outside(build_dir, ninja)
     if not found:
         troubles.fail(FileError(as_text(root), f"{_nothing_found()}; build it first"))
     neighbours = Counter(os.path.dirname(relative) for relative in found)
@@ -227,6 +237,14 @@ def _unlisted(
         inputs.append(replace(each, stats_path=stats))
     troubles.warn_of(sorted(shared), "is ignored: it could belong to any module in its folder")
     return inputs
+
+
+def _logged_outside(build_dir: StrPath, ninja: NinjaBuild) -> list[str]:
+    paths = [line.path for line in ninja.lines if not is_absolute(line.path)]
+    if ninja.root is not build_dir:
+        paths = [os.path.relpath(os.path.join(ninja.root, path), build_dir) for path in paths]
+    outside = (path for path in paths if path.startswith("../"))
+    return sorted(path for path in outside if os.path.isfile(os.path.join(build_dir, path)))
 
 
 def _relative(path: str, folder: StrPath) -> str:

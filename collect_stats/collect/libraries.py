@@ -20,7 +20,7 @@ from collect_stats.read.executables.static_object import (
     read_object,
 )
 from collect_stats.read.find import find_files
-from collect_stats.read.ninja.log import find_log, find_manifests
+from collect_stats.read.ninja.folders import find_log, find_manifests
 from collect_stats.read.static_library import LoneObject
 from collect_stats.read.vmfb.declarations import plain_name
 from collect_stats.read.vmfb.library import Found, NeededLibrary, file_name

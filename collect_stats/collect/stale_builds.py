@@ -11,6 +11,7 @@ from collect_stats.collect.standing import Standing
 from collect_stats.collect.troubles import Troubles
 from collect_stats.errors import FileError
 from collect_stats.files import naming
+from collect_stats.model.log import MODULE_SUFFIX
 from collect_stats.read.ninja.clock import MS, TICK_NS
 from collect_stats.read.ninja.edge import Edge, canonical
 from collect_stats.read.ninja.lines import LogLines
@@ -87,6 +88,7 @@ def _judge(
             outdated_by=rebuilds.cause(edge),
             model_path=_model_path(edge, build_dir),
             imported_from=_imported_from(edge, manifest, build_dir),
+            made_from=_modules_among_inputs(edge, build_dir),
             command=edge.command() if stats_maker is edge else b"",
             has_outdated_stats=rebuilds.cause(stats_maker) is not None,
         )
@@ -103,6 +105,11 @@ def _dyndep_makers(log: str, manifest: Manifest, files: list[BuiltFile]) -> dict
             if edge and edge.value(b"dyndep"):
                 makers[start, end, command] = edge
     return {f: makers[f.line.command] for f in files if f.line and f.line.command in makers}
+
+
+def _modules_among_inputs(edge: Edge, build_dir: str) -> tuple[str, ...]:
+    modules = (os.fsdecode(path) for path in edge.inputs if path.endswith(MODULE_SUFFIX.encode()))
+    return tuple(os.path.realpath(os.path.join(build_dir, path)) for path in modules)
 
 
 def _imported_from(edge: Edge, manifest: Manifest, build_dir: str) -> str | None:

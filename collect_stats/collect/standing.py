@@ -8,5 +8,6 @@ class Standing(NamedTuple):
     outdated_by: str | None = None
     model_path: str | None = None
     imported_from: str | None = None
+    made_from: tuple[str, ...] = ()  # The real paths of the modules among its inputs.
     command: bytes = b""  # Empty if another edge writes the statistics.
     has_outdated_stats: bool = False

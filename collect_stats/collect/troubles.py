@@ -18,7 +18,12 @@ class Troubles:
         self.problems.append(Problem(error.path, error.cause, name))
 
     def warn_of(self, names: Sequence[str], what: str) -> None:
-        for name in names[:_MOST_NAMED]:
-            self.warn(f"{name}: {what}")
-        if len(names) > _MOST_NAMED:
-            self.warn(f"the same goes for {plural(len(names) - _MOST_NAMED, 'more module')}")
+        warn_of_each([f"{name}: {what}" for name in names], self.warn)
+
+
+def warn_of_each(messages: Sequence[str], warn: Warn) -> None:
+    """Of the first few modules, and how many more there are."""
+    for message in messages[:_MOST_NAMED]:
+        warn(message)
+    if len(messages) > _MOST_NAMED:
+        warn(f"the same goes for {plural(len(messages) - _MOST_NAMED, 'more module')}")

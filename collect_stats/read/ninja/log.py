@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from collect_stats import limits
-from collect_stats.errors import FileError, Progress, Warn, no_progress
+from collect_stats.errors import Progress, Warn, no_progress
 from collect_stats.files import StrPath, as_text
 from collect_stats.model.log import (
     MODULE_SUFFIX,
@@ -15,11 +15,9 @@ from collect_stats.model.log import (
     module_target,
 )
 from collect_stats.read.ninja.clock import ClockWatch, mtime_ns
+from collect_stats.read.ninja.folders import find_log
 from collect_stats.read.ninja.lines import LogLines
 from collect_stats.read.text import open_text
-
-# Artifact stores often drop hidden files, so people copy the log without its dot.
-_LOG_NAMES = (".ninja_log", "ninja_log", ".ninja_log.gz", "ninja_log.gz")
 
 
 class ModuleLine(NamedTuple):
@@ -27,27 +25,6 @@ class ModuleLine(NamedTuple):
     duration_ms: int | None
     command: tuple[int, int, bytes]
     mtime_ns: int | None
-
-
-def find_log(build_dir: StrPath) -> str:
-    for name in _LOG_NAMES:
-        if os.path.isfile(path := os.path.join(build_dir, name)):
-            return path
-    uses_n2 = os.path.exists(os.path.join(build_dir, ".n2_db"))
-    cause = "n2 writes none" if uses_n2 else "is it the folder that ninja built in?"
-    raise FileError(as_text(build_dir), f"has no .ninja_log, so compile times are unknown; {cause}")
-
-
-def find_manifests(build_dir: StrPath) -> list[str]:
-    """Their names: `build.ninja`, then one for each config of a multi-config build."""
-    try:
-        names = os.listdir(build_dir)
-    except OSError:
-        return []
-    configs = sorted(
-        name for name in names if name.startswith("build-") and name.endswith(".ninja")
-    )
-    return ["build.ninja", *configs] if "build.ninja" in names else configs
 
 
 def _decode(path: bytes) -> str:

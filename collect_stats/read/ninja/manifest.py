@@ -159,12 +159,28 @@ def _lines_with(text: bytes, marks: tuple[bytes, ...]) -> set[bytes]:
     return lines
 
 
+class _Variables(Manifest):
+    """Without its edges, which are most of the work."""
+
+    def _index(self, run: _Run) -> None:
+        pass
+
+
 def read_manifest(build_dir: StrPath, name: str) -> Manifest:
+    with naming(os.path.join(build_dir, name)):
+        return Manifest(os.fsencode(name), _loader(build_dir))
+
+
+def read_builddir(build_dir: StrPath) -> str:
+    with naming(os.path.join(build_dir, "build.ninja")):
+        return _Variables(b"build.ninja", _loader(build_dir)).builddir
+
+
+def _loader(build_dir: StrPath) -> Callable[[bytes], bytes]:
     def load(relative: bytes) -> bytes:
         path = os.path.join(build_dir, os.fsdecode(canonical(relative)))
         with naming(path):
             require_regular(path)
             return bytes(read_text(path, limits.MANIFEST_BYTES))
 
-    with naming(os.path.join(build_dir, name)):
-        return Manifest(os.fsencode(name), load)
+    return load
