@@ -18,6 +18,9 @@ class _Noise(NamedTuple):
     factor: float
     amount_ms: int
 
+    def ceiling(self, cpu_ms: float, drift: float) -> float:
+        return cpu_ms * max(drift, 1) * self.factor + self.amount_ms
+
 
 # docs/performance.md says how often these mistake noise for a change, and the reverse.
 _OF_ONE_SAMPLE = _Noise(1.4, 40)
@@ -141,9 +144,9 @@ def _is_slower(part: _Part | None, other: _Part | None, drift: float) -> bool:
         return False
     if other is None:
         return part.cpu_ms > _OF_ONE_SAMPLE.amount_ms
-    expected = other.cpu_ms * max(drift, 1)
-    noise = _OF_ONE_SAMPLE
     ours, theirs = part.cpu_ms_samples, other.cpu_ms_samples
-    if min(len(ours), len(theirs)) >= _ENOUGH_REPEATS and min(ours) > max(theirs):
-        noise = _OF_REPEATS
-    return part.cpu_ms > expected * noise.factor + noise.amount_ms
+    if min(len(ours), len(theirs)) < _ENOUGH_REPEATS:
+        return part.cpu_ms > _OF_ONE_SAMPLE.ceiling(other.cpu_ms, drift)
+    # The times that are shown are those of one repeat, which may have stalled in this part.
+    noise = _OF_REPEATS if min(ours) > max(theirs) else _OF_ONE_SAMPLE
+    return part.cpu_ms > other.cpu_ms and median(ours) > noise.ceiling(median(theirs), drift)

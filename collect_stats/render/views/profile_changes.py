@@ -19,11 +19,13 @@ def time_sentence(modules: Sequence[ModuleDiff], label: Callable[[str], str]) ->
     base, new = sum(own.base_ms for _, own in profiles), sum(own.new_ms for _, own in profiles)
     percent = show_percent(percent_change(base, new))
     text = f"Compile time went from {show(base, 'ms')} to {show(new, 'ms')} ({percent})"
-    causes = []
+    causes, judged = [], []
     for noun, lists in (
         ("phase", [(module, own.phases) for module, own in profiles]),
         ("kernel", [(module, own.kernels) for module, own in profiles]),
     ):
+        if all(deltas is not None for _, deltas in lists):
+            judged.append(noun)
         found = [(m, delta) for m, deltas in lists for delta in deltas or () if delta.finding]
         if found:
             module, most = max(found, key=lambda each: abs(each[1].change_ms))
@@ -33,9 +35,9 @@ def time_sentence(modules: Sequence[ModuleDiff], label: Callable[[str], str]) ->
         return f"{text}. What changed most: {' and '.join(causes)}"
     if any(own.has_findings for _, own in profiles):
         return f"{text}. What changed is outside the kernels"
-    if all(own.phases is None and own.kernels is None for _, own in profiles):
+    if not judged:
         return text
-    return f"{text}. No phase or kernel changed by more than noise"
+    return f"{text}. No {' or '.join(judged)} changed by more than noise"
 
 
 def time_tables(module: ModuleDiff, label: str, top: int | None) -> list[Table]:
