@@ -67,6 +67,12 @@ def test_noise_is_no_finding(new):
     assert "No phase or kernel changed by more than noise" in " ".join(shown(base, new).split())
 
 
+def test_a_short_phase_may_fall_into_a_slow_spell_but_not_a_long_one():
+    for base_ms, is_found in ((500, False), (10_000, True)):
+        base, new = (layers(100, 100, front_ms=ms) for ms in (base_ms, base_ms * 18 // 10))
+        assert change_of(base, new).has_findings == is_found
+
+
 def test_a_compiler_that_is_slower_everywhere_is_not_taken_for_drift():
     change = change_of(layers(200, 300, 400), layers(600, 900, 1200, front_ms=1500))
     assert all(delta.finding for delta in (*change.phases, *change.kernels))
@@ -74,12 +80,12 @@ def test_a_compiler_that_is_slower_everywhere_is_not_taken_for_drift():
 
 def test_repeats_show_a_smaller_change_unless_they_overlap():
     def with_samples(*samples):
-        kernel = timed(MATMUL, samples[1], cpu_ms_samples=samples)
-        return profiled("net", [kernel, timed(SOFTMAX, 2000)])
+        kernel = timed(MATMUL, samples[1], cpu_ms_samples=(*samples, samples[0], samples[2]))
+        return profiled("net", [kernel, timed(SOFTMAX, 5000)])
 
     base = with_samples(980, 1000, 1020)
-    assert findings(change_of(base, with_samples(1290, 1300, 1310)).kernels) == [(MATMUL, 300)]
-    assert findings(change_of(base, with_samples(1010, 1300, 1310)).kernels) == []
+    assert findings(change_of(base, with_samples(1390, 1400, 1410)).kernels) == [(MATMUL, 400)]
+    assert findings(change_of(base, with_samples(1010, 1400, 1410)).kernels) == []
     assert findings(change_of(base, with_samples(990, 3000, 1010)).kernels) == []  # One stall.
 
 

@@ -13,19 +13,24 @@ _Part = Stretch | KernelTime
 
 
 class _Noise(NamedTuple):
-    """A time may grow by this factor, and then by this much, with no change to the work."""
+    """By how much a time may grow with no change to the work."""
 
     factor: float
     amount_ms: int
+    spell_ms: int = 0  # Up to this much of it may fall into a spell in which the machine is slow.
 
     def ceiling(self, cpu_ms: float, drift: float) -> float:
-        return cpu_ms * max(drift, 1) * self.factor + self.amount_ms
+        in_a_spell = _SPELL_COST * min(cpu_ms, self.spell_ms)
+        return (cpu_ms * self.factor + in_a_spell) * max(drift, 1) + self.amount_ms
 
 
-# docs/performance.md says how often these mistake noise for a change, and the reverse.
-_OF_ONE_SAMPLE = _Noise(1.4, 40)
-_OF_REPEATS = _Noise(1.15, 20)
-_ENOUGH_REPEATS = 3
+# The benchmark profile-noise says how often these take noise for a change, and the reverse.
+# A kernel's time is gathered from all over a compile, and so is steadier than one stretch of it.
+_OF_A_KERNEL = _Noise(1.4, 40)
+_OF_A_STRETCH = _Noise(1.4, 40, spell_ms=1000)
+_OF_REPEATS = _Noise(1.25, 20)
+_SPELL_COST = 0.6
+_ENOUGH_FOR_A_MEDIAN, _ENOUGH_TO_TELL_APART = 3, 5
 # Load slows all parts of a compile alike. Past this factor, it is the compiler that is slower.
 _MOST_DRIFT = 1.3
 # A part shorter than five ticks of the clock tells little of the drift.
@@ -142,11 +147,14 @@ def _is_slower(part: _Part | None, other: _Part | None, drift: float) -> bool:
     """Whether `part` takes longer than `other` by more than noise explains."""
     if part is None:
         return False
+    noise = _OF_A_KERNEL if isinstance(part, KernelTime) else _OF_A_STRETCH
     if other is None:
-        return part.cpu_ms > _OF_ONE_SAMPLE.amount_ms
+        return part.cpu_ms > noise.amount_ms
     ours, theirs = part.cpu_ms_samples, other.cpu_ms_samples
-    if min(len(ours), len(theirs)) < _ENOUGH_REPEATS:
-        return part.cpu_ms > _OF_ONE_SAMPLE.ceiling(other.cpu_ms, drift)
+    repeats = min(len(ours), len(theirs))
+    if repeats < _ENOUGH_FOR_A_MEDIAN:
+        return part.cpu_ms > noise.ceiling(other.cpu_ms, drift)
+    if repeats >= _ENOUGH_TO_TELL_APART and min(ours) > max(theirs):
+        noise = _OF_REPEATS
     # The times that are shown are those of one repeat, which may have stalled in this part.
-    noise = _OF_REPEATS if min(ours) > max(theirs) else _OF_ONE_SAMPLE
     return part.cpu_ms > other.cpu_ms and median(ours) > noise.ceiling(median(theirs), drift)

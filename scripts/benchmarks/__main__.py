@@ -2,7 +2,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from scripts.benchmarks import collecting, compiling, parameters, reports, weights
+from scripts.benchmarks import collecting, compiling, parameters, profile_noise, reports, weights
 
 USUAL = {
     "collect": collecting.against_baseline,
@@ -20,9 +20,11 @@ USUAL = {
     "page": reports.large_page,
     "run": compiling.against_ninja,
 }
-ALL = USUAL | {"power": compiling.power}
+ALL = USUAL | {"power": compiling.power, "profile-noise": profile_noise.findings}
 
-parser = argparse.ArgumentParser("scripts/bench", epilog="power runs only when named: it is slow.")
+parser = argparse.ArgumentParser(
+    "scripts/bench", epilog="power and profile-noise run only when named: they are slow."
+)
 parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(ALL))
 names = parser.parse_args().names or list(USUAL)
 if unknown := set(names) - set(ALL):

@@ -13,7 +13,7 @@ from collect_stats.read.report import read_report
 from scripts.benchmarks.timing import TOOL
 
 SQUEEZENET = Path(onnx.__file__).parent / "backend/test/data/light/light_squeezenet.onnx"
-REPEATS, KERNELS, STEPS = 12, 12, 8
+REPEATS, KERNELS, STEPS = 15, 12, 8
 # The kernels that are slowed, by their function, and how many steps they get instead.
 SLOWED = {"f3": 16, "f5": 24, "f8": 48}
 
@@ -96,7 +96,7 @@ def findings(folder):
     squeezenet, plain, slowed = (
         read_report(str(report)).compilation_statistics[0].profile for report in reports
     )
-    for size in (1, 3):
+    for size in (1, 5):
         for name, profile in (("SqueezeNet", squeezenet), ("plain", plain), ("slowed", slowed)):
             report_false_findings(name, profile, size)
         report_slowed(plain, slowed, size)

@@ -13,7 +13,7 @@ function profileCharts(all) {
   if (all.some((module) => module.kernels.length)) {
     const estimates = all.some((module) => module.kernels.some((kernel) => kernel.estimated));
     const key = estimates ? [["measured", BLUE], ["estimated", SKY]] : [];
-    drawBars("slowest-kernels", "Slowest kernels", kernels, "ms", { key });
+    drawBars("slowest-kernels", "Slowest kernels", kernels, "ms", { wide: true, key });
   }
 
   const phases = new Map();
@@ -23,7 +23,7 @@ function profileCharts(all) {
     }
   }
   const rows = [...phases].map(([name, time]) => ({ name, parts: [["time", GREEN, time]] }));
-  if (all.some((module) => module.phases.length)) drawBars("phases", "Phases", rows, "ms");
+  if (all.some((module) => module.phases.length)) drawBars("phases", "Phases", rows, "ms", { wide: true });
 }
 
 function timeChangeCharts(all) {
@@ -40,6 +40,7 @@ function timeChangeCharts(all) {
           parts: [[delta.estimated ? "estimated change" : "change", delta.finding ? colour : GREY, delta.change_ms]],
         };
       }));
-    if (all.some((module) => module.change[kind])) drawBars(`time-${kind}`, title, rows, "ms", { signed: true, key });
+    const options = { wide: true, signed: true, key };
+    if (all.some((module) => module.change[kind])) drawBars(`time-${kind}`, title, rows, "ms", options);
   }
 }

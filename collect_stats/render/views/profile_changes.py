@@ -9,6 +9,8 @@ from collect_stats.render.document import Column, Table, TableRow, Tone
 from collect_stats.render.views.profile_tables import ESTIMATE_NOTE, show_source, show_time
 
 _COLUMNS = (Column("base", spare=2), Column("new", spare=1), Column("change"))
+# A slow kernel is often too little of its phase to stand out, so the largest are shown anyway.
+_PHASES_SHOWN = 3
 
 
 def time_sentence(modules: Sequence[ModuleDiff], label: Callable[[str], str]) -> str:
@@ -28,7 +30,8 @@ def time_sentence(modules: Sequence[ModuleDiff], label: Callable[[str], str]) ->
             judged.append(noun)
         found = [(m, delta) for m, deltas in lists for delta in deltas or () if delta.finding]
         if found:
-            module, most = max(found, key=lambda each: abs(each[1].change_ms))
+            along = [each for each in found if (each[1].change_ms > 0) == (new > base)]
+            module, most = max(along or found, key=lambda each: abs(each[1].change_ms))
             where = f" of {label(module.name)}" if len(profiles) > 1 else ""
             causes.append(f"{noun} {most.name}{where} ({_change(most.change_ms, most.estimated)})")
     if causes:
@@ -49,7 +52,7 @@ def time_tables(module: ModuleDiff, label: str, top: int | None) -> list[Table]:
         return []
     tables = []
     if change.phases is not None:
-        rows = list(_rows(change.phases, "phase", None))
+        rows = list(_rows(change.phases, "phase", None, _PHASES_SHOWN))
         tables.append(_table(f"Time change of {label}, by phase", "phase", rows, change))
     if change.kernels is not None:
         rows = []
@@ -62,7 +65,7 @@ def time_tables(module: ModuleDiff, label: str, top: int | None) -> list[Table]:
             if any(delta.finding for delta in deltas):
                 rows += (row._replace(depth=1) for row in _rows(deltas, noun, top))
             elif deltas:
-                rows[-1] = rows[-1]._replace(remark="none past noise")
+                rows[-1] = rows[-1]._replace(remark="each within noise")
         tables.append(_table(f"Time change of {label}, by kernel", "part", rows, change))
     return tables
 
@@ -74,19 +77,25 @@ def _table(title: str, subject: str, rows: Sequence[TableRow], change: ProfileCh
     return Table(title, subject, _COLUMNS, [*rows, total], footnote=footnote)
 
 
-def _rows(deltas: Sequence[TimeDelta], noun: str, top: int | None) -> Iterator[TableRow]:
+def _rows(
+    deltas: Sequence[TimeDelta], noun: str, top: int | None, least: int = 0
+) -> Iterator[TableRow]:
+    """The findings, which come first, and as many others as make `least` rows."""
     findings = [delta for delta in deltas if delta.finding]
-    shown = findings[:top]
+    shown = deltas[:least] if len(findings) < least else findings[:top]
     several_targets = len({delta.target for delta in deltas} - {None}) > 1
     for delta in shown:
         cells = [show_time(each, delta.estimated) for each in (delta.base_ms, delta.new_ms)]
         cells.append(_change(delta.change_ms, delta.estimated))
         name = f"{delta.name} ({delta.target})" if several_targets and delta.target else delta.name
         tone: Tone = "bad" if delta.change_ms > 0 else "good"
-        yield TableRow(name, cells, tone=tone, remark=_remark(delta))
+        if delta.finding:
+            yield TableRow(name, cells, tone=tone, remark=_remark(delta))
+        else:
+            yield TableRow(name, cells, remark="within noise")
     if rest := findings[len(shown) :]:
         yield _sum_row(f"[{len(rest):,} more]", rest)
-    if quiet := [delta for delta in deltas if not delta.finding]:
+    if quiet := deltas[max(len(shown), len(findings)) :]:
         yield _sum_row(f"[{plural(len(quiet), noun)} within noise]", quiet)
 
 

@@ -64,6 +64,9 @@ def profile_headline(modules: Sequence[Profiled]) -> str:
 
 def profile_notes(modules: Sequence[Profiled]) -> Iterator[str]:
     """What all the modules share is said once."""
+    peaks = [profile.peak_rss_bytes for _, profile in modules]
+    if peaks and all(peaks):
+        yield f"The compiler's memory peaked at {show(max(filter(None, peaks)))}."
     labels: dict[str, list[str]] = {}
     for label, profile in modules:
         for note in dict.fromkeys(profile.notes):
