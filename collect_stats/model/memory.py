@@ -6,7 +6,11 @@ from collect_stats.model.parts import Count
 
 
 class FunctionMemory(msgspec.Struct, frozen=True, gc=False):
-    """For one call. What depends on a dynamic shape is null, and has a lower bound instead."""
+    """For one call. What depends on a dynamic shape is null, and has a lower bound instead.
+
+    `transient_bytes` is what the call needs beyond constants, variables, inputs and outputs.
+    `peak_bytes` is the sum of the five, or the peak of loading the module if that is higher.
+    """
 
     name: str
     transient_bytes: Count | None
@@ -26,5 +30,6 @@ class Memory(msgspec.Struct, frozen=True, gc=False):
     output_bytes: Count | None
     device_peak_bytes: Count | None
     mapped_saving_bytes: Count | None = None  # Constants are not copied from a mapped module.
+    load_peak_bytes: Count | None = None  # While the module is initialised, before any call.
     functions: tuple[FunctionMemory, ...] = ()
     lower_bounds: dict[str, Count] = {}

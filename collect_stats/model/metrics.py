@@ -211,6 +211,15 @@ PROFILE_CPU_TIME = Metric(
     heading="profile time",
     in_trends=True,
 )
+DEVICE_PEAK_BYTES = Metric(
+    "device_peak_bytes",
+    "device memory",
+    "bytes",
+    lambda entry: entry.memory.device_peak_bytes if entry.memory else None,
+    _SIZE,
+    summable=False,
+    in_trends=True,
+)
 
 # The CSV's columns follow this order, so a new metric goes at the end.
 _TABLE = (
@@ -251,6 +260,7 @@ _TABLE = (
     SHIPPED_BYTES,
     COMPRESSED_BYTES,
     PROFILE_CPU_TIME,
+    DEVICE_PEAK_BYTES,
 )
 METRICS = {metric.key: metric for metric in _TABLE}
 _GATED_OTHERWISE = [metric for metric in _TABLE if metric.read_for_gates]

@@ -1,0 +1,119 @@
+"""The host's part of a module at the stream phase: globals, initializers and functions."""
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from collect_stats.errors import FormatError
+from collect_stats.read.compiler.ir_text import STRING, SYMBOL, unquoted
+
+VALUE = r"%[\w$.-]+(?:#\d+)?"
+_FUNCTION = re.compile(rf"  util\.func (?:(public|private|nested) )?{SYMBOL}\((.*)")
+_GLOBAL = re.compile(rf"  util\.global (?:\w+ )?(mutable )?{SYMBOL}(.*)")
+_INITIAL_NUMBER = re.compile(r" = (-?\d+) : (?:index|i\d+)\b")
+_OPERATION = re.compile(r"    (?:(%[^=]*) = )?([a-z_][\w.]*)(.*)", re.DOTALL)
+_ARGUMENT = re.compile(rf"({VALUE}): ([^\s,)]+)")
+_LABEL = re.compile(r"\^bb\d+")
+
+
+class Operation(NamedTuple):
+    """`text` is all that follows the name. `dying` are the values that nothing later uses."""
+
+    name: str
+    results: tuple[str, ...]
+    operands: tuple[str, ...]
+    text: str
+    dying: tuple[str, ...] = ()
+
+
+class Block(NamedTuple):
+    arguments: tuple[str, ...]
+    operations: list[Operation]
+    needed: set[str]  # On entry, its own arguments included.
+
+
+class Function(NamedTuple):
+    name: str
+    exported: bool
+    argument_types: tuple[str, ...]
+    blocks: dict[str, Block]  # The entry block's label is empty.
+
+
+class Program(NamedTuple):
+    numbers: dict[str, int]  # The initial values of globals.
+    mutable: set[str]
+    initializers: list[Function]
+    functions: dict[str, Function]  # Without those that are only declared.
+
+
+def read_program(lines: Sequence[str]) -> Program:
+    program, remaining = Program({}, set(), [], {}), iter(lines)
+    for line in remaining:
+        if line.startswith("}"):
+            return program
+        if found := _GLOBAL.match(line):
+            if found[1]:
+                program.mutable.add(unquoted(found[2]))
+            if number := _INITIAL_NUMBER.search(found[3]):
+                program.numbers[unquoted(found[2])] = int(number[1])
+        elif line.startswith("  util.initializer"):
+            program.initializers.append(Function("", False, (), _blocks((), remaining)))
+        elif (found := _FUNCTION.match(line)) and line.endswith("{"):
+            name, arguments = unquoted(found[2]), _ARGUMENT.findall(re.sub(STRING, "", found[3]))
+            blocks = _blocks(tuple(value for value, _ in arguments), remaining)
+            types = tuple(kind for _, kind in arguments)
+            program.functions[name] = Function(name, found[1] in (None, "public"), types, blocks)
+        elif re.match(r'  [a-z"].*\{$', line):
+            raise FormatError(f"it has a {line.split()[0]} among its functions")
+    raise FormatError("it is cut short")
+
+
+def _blocks(arguments: tuple[str, ...], lines: Iterator[str]) -> dict[str, Block]:
+    texts: list[str] = []
+    parts = {"": (arguments, texts)}
+    for line in itertools.takewhile(lambda each: not each.startswith("  }"), lines):
+        if label := _LABEL.match(line, 2):
+            texts = []
+            parts[label[0]] = (tuple(value for value, _ in _ARGUMENT.findall(line)), texts)
+        elif not texts or not line.startswith(("     ", "    }", "    ]", "    ^")):
+            texts.append(line)
+        elif " stream.cmd.execute " not in texts[-1]:  # Its commands allocate nothing.
+            texts[-1] += "\n" + line
+    blocks = {
+        label: Block(own, [_operation(text) for text in texts], set())
+        for label, (own, texts) in parts.items()
+    }
+    _mark_last_uses(blocks)
+    return blocks
+
+
+def _operation(text: str) -> Operation:
+    if not (found := _OPERATION.match(text)):
+        raise FormatError(f"it has a line that is no operation: {text.strip()[:60]}")
+    results: list[str] = []
+    for result in found[1].split(", ") if found[1] else ():
+        name, _, count = result.partition(":")
+        results += [f"{name}#{index}" for index in range(int(count))] if count else [name]
+    operands = re.findall(VALUE, re.sub(STRING, "", found[3]))
+    return Operation(found[2], tuple(results), tuple(operands), found[3])
+
+
+def _mark_last_uses(blocks: dict[str, Block]) -> None:
+    changed = True
+    while changed:
+        changed = False
+        for block in reversed(blocks.values()):
+            needed: set[str] = set()
+            for label in _LABEL.findall(block.operations[-1].text) if block.operations else ():
+                if label not in blocks:
+                    raise FormatError(f"it branches to {label}, which is not there")
+                needed |= blocks[label].needed.difference(blocks[label].arguments)
+            for index, each in reversed(list(enumerate(block.operations))):
+                dying = {*each.operands, *each.results} - needed
+                block.operations[index] = each._replace(dying=tuple(dying))
+                needed.difference_update(each.results)
+                needed.update(each.operands)
+            if not needed <= block.needed:
+                block.needed.update(needed)
+                changed = True
