@@ -100,3 +100,13 @@ def test_lost_workers_job_is_run_again_and_a_signal_reaches_the_workers(cluster)
         process.send_signal(signal.SIGINT)
     assert process.returncode == 130
     wait_until(lambda: not hanging_children())
+
+
+def test_a_worker_watches_a_compile(cluster):
+    cluster.add_workers(compiler := wrapper())
+    argv = ["profile", model(), "--compiler", compiler, "--reproducers", "out", *cluster.flags]
+    [entry] = as_data(*argv).entries.values()
+    [kernel] = entry["profile"]["kernels"]
+    assert kernel["reproducer"]
+    assert kernel["source"]["line"]
+    assert entry["memory"]["device_peak_bytes"]

@@ -1,78 +1,17 @@
 """`run`"""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any
 
 import click
 
 from collect_stats.cli import options
-
-if TYPE_CHECKING:
-    from collect_stats.cli.output import Output
-    from collect_stats.compile.run import RunResult
-    from collect_stats.model.report import Report
+from collect_stats.cli.compiling import compile_and_finish, compile_options
 
 
 @click.command("run", short_help="Compile now and measure, optionally against a baseline.")
-@click.argument("inputs", metavar="[SUITE | MODEL...]", type=options.PATH, nargs=-1)
-@click.option(
-    "--target",
-    "targets",
-    multiple=True,
-    metavar="T",
-    help="x86_64, aarch64, arm32, riscv64, riscv32, cortex-m4, android, wasm32, vulkan, cuda, "
-    "rocm, metal, vmvx, custom, or one of the suite's. Repeatable.",
-)
-@click.option("--flag", "flags", multiple=True, metavar="F", help="For iree-compile. Repeatable.")
-@click.option(
-    "--import-flag",
-    "import_flags",
-    multiple=True,
-    metavar="F",
-    help="For iree-import-onnx, such as --externalize-params. Repeatable.",
-)
-@options.compiler_option
-@click.option("--jobs", "-j", type=click.IntRange(1), metavar="N", help="[default: one per core]")
-@click.option("--repeat", type=click.IntRange(1), default=1, metavar="N", help="Samples to take.")
-@click.option(
-    "--timeout", type=click.FloatRange(0, min_open=True), metavar="S", help="For each compile."
-)
-@click.option("--passes", is_flag=True, help="Add the slowest passes, from a separate run.")
-@click.option("--out-dir", type=options.PATH, metavar="DIR", help="Keep the modules there.")
-@options.cache_options
-@click.option("--no-cache", is_flag=True, help="Neither read nor write cached compiles.")
-@click.option("--baseline-compiler", type=options.PATH, metavar="PATH", help="Compare with it.")
-@click.option(
-    "--baseline-flag",
-    "baseline_flags",
-    multiple=True,
-    metavar="F",
-    help="Compare with these flags, which the baseline gets in place of --flag. '' for none.",
-)
-@options.threshold_options
-@options.budgets_option("Exit with 1 unless within them.", required=False)
-@click.option("--scheduler", metavar="ADDRESS", help="Compile on this dask cluster.")
-@options.commit_option
+@compile_options("Add the slowest passes, from a separate run.")
 @options.output_options("table", *options.DASHBOARD_FORMATS)
-def command(
-    output: Output,
-    inputs: Sequence[str],
-    targets: Sequence[str],
-    flags: Sequence[str],
-    import_flags: Sequence[str],
-    baseline_flags: Sequence[str],
-    cache_dir: str | None,
-    cache_limit: int | None,
-    no_cache: bool,
-    thresholds: Sequence[str],
-    threshold_files: Sequence[str],
-    fail_on_regression: bool,
-    budget_files: Sequence[str],
-    commit: str | None,
-    **chosen: Any,
-) -> None:
+def command(**chosen: Any) -> None:
     """\b
     Example:
       collect-stats run model.mlir --target x86_64 --target vulkan
@@ -86,67 +25,4 @@ def command(
     SUITE is a .toml file, or a built-in one: small (the default) or real, which
     downloads MiniLM.
     """
-    from collect_stats.cli.console import console
-    from collect_stats.compile.cache.store import Cache
-    from collect_stats.compile.downloads import ModelStore
-    from collect_stats.compile.jobs import plan_jobs, with_models
-    from collect_stats.compile.run import run
-    from collect_stats.compile.settings import Settings
-    from collect_stats.read.settings.budgets import read_budgets
-    from collect_stats.read.settings.thresholds import read_thresholds
-    from collect_stats.render.finished import FinishedLines
-
-    if chosen["baseline_compiler"] == "":
-        raise click.BadParameter("the file's name is empty", param_hint="--baseline-compiler")
-    compares = bool(chosen["baseline_compiler"] or baseline_flags)
-    if compares and output.formats & set(options.DASHBOARD_FORMATS):
-        raise click.UsageError("a comparison cannot be written in a dashboard's format")
-    if compares and chosen["passes"]:
-        raise click.UsageError("a comparison does not show passes; run each side with --passes")
-    if not compares and (fail_on_regression or thresholds or threshold_files):
-        raise click.UsageError("a regression needs --baseline-compiler or --baseline-flag")
-
-    baseline = (baseline_flags or flags) if compares else None
-    modules = plan_jobs(inputs, targets, flags, baseline, import_flags, console.say)
-    limits = read_thresholds(thresholds, threshold_files)
-    budgets = [budget for path in budget_files for budget in read_budgets(path)]
-    cache = Cache(cache_dir, cache_limit)
-    modules = with_models(modules, ModelStore(cache, console.say, console.progress).path_of)
-    for jobs in modules:
-        for job in jobs:
-            output.spare([job.model, *job.inputs.values()])
-    lines = FinishedLines(jobs[0].info.name for jobs in modules)
-
-    def announce(sides: Sequence[Report]) -> None:
-        console.say(lines.line_for(sides))
-
-    result = run(
-        modules,
-        Settings(compares=compares, cache=None if no_cache else cache, **chosen),
-        thresholds=limits,
-        budgets=budgets or None,
-        commit=commit,
-        warn=console.warn,
-        progress=console.progress,
-        announce=announce,
-    )
-    _finish(result, output, fail_on_regression)
-
-
-def _finish(result: RunResult, output: Output, fail_on_regression: bool) -> NoReturn:
-    from collect_stats.cli.console import console
-    from collect_stats.cli.gates import check_fails, diff_fails
-    from collect_stats.render.view import View
-    from collect_stats.render.views.diff import DiffView
-    from collect_stats.render.views.report import ReportView
-
-    view: View = DiffView(result.diff) if result.diff else ReportView(result.report)
-    if result.interruption:
-        console.say("interrupted; the finished results follow")
-        output.write(view)
-        raise click.exceptions.Exit(128 + result.interruption)
-    failed = result.diff is not None and diff_fails(result.diff, on_regression=fail_on_regression)
-    if result.report.budgets and check_fails(result.report.budgets):
-        console.say("not within the budgets")
-        failed = True
-    output.finish(view, result.problems, verdict_failed=failed)
+    compile_and_finish(**chosen)

@@ -2,7 +2,15 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from scripts.benchmarks import collecting, compiling, parameters, profile_noise, reports, weights
+from scripts.benchmarks import (
+    collecting,
+    compiling,
+    parameters,
+    profile_noise,
+    profiling,
+    reports,
+    weights,
+)
 
 USUAL = {
     "collect": collecting.against_baseline,
@@ -19,11 +27,18 @@ USUAL = {
     "change-points": reports.change_points,
     "page": reports.large_page,
     "run": compiling.against_ninja,
+    "profile": profiling.overhead,
+    "profile-memory": profiling.own_memory,
 }
-ALL = USUAL | {"power": compiling.power, "profile-noise": profile_noise.findings}
+ALL = USUAL | {
+    "power": compiling.power,
+    "profile-noise": profile_noise.findings,
+    "profile-ranking": profiling.ranking,
+}
 
 parser = argparse.ArgumentParser(
-    "scripts/bench", epilog="power and profile-noise run only when named: they are slow."
+    "scripts/bench",
+    epilog="power, profile-noise and profile-ranking are slow: they run only when named.",
 )
 parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(ALL))
 names = parser.parse_args().names or list(USUAL)

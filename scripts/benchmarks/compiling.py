@@ -1,5 +1,6 @@
 """`run`: its cost beside ninja's, and how well it tells a change from noise."""
 
+import contextlib
 import json
 import shutil
 import subprocess
@@ -47,19 +48,31 @@ def against_ninja(folder):
         print(f"  {ratio:.2f} times ninja {title}, {each.seconds:.2f} s (goal: 1.1)")
 
 
-def power(folder):
+@contextlib.contextmanager
+def competing_compile():
+    """Keeps another compile running without pause."""
     real, done = unwrapped(find_compiler(None)), threading.Event()
+
+    def compete():
+        while not done.is_set():
+            argv = [real, MODELS / "attention.mlir", "--iree-hal-target-backends=cuda"]
+            subprocess.run(argv, stdout=subprocess.DEVNULL, check=True)
+
+    threading.Thread(target=compete).start()
+    try:
+        yield
+    finally:
+        done.set()
+
+
+def power(folder):
+    real = unwrapped(find_compiler(None))
 
     def slowed(share):
         path = folder / f"slowed-{share}"
         path.write_text(SLOWED.format(python=sys.executable, real=real, share=share))
         path.chmod(0o755)
         return path
-
-    def compete():
-        while not done.is_set():
-            argv = [real, MODELS / "attention.mlir", "--iree-hal-target-backends=cuda"]
-            subprocess.run(argv, stdout=subprocess.DEVNULL, check=True)
 
     def verdicts(base: Path, new: Path):
         compilers = ["--baseline-compiler", base, "--compiler", new]
@@ -70,14 +83,11 @@ def power(folder):
         return {name: change["verdict"] for name, change in metrics.items()}
 
     same, slower = slowed(0), slowed(0.1)
-    threading.Thread(target=compete).start()
-    try:
+    with competing_compile():
         found = sum(verdicts(same, slower)["cpu_ms"] == "regressed" for _ in range(20))
         alarms = sum(
             bool({"regressed", "improved"} & {*verdicts(same, same).values()}) for _ in range(20)
         )
-    finally:
-        done.set()
     print(f"10% more CPU time found {found} times in 20 (goal: 16)")
     print(
         f"a compiler against itself called changed, in any metric, {alarms} times in 20 (goal: 1)"

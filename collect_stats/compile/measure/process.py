@@ -23,10 +23,9 @@ _LONGEST_DIAGNOSTIC = 400
 
 
 class Watch(NamedTuple):
-    """`ticks` gets the times at which the file `growing` and the folder `phases` grew."""
+    """`ticks` gets the times at which the log and the folder `phases` grew."""
 
     ticks: Path
-    growing: Path
     phases: Path
 
 
@@ -65,7 +64,7 @@ def run_in_turns(
     require_posix()
     argv = [sys.executable, "-I", "-S", _SUPERVISOR, str(timeout or 0), str(memory_limit or 0)]
     for command in commands:
-        watch = map(os.path.abspath, command.watch) if command.watch else ("", "", "")
+        watch = map(os.path.abspath, command.watch) if command.watch else ("", "")
         words = [*map(os.path.abspath, (command.folder, command.log)), *watch, *command.argv]
         argv += [str(len(words)), *words]
     pipe = subprocess.PIPE

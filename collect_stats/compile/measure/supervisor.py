@@ -1,6 +1,6 @@
 """Runs commands and prints what each cost.
 
-    supervisor.py TIMEOUT MEMORY_LIMIT (COUNT FOLDER LOG TICKS GROWING PHASES ARGV...)...
+    supervisor.py TIMEOUT MEMORY_LIMIT (COUNT FOLDER LOG TICKS PHASES ARGV...)...
 
 It is a process of its own for two reasons. Linux starts a child's peak memory at its parent's,
 so the parent must be small. And when standard input closes, which happens however the caller
@@ -10,10 +10,11 @@ Several commands take turns, each stopped while another runs. A machine's speed 
 second to the next, and only turns this short let two compiles see the same machine.
 
 A command with a TICKS file is watched: every few milliseconds that file gets its CPU clock, the
-size of the file GROWING and the number of files in the folder PHASES. What the command wrote can
+size of its LOG and the number of files in the folder PHASES. What the command wrote can
 then be dated afterwards, and it never waits for a reader.
 """
 
+import contextlib
 import fcntl
 import os
 import select
@@ -66,13 +67,15 @@ def _cpu_seconds(pids: list[int]) -> float:
 
 
 class _Watch:
-    def __init__(self, ticks: str, growing: str, phases: str) -> None:
-        self._growing, self._phases = growing, phases
+    def __init__(self, ticks: str, phases: str) -> None:
+        self._phases = phases
         self._has_cpu_clock = sys.platform == "linux" and _cpu_seconds([os.getpid()]) > 0
         self._ticks = os.open(ticks, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666)
         os.write(self._ticks, b"cpu\n" if self._has_cpu_clock else b"wall\n")
-        self._seen, self._clock = (0, 0), 0.0
         self._pipe = self._log = -1
+        self._buffer = memoryview(bytearray(_PIPE_BYTES))
+        self._size = self._count = 0
+        self._clock = 0.0
 
     def relay_to(self, log: int) -> int:
         """A pipe for the command to write to, which is emptied into `log` at each tick.
@@ -82,36 +85,33 @@ class _Watch:
         """
         (self._pipe, inlet), self._log = os.pipe(), os.dup(log)
         os.set_blocking(self._pipe, False)
-        try:
+        # With a small pipe the command waits more, but uses no more CPU time.
+        with contextlib.suppress(AttributeError, OSError):
             fcntl.fcntl(inlet, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
-        except (AttributeError, OSError):
-            return inlet  # With a small pipe the command waits more, but uses no more CPU time.
         return inlet
 
     def drain(self) -> None:
-        try:
-            output = os.read(self._pipe, _PIPE_BYTES)
-        except BlockingIOError:
+        if not select.select([self._pipe], [], [], 0)[0]:
             return
+        size = os.readv(self._pipe, [self._buffer])
+        self._size += size
+        output = self._buffer[:size]
         while output:
             output = output[os.write(self._log, output) :]
 
     def tick(self, pids: list[int], wall_seconds: float) -> None:
-        try:
-            count = len(os.listdir(self._phases))
-        except OSError:
-            count = 0
+        before = self._size, self._count
         self.drain()
-        try:
-            size = os.stat(self._growing).st_size
-            # A phase that ends between the two looks would put them out of order.
-            if (size, count) == self._seen or count != len(os.listdir(self._phases)):
-                return
-        except OSError:
+        with contextlib.suppress(FileNotFoundError):
+            # All that was printed before a phase ended must be seen with it, if not earlier.
+            while (count := len(os.listdir(self._phases))) != self._count:
+                self._count = count
+                self.drain()
+        if (self._size, self._count) == before:
             return
-        self._seen = size, count
         self._clock = max(self._clock, _cpu_seconds(pids) if self._has_cpu_clock else wall_seconds)
-        os.write(self._ticks, b"%d %d %d\n" % (round(1000 * self._clock), size, count))
+        row = round(1000 * self._clock), self._size, self._count
+        os.write(self._ticks, b"%d %d %d\n" % row)
 
 
 def _signal_group(group: int, number: int) -> bool:
@@ -124,11 +124,9 @@ def _signal_group(group: int, number: int) -> bool:
 
 
 class _Child:
-    def __init__(
-        self, folder: str, log: str, ticks: str, growing: str, phases: str, *argv: str
-    ) -> None:
+    def __init__(self, folder: str, log: str, ticks: str, phases: str, *argv: str) -> None:
         self._folder, self._log, self._argv = folder, log, argv
-        self._watch = _Watch(ticks, growing, phases) if ticks else None
+        self._watch = _Watch(ticks, phases) if ticks else None
         self._pids: list[int] = []
         self._pid = self.peak = 0
         self.nap_seconds = _TICK_SECONDS if ticks else _TURN_SECONDS

@@ -42,7 +42,7 @@ def with_profile(entry: Entry, repeats: Sequence[Profile]) -> Entry:
 
 def _sampled(rows: Sequence[Row], repeats: Sequence[Sequence[Row] | None]) -> tuple[Row, ...]:
     """A repeat lacks a row that took it less than a tick of the clock."""
-    if any(each is None for each in repeats):
+    if len(repeats) == 1 or any(each is None for each in repeats):
         return tuple(rows)
     by_name = [{row.name: row.cpu_ms for row in each or ()} for each in repeats]
     return tuple(

@@ -21,10 +21,8 @@ class Whereabouts(msgspec.Struct, frozen=True):
 
 
 def whereabouts(seen: Observation) -> Whereabouts:
-    # The compiler goes on to the other kernels when one fails.
-    turns = [turn for turn in seen.turns if turn.failed]
-    turns += [turn for turn in seen.turns[-1:] if turn.end is None]
-    if not turns:
+    """There may be several culprits, since the compiler goes on when a kernel fails."""
+    if not (turns := seen.unfinished):
         return Whereabouts(seen.last_phase)
     culprits = tuple(filter(None, (_culprit(seen, turn) for turn in turns)))
     return Whereabouts(seen.phase_of(turns[0]), culprits, among_linked=not culprits)

@@ -46,7 +46,6 @@ class Observation:
                 self.executables.setdefault(
                     turn.executable, Executable(turn.executable, turn.exports)
                 )
-        # Translation may add entry points, which only the later turns show.
         self._by_function = {
             symbol_key(name): self.executables[turn.executable]
             for turn in turns
@@ -58,7 +57,24 @@ class Observation:
         return self.clock.at_byte(turn.start).clock_ms
 
     def end_ms(self, turn: Turn) -> int:
-        return self.clock.total_ms if turn.end is None else self.clock.at_byte(turn.end).clock_ms
+        end = self.clock.total_ms if turn.end is None else self.clock.at_byte(turn.end).clock_ms
+        if self.phases and self._is_past(turn):  # No banner follows the last translation.
+            count = self.phases.index(_PHASE_OF_STEP[turn.step]) + 1
+            end = min(end, self.clock.at_phase_count(count).clock_ms)
+        return max(end, self.start_ms(turn))
+
+    def _is_past(self, turn: Turn) -> bool:
+        """Whether the phase that it belongs to has ended."""
+        if self.evaluates_constants(turn):
+            return False
+        return _PHASE_OF_STEP[turn.step] in (self.phases or ())
+
+    @property
+    def unfinished(self) -> list[Turn]:
+        """The turns that failed or, if none did, the one that the compiler ended in."""
+        current = [turn for turn in self.turns if not self._is_past(turn)]
+        failed = [turn for turn in current if turn.failed]
+        return failed or [turn for turn in current[-1:] if turn.end is None]
 
     def evaluates_constants(self, turn: Turn) -> bool:
         """Such kernels are compiled and run inside the compiler, and are not in the module."""
@@ -76,7 +92,11 @@ class Observation:
         return self.executables.get(turn.executable)
 
     def owner_of(self, function: str | None) -> Executable | None:
-        return self._by_function.get(symbol_key(function)) if function else None
+        """Translation may add functions, whose names are a kernel's with a suffix."""
+        key = symbol_key(function or "")
+        while key and key not in self._by_function:
+            key = key.rpartition("_")[0]
+        return self._by_function.get(key)
 
     def phase_of(self, turn: Turn) -> str | None:
         return self.last_phase if self.evaluates_constants(turn) else _PHASE_OF_STEP[turn.step]

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from collect_stats.compile.profiling.observation import OUTPUT, Executable, Observation
 from collect_stats.model.profile import KernelTime, Profile, Span, Stretch
 from collect_stats.model.watching import Turn
-from collect_stats.read.compiler.actions import SelfCost
 
 T = TypeVar("T")
 
@@ -44,10 +43,10 @@ def profile_of(seen: Observation, peak_rss_bytes: int) -> Profile:
         total, phases or None, spans=tuple(phase_spans), peak_rss_bytes=peak_rss_bytes
     )
 
-    # Without banners, only the module can tell whether there were no kernels.
     if any(turn.end is None for turn in seen.turns):
         notes.append("no time by kernel: the compiler's banners do not come in pairs")
         return replace(profile, notes=tuple(notes))
+    # Without any banner there are no kernels here, and only the module can tell if that is right.
     pieces = list(_pieces(seen))
     owned = Counter[Executable | str](dict.fromkeys(seen.executables.values(), 0))
     for piece in pieces:
@@ -65,7 +64,7 @@ def profile_of(seen: Observation, peak_rss_bytes: int) -> Profile:
         outside_kernels=tuple(
             Stretch(owner, ms, estimated) for owner, ms in ranked if isinstance(owner, str) and ms
         ),
-        spans=tuple(sorted([*phase_spans, *_spans(pieces)], key=lambda s: (s.start_ms, -s.cpu_ms))),
+        spans=tuple(sorted([*phase_spans, *_spans(pieces)], key=lambda span: span.start_ms)),
         notes=tuple(notes),
     )
 
@@ -128,15 +127,15 @@ def optimizer_ms(profile: Profile) -> int:
 
 
 def optimizer_shares(unlinked: Observation) -> dict[str, int]:
-    """What LLVM's optimizer took for each executable alone, above what it takes for any."""
+    """What LLVM's optimizer took for each executable alone, above what it takes for most."""
     alone = {
         turn.executable: unlinked.clock.at_byte(turn.llvm[0].offset).clock_ms
         - unlinked.start_ms(turn)
         for turn in unlinked.turns
         if turn.llvm and unlinked.executable_of(turn)
     }
-    floor = min(alone.values(), default=0)
-    return {name: ms - floor for name, ms in alone.items()}
+    usual = sorted(alone.values())[(len(alone) - 1) // 2] if alone else 0
+    return {name: max(ms - usual, 0) for name, ms in alone.items()}
 
 
 def with_optimizer_shared(profile: Profile, shares: Mapping[str, int]) -> Profile:
@@ -158,14 +157,9 @@ def with_optimizer_shared(profile: Profile, shares: Mapping[str, int]) -> Profil
     )
 
 
-def pass_times(cost: SelfCost, cpu_ms: int) -> tuple[Stretch, ...]:
-    """They add up to `cpu_ms`, the time of the compile that was not traced.
-
-    Tracing about doubles that. The excess is taken from the passes by how much trace each wrote.
-    """
-    excess = _scaled(cost.traced_bytes, max(cost.cpu_ms.total() - cpu_ms, 0))
-    own = {name: max(ms - excess.get(name, 0), 0) for name, ms in cost.cpu_ms.items()}
-    ranked = Counter(_scaled(own, cpu_ms)).most_common()
+def pass_times(self_times: Mapping[str | None, int], cpu_ms: int) -> tuple[Stretch, ...]:
+    """They come from another compile, and are scaled to add up to this one's `cpu_ms`."""
+    ranked = Counter(_scaled(self_times, cpu_ms)).most_common()
     return tuple(Stretch(name or _NO_PASS, ms, estimated=True) for name, ms in ranked if ms)
 
 

@@ -13,9 +13,9 @@ from collect_stats.compile.profiling import times
 from collect_stats.compile.profiling.failures import Whereabouts, confirmed_culprits, whereabouts
 from collect_stats.compile.profiling.observation import Observation
 from collect_stats.model.profile import Profile
-from collect_stats.read.compiler.actions import ACTIONS_FLAG, read_self_costs
 from collect_stats.read.compiler.banners import BANNER_FLAGS, read_turns
 from collect_stats.read.compiler.llvm_functions import LLVM_FLAGS
+from collect_stats.read.compiler.pass_banners import PASS_FLAGS, read_self_times
 from collect_stats.read.compiler.ticks import PHASES_FLAG, finished_phases, read_clock
 
 _ONE_THREAD = "--mlir-disable-threading"
@@ -24,8 +24,8 @@ _UNLINKED = "--iree-hal-link-executables=false"
 _PRINTS_IR = re.compile(r"--?[\w-]*(?:dump|listing|debug-level|output-format|reproducer)")
 _UNKNOWN_FLAG = re.compile(rb"Unknown command line argument '([^'=]+)")
 _LOG_BYTES_SEARCHED = 1 << 16
-# Past this part of the whole, the optimizer could hide the slowest kernel.
 _LARGEST_UNSHARED = 1 / 4
+_LONGEST_UNSHARED_MS = 1000
 
 
 class Watcher:
@@ -53,7 +53,7 @@ class Watcher:
     def profiles(self) -> tuple[Profile, ...]:
         """One for each repeat."""
         found = self._profiles
-        if all(times.optimizer_ms(each) > each.cpu_ms * _LARGEST_UNSHARED for each in found):
+        if all(map(_may_hide_a_slow_kernel, found)):
             finished, seen = self._unlinked()
             if not finished.failure and (shares := times.optimizer_shares(seen)):
                 found = [times.with_optimizer_shared(each, shares) for each in found]
@@ -65,21 +65,16 @@ class Watcher:
     def with_passes(self, profiles: tuple[Profile, ...]) -> tuple[tuple[Profile, ...], str | None]:
         """Also says why there are no passes, if so."""
         with self._aside() as folder:
-            trace, ticks = Path(folder, "actions.json"), Path(folder, "ticks")
-            (no_phases := Path(folder, "phases")).mkdir()
-            flags = [_ONE_THREAD, f"{ACTIONS_FLAG}={trace}"]
-            placed = _placed_in(folder, self._plain.side)._replace(
-                more_flags=flags, watch=Watch(ticks, trace, no_phases)
-            )
+            placed, ticks = _placed_in(folder, self._plain.side), Path(folder, "ticks")
+            watch = Watch(ticks, Path(folder, "no-phases"))
+            placed = placed._replace(more_flags=[_ONE_THREAD, *PASS_FLAGS], watch=watch)
             [finished] = compile_in_turns([placed], self._bounds)
-            cost = None
-            if not finished.failure and trace.exists():
-                with open(trace, "rb") as file:
-                    cost = read_self_costs(file, read_clock(ticks, *finished.sample[:2]))
-        if cost is None:
-            cause = finished.failure or "wrote no trace that is understood"
-            return profiles, f"no pass times: with {ACTIONS_FLAG} the compiler {cause}"
-        return tuple(replace(p, passes=times.pass_times(cost, p.cpu_ms)) for p in profiles), None
+            with open(placed.log, "rb") as log:
+                own = read_self_times(log, read_clock(ticks, *finished.sample[:2]))
+        if finished.failure or own is None:
+            cause = finished.failure or "printed no banners that are understood"
+            return profiles, f"no pass times: asked to name each pass, the compiler {cause}"
+        return tuple(replace(p, passes=times.pass_times(own, p.cpu_ms)) for p in profiles), None
 
     def restore_outputs(self) -> str | None:
         """Compiles unwatched if watching may have changed what was written. Returns any failure."""
@@ -120,7 +115,7 @@ class Watcher:
         known = [flag for flag in ours if flag.partition("=")[0] not in self._refused]
         output, ticks = _output_and_ticks(plain)
         flags = [*plain.more_flags, *known]
-        return plain._replace(log=output, more_flags=flags, watch=Watch(ticks, output, phases))
+        return plain._replace(log=output, more_flags=flags, watch=Watch(ticks, phases))
 
     def _observed(
         self, plain: Placed, phases: Path, finished: Finished
@@ -144,6 +139,11 @@ class Watcher:
     def _newly_refused(self) -> set[str]:
         ours = (_ONE_THREAD, PHASES_FLAG, *BANNER_FLAGS, *LLVM_FLAGS)
         return self._unknown_flags() & {flag.partition("=")[0] for flag in ours} - self._refused
+
+
+def _may_hide_a_slow_kernel(profile: Profile) -> bool:
+    bearable = max(profile.cpu_ms * _LARGEST_UNSHARED, _LONGEST_UNSHARED_MS)
+    return times.optimizer_ms(profile) > bearable
 
 
 def _placed_in(folder: str, side: Invocation) -> Placed:

@@ -13,12 +13,18 @@ _STEPS: dict[bytes, Step] = {
     b"iree-hal-translate-all-executables": "translate",
     b"iree-hal-serialize-all-executables": "serialize",
 }
-_PASSES = b",".join(_STEPS).decode()
-BANNER_FLAGS = (
-    f"--mlir-print-ir-before={_PASSES}",
-    f"--mlir-print-ir-after={_PASSES}",
+# A banner comes with the IR, which after translation is large: printing it would add 6% to the
+# compile. So that step ends where the next begins, and it has failed if it printed an error.
+_ENDS_UNSEEN: Step = "translate"
+_ENDS_SEEN = [name for name, step in _STEPS.items() if step != _ENDS_UNSEEN]
+ELIDING_FLAGS = (
     "--mlir-elide-elementsattrs-if-larger=8",
     "--mlir-elide-resource-strings-if-larger=8",
+)
+BANNER_FLAGS = (
+    f"--mlir-print-ir-before={b','.join(_STEPS).decode()}",
+    f"--mlir-print-ir-after={b','.join(_ENDS_SEEN).decode()}",
+    *ELIDING_FLAGS,
 )
 
 # `Pass (argument)` up to IREE 3.10, and `Pass: argument{options}` later.
@@ -76,7 +82,12 @@ class _Reader:
                 same_subject, in_listing = b"\0", True
             elif not in_listing and line.strip():
                 self._diagnostics.write(line)
+                if b"error:" in line and self._is_translating():
+                    self.turns[-1] = self.turns[-1]._replace(failed=True)
         self._close(None, failed=False)
+
+    def _is_translating(self) -> bool:
+        return bool(self.turns) and self.turns[-1].step == _ENDS_UNSEEN
 
     def _read_dump(self, banner: re.Match[bytes], offset: int) -> None:
         first = next(self._lines, b"")
@@ -91,12 +102,16 @@ class _Reader:
         if banner[1] == b"After":
             self._close(offset, failed=bool(banner[2]))
         elif executable is not None:
+            if self._is_translating():
+                self._close(offset, failed=False)
             self._llvm.clear()
             names = tuple(dict.fromkeys(exports))
-            self.turns.append(Turn(_STEPS[banner[3]], executable, names, offset, uses_llvm))
+            start = self._log.tell() - 1  # Printing it is no part of the step.
+            self.turns.append(Turn(_STEPS[banner[3]], executable, names, start, uses_llvm))
 
     def _close(self, end: int | None, *, failed: bool) -> None:
         if self.turns and self.turns[-1].end is None:
             if self._llvm and end is not None:  # The back end ends with the last line before it.
                 self._llvm.append(LlvmWork(end - 1, None))
+            failed = failed or self.turns[-1].failed
             self.turns[-1] = self.turns[-1]._replace(end=end, failed=failed, llvm=tuple(self._llvm))
