@@ -64,6 +64,8 @@ def test_times_add_up_and_the_module_is_that_of_run(target):
     sizes = {kernel["name"]: kernel["bytes"] for kernel in entry["module"]["kernels"]}
     assert {kernel["name"]: kernel["bytes"] for kernel in profile["kernels"]} == sizes
     assert all(kernel["cpu_ms"] > 0 for kernel in profile["kernels"])
+    assert {kernel["source"]["path"] for kernel in profile["kernels"]} == {str(MLP)}
+    assert entry["memory"]["device_peak_bytes"] > 0
 
     phases = [span for span in profile["spans"] if span["kind"] == "phase"]
     assert all(a["start_ms"] + a["cpu_ms"] == b["start_ms"] for a, b in pairwise(phases))
@@ -136,6 +138,7 @@ def test_a_failure_names_its_kernel_which_fails_alone(name, kernel, phase, diagn
     problem, shown = only_problem("profile", MODELS / name, *X86, "--reproducers", "my kernels")
     assert problem["kernel"].startswith(kernel)
     assert problem["phase"] == phase
+    assert f"{name}:{problem['source']['line']}" in shown
     assert problem["cpu_ms"] > 0
     assert problem["peak_rss_bytes"] > 10**7
     assert all(text in shown for text in (kernel, phase, diagnostic, "of CPU time"))

@@ -89,6 +89,11 @@ class Output:
 def show_problems(problems: Sequence[Problem]) -> None:
     for problem in problems:
         console.error(f"{problem.path}: {problem.message}")
+        if problem.source:
+            from collect_stats.render.views.profile_tables import show_source
+
+            origin = filter(None, (show_source(problem.source), problem.source.operation))
+            console.say(f"  the kernel comes from {', '.join(origin)}")
         if problem.cpu_ms is not None:
             cpu, memory = show(problem.cpu_ms, "ms"), show(problem.peak_rss_bytes)
             console.say(f"  by then it had used {cpu} of CPU time and {memory} of memory")

@@ -13,7 +13,6 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from benchmark_defs.paths import MODULE_FILENAME
-from collect_stats.collect.named_weights import with_naming
 from collect_stats.compile import results
 from collect_stats.compile.cache.keys import absolute_objects, compile_key, watched_key
 from collect_stats.compile.cache.store import Facts
@@ -30,6 +29,7 @@ from collect_stats.compile.measure.task import (
     first_samples,
     side_folder,
     side_log,
+    side_phases,
 )
 from collect_stats.compile.profiling.failures import Whereabouts
 from collect_stats.compile.profiling.reproducers import write_reproducers
@@ -37,6 +37,7 @@ from collect_stats.compile.settings import Settings
 from collect_stats.compile.sources import Source, plan_source
 from collect_stats.errors import CollectStatsError, FileError, Warn
 from collect_stats.files import as_text
+from collect_stats.model.ir_facts import IrFacts
 from collect_stats.model.report import Problem, Report
 from collect_stats.model.shapes import Shapes
 from collect_stats.read.model_shapes import shapes_of_model
@@ -129,7 +130,7 @@ class Pipeline:
         [job], folder = work.jobs, self._cache.files_of(work.key)
         try:
             facts = replace(facts, measurement=measurement, profiles=profiles)
-            entry = results.read_entry(job, folder, facts)
+            entry = results.with_facts(results.read_entry(job, folder, facts), job, facts)
         except FileError:
             return None  # Another process evicted it just now.
         report = results.success(entry, folder, folder, self._out_folder(job))
@@ -189,8 +190,9 @@ class Pipeline:
         job, folder = work.jobs[side], side_folder(scratch, side)
         if outcome.warning:
             self._warn(f"{job.info.name}: {outcome.warning}")
+        ir_facts = self._ir_facts(work, side, scratch)
         if not outcome.failure:
-            facts = Facts(outcome.measurement, shapes, profiles=outcome.profiles)
+            facts = Facts(outcome.measurement, shapes, None, outcome.profiles, ir_facts)
             try:
                 entry = results.read_entry(job, folder, facts)
             except FileError as error:
@@ -198,7 +200,7 @@ class Pipeline:
                 outcome = replace(outcome, failure=failure, whereabouts=Whereabouts())
             else:
                 facts = replace(facts, naming=results.own_weights(entry, job, folder))
-                entry = with_naming(entry, facts.naming)
+                entry = results.with_facts(entry, job, facts)
                 cached_in = self._store(work, folder, facts, outcome.worker_surroundings)
                 report = results.success(entry, folder, cached_in, self._out_folder(job))
                 return self._with_reproducers(report, work, side)
@@ -209,7 +211,15 @@ class Pipeline:
         alone = commands.get(culprits[0]) if culprits else None
         command = self._reproduction(work, side)
         report = results.compile_failure(job, which, outcome, command, log, alone)
+        if culprits and ir_facts:
+            report = results.with_source(report, job, ir_facts)
         return replace(report, problems=(*report.problems, *problems))
+
+    def _ir_facts(self, work: Work, side: int, scratch: Path) -> IrFacts | None:
+        if not self._settings.watched:
+            return None
+        phases, mlir = side_phases(scratch, side), self._imports.mlir_of(work.source)
+        return results.ir_facts_of(work.jobs[side], phases, mlir, work.source.mlir_name)
 
     def _with_reproducers(self, report: Report, work: Work, side: int) -> Report:
         [entry] = report.compilation_statistics

@@ -11,20 +11,25 @@ from msgspec.structs import replace
 
 from benchmark_defs.paths import MODULE_FILENAME, SCHEDULING_STATS_FILENAME
 from collect_stats.collect.entries import compiled_entry
+from collect_stats.collect.ir_facts import with_ir_facts, with_onnx_nodes, with_sources
 from collect_stats.collect.named_weights import Namer, with_naming
 from collect_stats.collect.parameter_files import with_files_moved
 from collect_stats.collect.troubles import Troubles
 from collect_stats.compile.cache.store import Facts, files_in
 from collect_stats.compile.digests import recall, remember
+from collect_stats.compile.flags import bare_name
 from collect_stats.compile.jobs import Job
 from collect_stats.compile.measure.task import Outcome
 from collect_stats.compile.profiling.entries import with_profile
 from collect_stats.errors import FileError, no_progress
 from collect_stats.files import as_text, naming, replacing
+from collect_stats.model.ir_facts import IrFacts
 from collect_stats.model.metrics import median
+from collect_stats.model.profile import KernelTime
 from collect_stats.model.quantities import show
 from collect_stats.model.report import Entry, Problem, Report
 from collect_stats.model.weights import Naming
+from collect_stats.read.compiler.ir_facts import read_ir_facts
 
 LOG_FILENAME = "compile.log"
 # Lists the other files that a compile wrote, so that they can be told from the user's own.
@@ -37,12 +42,30 @@ def read_entry(job: Job, folder: Path, facts: Facts) -> Entry:
     module, statistics = (folder / name for name in _USUAL_OUTPUTS)
     measurement = facts.measurement
     entry = compiled_entry(module, statistics, job.info, model_shapes=facts.model_shapes)
-    entry = replace(
-        with_naming(entry, facts.naming),
+    return replace(
+        entry,
         compilation_time_ms=median(measurement.wall_ms),
         measurement=replace(measurement, flags=tuple(as_text(flag.given) for flag in job.flags)),
     )
-    return with_profile(entry, facts.profiles) if facts.profiles else entry
+
+
+def with_facts(entry: Entry, job: Job, facts: Facts) -> Entry:
+    """Adds to what `read_entry` gave the names of its weights and, if it was watched, the rest."""
+    entry = with_naming(entry, facts.naming)
+    if facts.profiles:
+        entry = with_profile(entry, facts.profiles)
+    return with_ir_facts(entry, facts.ir_facts, job.model) if facts.ir_facts else entry
+
+
+def ir_facts_of(job: Job, phases: Path, mlir: Path, mlir_name: str) -> IrFacts:
+    return with_onnx_nodes(read_ir_facts(phases, mlir, bare_name(mlir_name)), job.model)
+
+
+def with_source(failed: Report, job: Job, facts: IrFacts) -> Report:
+    """For the report of a `compile_failure` that names a kernel."""
+    [problem] = failed.problems
+    [kernel] = with_sources((KernelTime(problem.kernel or "", 0),), facts, job.model)
+    return replace(failed, problems=(replace(problem, source=kernel.source),))
 
 
 def own_weights(entry: Entry, job: Job, folder: Path) -> Naming | None:

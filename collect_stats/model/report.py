@@ -12,7 +12,7 @@ from collect_stats.model.commit import Ancestry
 from collect_stats.model.memory import Memory
 from collect_stats.model.outside import Library, Parameter, ParameterFile
 from collect_stats.model.parts import Count, Kernel, Part
-from collect_stats.model.profile import Profile
+from collect_stats.model.profile import Profile, SourceLine
 from collect_stats.model.weight_tree import with_weights
 from collect_stats.model.weights import Weight
 
@@ -236,6 +236,7 @@ class Problem(msgspec.Struct, frozen=True, omit_defaults=True):
     phase: str | None = None
     cpu_ms: Count | None = None
     peak_rss_bytes: Count | None = None
+    source: SourceLine | None = None  # Of `kernel`.
     reproducer: str | None = None  # The command that compiles `kernel` alone.
     advice: str | None = None
 

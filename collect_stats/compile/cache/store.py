@@ -17,6 +17,7 @@ from collect_stats.compile.digests import digest_of, file_digest
 from collect_stats.compile.measure.process import POLL_SECONDS
 from collect_stats.errors import FileError
 from collect_stats.files import StrPath
+from collect_stats.model.ir_facts import IrFacts
 from collect_stats.model.profile import Profile
 from collect_stats.model.report import Measurement
 from collect_stats.model.shapes import Shapes
@@ -36,6 +37,7 @@ class Facts(msgspec.Struct, frozen=True):
     model_shapes: Shapes | None = None
     naming: Naming | None = None
     profiles: tuple[Profile, ...] = ()  # Of a watched compile, one for each repeat.
+    ir_facts: IrFacts | None = None  # Of a watched compile.
 
 
 class _Manifest(msgspec.Struct, frozen=True):

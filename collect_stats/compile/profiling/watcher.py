@@ -14,11 +14,13 @@ from collect_stats.compile.profiling.failures import Whereabouts, confirmed_culp
 from collect_stats.compile.profiling.observation import Observation
 from collect_stats.model.profile import Profile
 from collect_stats.read.compiler.banners import BANNER_FLAGS, read_turns
+from collect_stats.read.compiler.ir_facts import IR_FLAGS
 from collect_stats.read.compiler.llvm_functions import LLVM_FLAGS
 from collect_stats.read.compiler.pass_banners import PASS_FLAGS, read_self_times
 from collect_stats.read.compiler.ticks import PHASES_FLAG, finished_phases, read_clock
 
 _ONE_THREAD = "--mlir-disable-threading"
+_WATCHING = (_ONE_THREAD, *BANNER_FLAGS, *LLVM_FLAGS, *IR_FLAGS)
 _UNLINKED = "--iree-hal-link-executables=false"
 # With these the compiler prints IR into its outputs, which our flags for printing would change.
 _PRINTS_IR = re.compile(r"--?[\w-]*(?:dump|listing|debug-level|output-format|reproducer)")
@@ -111,7 +113,7 @@ class Watcher:
     def _watched(self, plain: Placed, phases: Path) -> Placed:
         shutil.rmtree(phases, ignore_errors=True)
         phases.mkdir()
-        ours = [_ONE_THREAD, f"{PHASES_FLAG}={phases}", *BANNER_FLAGS, *LLVM_FLAGS]
+        ours = [*_WATCHING, f"{PHASES_FLAG}={phases}"]
         known = [flag for flag in ours if flag.partition("=")[0] not in self._refused]
         output, ticks = _output_and_ticks(plain)
         flags = [*plain.more_flags, *known]
@@ -137,7 +139,7 @@ class Watcher:
         return {name.decode(errors="replace") for name in names}
 
     def _newly_refused(self) -> set[str]:
-        ours = (_ONE_THREAD, PHASES_FLAG, *BANNER_FLAGS, *LLVM_FLAGS)
+        ours = (*_WATCHING, PHASES_FLAG)
         return self._unknown_flags() & {flag.partition("=")[0] for flag in ours} - self._refused
 
 
