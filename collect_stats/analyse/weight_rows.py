@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from collect_stats.model import parts
 from collect_stats.model.breakdown import Row
 from collect_stats.model.report import Entry
+from collect_stats.model.weights import UnnamedConstant, Weight
 
 
 def weight_rows(entries: Sequence[Entry]) -> list[Row]:
-    """A row for each copy."""
-    return [
+    """A row for each copy, and for each constant that is known only by its line."""
+    named = [
         Row(
             weight.name,
             weight.bytes,
@@ -22,6 +23,15 @@ def weight_rows(entries: Sequence[Entry]) -> list[Row]:
         for entry in entries
         for weight in entry.weights or ()
     ]
+    return named + [
+        Row(constant.name, constant.bytes, entry.name, description=constant.description)
+        for entry in entries
+        for constant in entry.unnamed_constants
+    ]
+
+
+def _placed(entry: Entry) -> list[Weight | UnnamedConstant]:
+    return [*(entry.weights or ()), *entry.unnamed_constants]
 
 
 def type_rows(entries: Sequence[Entry]) -> list[Row]:
@@ -29,7 +39,7 @@ def type_rows(entries: Sequence[Entry]) -> list[Row]:
     stored: Counter[str] = Counter()
     for entry in entries:
         source.update(entry.module.source_bytes_by_type if entry.module else None)
-        for weight in entry.weights or ():
+        for weight in _placed(entry):
             stored[weight.type] += weight.bytes
     return [Row(name, stored[name], source_bytes=source[name]) for name in {**source, **stored}]
 
@@ -38,5 +48,5 @@ def unnamed_rows(entries: Sequence[Entry]) -> list[Row]:
     """What the weights leave of the constants and the parameters."""
     holders = (parts.CONST, parts.PARAMETERS)
     rest = sum(part.bytes for e in entries for part in e.shipped_parts if part.name in holders)
-    rest -= sum(each.bytes for e in entries for each in e.weights or () if each.part in holders)
+    rest -= sum(each.bytes for e in entries for each in _placed(e) if each.part in holders)
     return [Row(parts.UNNAMED, rest)] if rest else []

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from collect_stats.collect.constant_lines import with_constant_lines
 from collect_stats.errors import FileError
 from collect_stats.files import StrPath, as_text
 from collect_stats.model.ir_facts import IrFacts, Origin
@@ -55,6 +56,7 @@ def with_ir_facts(entry: Entry, facts: IrFacts, model: StrPath) -> Entry:
     bounds = entry.lower_bounds
     if facts.memory and (key := DEVICE_PEAK_BYTES.key) in facts.memory.lower_bounds:
         bounds = (bounds or {}) | {key: facts.memory.lower_bounds[key]}
+    entry = with_constant_lines(entry, facts.pools, lambda origin: source_line(origin, model))
     return replace(entry, profile=profile, memory=facts.memory, lower_bounds=bounds)
 
 

@@ -53,6 +53,7 @@ Kind = Literal[
     "parameter",
     "group",  # Of weights whose names start alike.
     "weight",
+    "constant",  # One without a name, which goes by the line that made it.
     "rest",  # What the named parts of its parent leave.
 ]
 

@@ -14,7 +14,7 @@ from collect_stats.model.outside import Library, Parameter, ParameterFile
 from collect_stats.model.parts import Count, Kernel, Part
 from collect_stats.model.profile import Profile, SourceLine
 from collect_stats.model.weight_tree import with_weights
-from collect_stats.model.weights import Weight
+from collect_stats.model.weights import UnnamedConstant, Weight
 
 SCHEMA_VERSION = 1
 
@@ -94,6 +94,7 @@ class ModuleFacts(msgspec.Struct, frozen=True, gc=False):
     kernels_inside: KernelHost | None = None
     weights: tuple[Weight, ...] | None = None
     source_bytes_by_type: dict[str, Count] | None = None  # Of every tensor, found or not.
+    unnamed_constants: tuple[UnnamedConstant, ...] | None = None  # Only a profile has them.
 
 
 class PassTime(msgspec.Struct, frozen=True, gc=False):
@@ -148,6 +149,10 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
     @property
     def weights(self) -> tuple[Weight, ...] | None:
         return self.module.weights if self.module else None
+
+    @property
+    def unnamed_constants(self) -> tuple[UnnamedConstant, ...]:
+        return (self.module and self.module.unnamed_constants) or ()
 
     @property
     def tree(self) -> Part | None:

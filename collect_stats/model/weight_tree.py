@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from collect_stats.model import parts
 from collect_stats.model.parts import Part
-from collect_stats.model.weights import Weight
+from collect_stats.model.weights import UnnamedConstant, Weight
 
 _MOST_LEVELS = 8
 # A number belongs to the word before it, as in `layer.3`.
@@ -20,7 +20,22 @@ def with_weights(holder: Part, weights: Sequence[Weight]) -> Part:
     """`holder` with these weights as its children, and a row for what they leave."""
     if not weights:
         return holder
-    children = _grouped([(_groups_of(weight), weight) for weight in weights], 0)
+    return _with_children(holder, _grouped([(_groups_of(each), each) for each in weights], 0))
+
+
+def with_unnamed_constants(holder: Part, constants: Sequence[UnnamedConstant]) -> Part:
+    """They take their bytes from what the weights left."""
+    if not constants:
+        return holder
+    children = [child for child in holder.children if child.kind != "rest"]
+    children += [
+        Part(each.name, each.bytes, (), "constant", description=each.description)
+        for each in constants
+    ]
+    return _with_children(holder, children)
+
+
+def _with_children(holder: Part, children: list[Part]) -> Part:
     if rest := holder.bytes - sum(child.bytes for child in children):
         children.append(Part(parts.UNNAMED, rest, (), "rest"))
     return replace(holder, children=tuple(children))

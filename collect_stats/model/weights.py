@@ -1,10 +1,12 @@
 """The tensors of a model's source, as they lie in its module."""
 
+import os
 from typing import Literal
 
 import msgspec
 
 from collect_stats.model.parts import Count
+from collect_stats.model.profile import SourceLine
 
 StoredAs = Literal["verbatim", "reordered", "converted"]
 
@@ -29,6 +31,30 @@ class Weight(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     @property
     def description(self) -> str:
         return "x".join([*map(str, self.shape), self.type])
+
+
+class UnnamedConstant(msgspec.Struct, frozen=True, gc=False):
+    """One that the search by content did not find, with the operation that made it."""
+
+    bytes: Count
+    type: str
+    shape: tuple[Count, ...]
+    part: str
+    pool: str
+    offset: Count  # As a weight's.
+    source: SourceLine
+
+    @property
+    def description(self) -> str:
+        return "x".join([*map(str, self.shape), self.type])
+
+    @property
+    def name(self) -> str:
+        """As in `arith.mulf at net.mlir:12`, or with the node for ONNX."""
+        place = self.source.node
+        if self.source.path and self.source.line:
+            place = f"{os.path.basename(self.source.path)}:{self.source.line}"
+        return " at ".join(filter(None, [self.source.operation, place]))
 
 
 class Naming(msgspec.Struct, frozen=True):

@@ -160,7 +160,11 @@ class Walk:
             Buffer("input") if _BUFFER_TYPE.match(kind) else None
             for kind in function.argument_types
         ]
-        self.inputs = dict.fromkeys(buffers_among(arguments), Size(exact=False))
+        self.inputs = {
+            each: _size(function.declared_bytes.get(index))
+            for index, each in enumerate(arguments)
+            if each
+        }
         self._waiting = [_State([_entered(function, arguments)], dict(start))]
         steps = 0
         while self._waiting:
@@ -329,7 +333,7 @@ def _successors(operation: Operation, operands: Sequence[Value]) -> list[tuple[s
 
 
 def _asserted_size(shape_and_type: Sequence[Value]) -> Size:
-    """The only trace of an input that the function hands back or ignores."""
+    """An input that the function ignores is checked, but not imported."""
     *shape, element = shape_and_type or [None]
     if not isinstance(element, ElementBits):
         return Size(exact=False)

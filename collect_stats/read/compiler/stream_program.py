@@ -1,8 +1,9 @@
 """The host's part of a module at the stream phase: globals, initializers and functions."""
 
 import itertools
+import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from collect_stats.errors import FormatError
@@ -38,6 +39,7 @@ class Function(NamedTuple):
     exported: bool
     argument_types: tuple[str, ...]
     blocks: dict[str, Block]  # The entry block's label is empty.
+    declared_bytes: Mapping[int, int] = {}  # Of the arguments that are tensors of static shape.
 
 
 class Program(NamedTuple):
@@ -63,10 +65,20 @@ def read_program(lines: Sequence[str]) -> Program:
             name, arguments = unquoted(found[2]), _ARGUMENT.findall(re.sub(STRING, "", found[3]))
             blocks = _blocks(tuple(value for value, _ in arguments), remaining)
             types = tuple(kind for _, kind in arguments)
-            program.functions[name] = Function(name, found[1] in (None, "public"), types, blocks)
+            exported = found[1] in (None, "public")
+            program.functions[name] = Function(name, exported, types, blocks, _declared(line))
         elif re.match(r'  [a-z"].*\{$', line):
             raise FormatError(f"it has a {line.split()[0]} among its functions")
     raise FormatError("it is cut short")
+
+
+def _declared(header: str) -> dict[int, int]:
+    """The only trace of an input that the function just hands back."""
+    tensors = re.findall(r"%input(\d+): tensor<((?:\d+x)*)[a-z]+(8|16|32|64)>", header)
+    return {
+        int(index): math.prod(map(int, shape.split("x")[:-1])) * int(bits) // 8
+        for index, shape, bits in tensors
+    }
 
 
 def _blocks(arguments: tuple[str, ...], lines: Iterator[str]) -> dict[str, Block]:

@@ -18,6 +18,7 @@ from collect_stats.render.labels import labeller, short_commit
 from collect_stats.render.views import size_tables
 from collect_stats.render.views.advice_tables import advice_tables
 from collect_stats.render.views.check import with_budgets
+from collect_stats.render.views.memory_tables import memory_tables
 from collect_stats.render.views.parameter_tables import parameter_table
 from collect_stats.render.views.problem_table import problem_table
 from collect_stats.render.views.profile_tables import (
@@ -45,6 +46,7 @@ def document(
     tables: list[Table] = []
     if not report.breakdown:
         tables += profile_tables(profiled(entries, label), most)
+        tables += memory_tables(entries, label)
     ships_first = not report.breakdown and len(entries) > 1
     if ships_first:
         tables.append(shipping_table(entries, label))
@@ -70,6 +72,7 @@ def document(
 def page(report: Report) -> tuple[Document, dict[str, object]]:
     entries, label = report.compilation_statistics, _labeller(report, full_names=False)
     tables = profile_tables(profiled(entries, label), _KERNELS_ON_PAGE)
+    tables += memory_tables(entries, label)
     tables += [size_tables.flat_table(entries), parameter_table(entries, label)]
     if report.breakdown:
         tables.append(size_tables.breakdown_table(report.breakdown, entries, label))
