@@ -17,7 +17,7 @@ from collect_stats.history.packing import JsonObject, Packed, inflate, unpack
 from collect_stats.model.budget import glob_matches
 from collect_stats.model.commit import Commit
 from collect_stats.model.history import Detail, History, Series
-from collect_stats.model.metrics import METRICS, Metric, Samples, median
+from collect_stats.model.metrics import DEVICE_PEAK_BYTES, METRICS, Metric, Samples, median
 from collect_stats.model.report import Entry, Report
 from collect_stats.read.report import parse_report
 from collect_stats.read.text import decode_json
@@ -217,6 +217,8 @@ def _add_points(
             value = metric.read(latest)
         elif metric.noisy:
             value = tuple(each for entry in measurements for each in _samples(metric.read(entry)))
+        elif metric is DEVICE_PEAK_BYTES:  # Only a profile has it, and a run may have come later.
+            value = metric.read(next((each for each in entries[::-1] if each.memory), latest))
         else:  # As many samples as there are reports that agree with the latest.
             value = metric.read(latest)
             value = _samples(value) * sum(metric.read(entry) == value for entry in entries)
