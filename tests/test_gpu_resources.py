@@ -104,7 +104,7 @@ def test_shaders_agree_with_the_compilers_own_variables(flags):
     size = 4 * sum(map(int, lengths))
     [found] = resources_of(module).values()
     assert found == {"vector_registers": None, "spills": None, "shared_bytes": size}
-    assert "- marks what the executable does not store" in cli("module-sizes", module).out
+    assert "A dash marks what the executable does not store" in cli("module-sizes", module).out
 
 
 def spirv(*instructions):

@@ -12,7 +12,7 @@ from collect_stats.render.document import Column, Table, TableRow, Tone
 
 _COLUMNS = (Column("registers"), Column("spills"), Column("shared"))
 _UNITS: tuple[Unit, ...] = ("count", "count", "bytes")
-_UNKNOWN_NOTE = "- marks what the executable does not store."
+_UNKNOWN_NOTE = "A dash marks what the executable does not store."
 
 
 def resource_table(
