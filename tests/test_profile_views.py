@@ -118,6 +118,17 @@ def test_a_failure_has_its_kernel_phase_time_and_memory():
     ]
 
 
+def test_a_failure_has_its_source_and_reproducer_and_repeats_nothing():
+    message, source = "in phase hal, kernel k failed", SourceLine("a.mlir", 7, "linalg.pack")
+    failed = Problem("a", message, kernel="k", phase="hal", source=source, reproducer=COMMAND)
+    assert rows(rendered(problems=(failed,)), "Problems") == [
+        ["a"],
+        [message],
+        ["The kernel comes from a.mlir:7 (linalg.pack)."],
+        [COMMAND],
+    ]
+
+
 def test_finished_line():
     assert "2.00 s CPU  net" in FinishedLines(["net"]).line_for([report(NET)])
 
