@@ -56,6 +56,12 @@ def test_one_slow_kernel_and_its_phase_are_named():
     assert f"`{slow}`" in shown(base, new, "--format", "markdown")
 
 
+def test_a_kernel_that_is_little_of_its_phase_is_found_and_the_phase_is_not():
+    text = " ".join(shown(layers(100, 3000), layers(400, 3000)).split())
+    assert "What changed most: kernel main_dispatch_0_matmul_2x8_f32 (+0.30 s);" in text
+    assert "of the phases, executable-targets (+0.30 s, within noise)" in text
+
+
 @pytest.mark.parametrize(
     "new",
     [layers(4, 36, 125, 2300), layers(12, 26, 160, 3100, front_ms=740)],

@@ -35,12 +35,22 @@ def time_sentence(modules: Sequence[ModuleDiff], label: Callable[[str], str]) ->
             where = f" of {label(module.name)}" if len(profiles) > 1 else ""
             causes.append(f"{noun} {most.name}{where} ({_change(most.change_ms, most.estimated)})")
     if causes:
-        return f"{text}. What changed most: {' and '.join(causes)}"
+        return f"{text}. What changed most: {' and '.join(causes)}{_likely_phase(modules)}"
     if any(own.has_findings for _, own in profiles):
         return f"{text}. What changed is outside the kernels"
     if not judged:
         return text
     return f"{text}. No {' or '.join(judged)} changed by more than noise"
+
+
+def _likely_phase(modules: Sequence[ModuleDiff]) -> str:
+    """Where only kernels stand out, the phase that moved most is still worth a mention."""
+    phases = [delta for m in modules if m.profile for delta in m.profile.phases or ()]
+    if len(modules) > 1 or not phases or any(delta.finding for delta in phases):
+        return ""
+    most = max(phases, key=lambda delta: abs(delta.change_ms))
+    change = _change(most.change_ms, most.estimated)
+    return f"; of the phases, {most.name} ({change}, within noise)"
 
 
 def time_tables(module: ModuleDiff, label: str, top: int | None) -> list[Table]:
