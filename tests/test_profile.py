@@ -13,10 +13,12 @@ import collect_stats
 from collect_stats.compile.profiling import times
 from collect_stats.compile.profiling.failures import confirmed_culprits, whereabouts
 from collect_stats.compile.profiling.observation import Observation
+from collect_stats.compile.sources import plan_source
 from collect_stats.model.watching import Clock, Tick
 from collect_stats.read.compiler.banners import read_turns
 from collect_stats.read.compiler.pass_banners import read_self_times
 from collect_stats.read.compiler.ticks import read_clock
+from collect_stats.read.model_shapes import shapes_of_model
 from tests.support.commands import COMPILER, as_data, cli
 from tests.support.compilers import calls, model, script, wrapper
 from tests.support.data import DATA, SOURCES
@@ -352,3 +354,11 @@ def test_a_pass_does_not_own_the_passes_that_it_runs():
     assert read_self_times(io.BytesIO(log), clock) == {"Outer": 15, "CSE": 30, None: 15}
     for broken in (b"", log + around("After", inner), log + around("Before", inner)):
         assert read_self_times(io.BytesIO(broken), clock) is None
+
+
+@pytest.mark.parametrize("before_the_edge", [1, 5, 12, 40])
+def test_a_model_is_searched_across_the_pieces_that_it_is_read_in(before_the_edge):
+    text = 'tensor<4x?xf32> #hal.executable.object<{path = "kernel.o"}>'
+    path = write("large.mlir", "\n" * ((1 << 20) - before_the_edge) + text)
+    assert shapes_of_model(path) == "dynamic"
+    assert plan_source(path.absolute(), COMPILER).objects == ("kernel.o",)

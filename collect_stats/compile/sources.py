@@ -1,7 +1,6 @@
 """A model as the pipeline sees it: the files that it consists of, and how they become MLIR."""
 
 import functools
-import mmap
 import os
 import re
 from collections.abc import Callable
@@ -13,6 +12,7 @@ from collect_stats.compile.digests import file_digest, recall, remember, stamp
 from collect_stats.compile.import_flags import NO_IMPORT_FLAGS, ImportFlags
 from collect_stats.errors import FileError
 from collect_stats.files import as_text, naming, require_regular
+from collect_stats.read.pieces import overlapping_pieces
 from collect_stats.read.weights.onnx import OnnxOutline, read_outline
 
 T = TypeVar("T")
@@ -22,6 +22,7 @@ _ONNX_IMPORTER = "iree-import-onnx"
 _OLDEST_OPSET = 17
 # Bytecode holds this attribute as text too.
 _OBJECT_PATH = re.compile(rb'executable\.object<\s*\{[^"]{0,200}?path\s*=\s*"([^"\n]{1,4096})"')
+_LONGEST_OBJECT_BYTES = 8192
 
 
 class Source(NamedTuple):
@@ -75,10 +76,8 @@ class _Objects(NamedTuple):
 
 def _read_objects(model: Path) -> _Objects:
     with naming(model), open(model, "rb") as file:
-        if not os.fstat(file.fileno()).st_size:
-            return _Objects(())
-        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            spelt = sorted(set(_OBJECT_PATH.findall(content)))
+        pieces = overlapping_pieces(file, _LONGEST_OBJECT_BYTES)
+        spelt = sorted({path for piece, _ in pieces for path in _OBJECT_PATH.findall(piece)})
     return _Objects(tuple(re.sub(rb"\\([0-9A-F]{2})", _escaped_byte, path) for path in spelt))
 
 

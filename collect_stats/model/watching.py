@@ -46,6 +46,7 @@ class Turn(NamedTuple):
     step: Step
     executable: str
     exports: tuple[str, ...]
+    banner: int  # From here to `start`, the compiler only prints.
     start: int
     uses_llvm: bool
     end: int | None = None

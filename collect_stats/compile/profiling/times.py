@@ -18,6 +18,7 @@ _LLVM_SUPPORT = "LLVM's back end, on support code"
 _LINKED = "serializing linked kernels"
 _LINKER = "linking and packing kernels"
 _CONSTANTS = "evaluating constants"
+_PRINTING = "printing kernels for this profile"
 _BEFORE = "the whole program, before its kernels"
 _BETWEEN = "the whole program, between kernels"
 _AFTER = "the whole program, after its kernels"
@@ -96,6 +97,7 @@ def _pieces(seen: Observation) -> Iterator[_Piece]:
         if seen.evaluates_constants(turn):
             changes.append((seen.start_ms(turn), _CONSTANTS))
         else:
+            changes.append((seen.clock.at_byte(turn.banner).clock_ms, _PRINTING))
             changes += _changes_in(seen, turn)
             gap = _AFTER if turn is own[-1] else _BETWEEN
         changes.append((seen.end_ms(turn), gap))

@@ -86,7 +86,7 @@ class Watcher:
 
     def whereabouts(self, failed: Finished) -> Whereabouts:
         assert self._last
-        if self._refused or self._unknown_flags():
+        if self._unknown_flags() or (PHASES_FLAG in self._refused and not self._last.unfinished):
             return Whereabouts()
         found = whereabouts(self._last)
         if found.among_linked:

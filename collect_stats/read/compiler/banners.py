@@ -106,8 +106,8 @@ class _Reader:
                 self._close(offset, failed=False)
             self._llvm.clear()
             names = tuple(dict.fromkeys(exports))
-            start = self._log.tell() - 1  # Printing it is no part of the step.
-            self.turns.append(Turn(_STEPS[banner[3]], executable, names, start, uses_llvm))
+            start = self._log.tell() - 1
+            self.turns.append(Turn(_STEPS[banner[3]], executable, names, offset, start, uses_llvm))
 
     def _close(self, end: int | None, *, failed: bool) -> None:
         if self.turns and self.turns[-1].end is None:
