@@ -88,7 +88,7 @@ def test_a_dynamic_shape_gives_a_bound_on_which_no_budget_passes():
     assert entry.memory.device_peak_bytes is None
     assert 0 < entry.lower_bounds["device_peak_bytes"] <= measured("main", ["1x16xf32=1"])
     assert ">= 2.4 KiB" in cli("render", "report.json").out
-    write("budgets.toml", '[[budget]]\nmodule = "*"\ndevice_peak_bytes = "1 GiB"\n')
+    write("budgets.toml", '[[budget]]\ndevice_peak_bytes = "1 GiB"\n')
     cli("check", "report.json", "--budgets", "budgets.toml", code=1)
 
 
@@ -117,7 +117,7 @@ def test_the_peak_is_a_metric():
     assert re.search(r"155\.3 KiB +17\.3 KiB +0 B +17\.3 KiB", cli("render", "base.json").out)
     for form in ("markdown", "html"):
         assert "Flash and RAM" in cli("render", "base.json", "--format", form).out
-    write("budgets.toml", '[[budget]]\nmodule = "*"\ndevice_peak_bytes = "200 KiB"\n')
+    write("budgets.toml", '[[budget]]\ndevice_peak_bytes = "200 KiB"\n')
     cli("check", "base.json", "--budgets", "budgets.toml")
     cli("check", "new.json", "--budgets", "budgets.toml", code=1)
     assert re.search("device memory +regressed", cli("diff", "base.json", "new.json").out)

@@ -80,7 +80,7 @@ def test_onnx_gives_nodes_and_folded_constants_lie_where_they_are_said_to():
     [pool] = entry.tree.of_kind("pool")
     expected = {"e": 4096, "onnx.Mul at first fold": 4096, "onnx.Mul at second fold": 4096}
     assert {child.name: child.bytes for child in pool.children} == expected
-    rows = as_data("module-sizes", "report.json", "--by", "weight").json["breakdown"]["rows"]
+    rows = as_data("render", "report.json", "--by", "weight").json["breakdown"]["rows"]
     assert {row["name"]: row["bytes"] for row in rows} == expected
 
 

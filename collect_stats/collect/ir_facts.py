@@ -1,5 +1,6 @@
 """Completes a profiled entry with what the compiler's IR told."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -52,12 +53,23 @@ def with_ir_facts(entry: Entry, facts: IrFacts, model: StrPath) -> Entry:
     facts = with_onnx_nodes(facts, model)
     if profile := entry.profile:
         kernels = profile.kernels and with_sources(profile.kernels, facts, model)
-        profile = replace(profile, kernels=kernels, notes=(*profile.notes, *facts.notes))
+        notes = (*profile.notes, *facts.notes, *_old_runtime_note(entry, facts))
+        profile = replace(profile, kernels=kernels, notes=notes)
     bounds = entry.lower_bounds
     if facts.memory and (key := DEVICE_PEAK_BYTES.key) in facts.memory.lower_bounds:
         bounds = (bounds or {}) | {key: facts.memory.lower_bounds[key]}
     entry = with_constant_lines(entry, facts.pools, lambda origin: source_line(origin, model))
     return replace(entry, profile=profile, memory=facts.memory, lower_bounds=bounds)
+
+
+def _old_runtime_note(entry: Entry, facts: IrFacts) -> list[str]:
+    version = entry.measurement.compiler_version if entry.measurement else None
+    if facts.submits_repeatedly and re.match(r"(?:2\.\d+|3\.\d)\.", version or ""):
+        return [
+            "Runtimes before 3.10 may free buffers late. With a loop or several submissions, "
+            "as here, their peak can be higher than the one given."
+        ]
+    return []
 
 
 def with_sources(

@@ -10,7 +10,7 @@ from collect_stats.read.compiler.device_memory import device_memory
 from collect_stats.read.compiler.dispatches import Dispatched, dispatches_by_kernel
 from collect_stats.read.compiler.ir_text import Dump, dump_path, line_starts
 from collect_stats.read.compiler.origins import Origins
-from collect_stats.read.compiler.stream_program import read_program
+from collect_stats.read.compiler.stream_program import read_program, submits_repeatedly
 
 # Beside `--dump-compilation-phases-to` and the flags that elide constants.
 IR_FLAGS = ("--mlir-print-debuginfo",)
@@ -49,11 +49,12 @@ def _read(dumps: Path, mlir: Path, name: str) -> IrFacts:
     if uses and not any(each.origin for each in uses):
         notes.append("No source lines: the compiler's IR has no locations that are understood.")
     try:
-        memory = _memory(stream)
+        memory, repeats = _memory(stream)
     except FormatError as error:
-        memory = None
+        memory, repeats = None, False
         notes.append(f"No memory at run time: the stream phase is not understood, as {error}.")
-    return IrFacts(uses, tuple(_with_origins(pool, origins) for pool in pools), memory, (*notes,))
+    located = tuple(_with_origins(pool, origins) for pool in pools)
+    return IrFacts(uses, located, memory, tuple(notes), repeats)
 
 
 def _kernels(flow: Dump | None, stream: Dump | None) -> dict[str, Dispatched]:
@@ -81,10 +82,11 @@ def _with_origins(pool: Pool, origins: Origins) -> ConstantPool:
     return ConstantPool(pool.name, pool.bytes, tuple(constants))
 
 
-def _memory(stream: Dump | None) -> Memory:
+def _memory(stream: Dump | None) -> tuple[Memory, bool]:
     if stream is None:
         raise FormatError("the compiler did not dump it")
     try:
-        return device_memory(read_program(stream.lines))
+        program = read_program(stream.lines)
+        return device_memory(program), submits_repeatedly(program)
     except (LookupError, TypeError, ValueError) as error:
         raise FormatError("an operation has other operands than in the known releases") from error

@@ -72,6 +72,16 @@ def read_program(lines: Sequence[str]) -> Program:
     raise FormatError("it is cut short")
 
 
+def submits_repeatedly(program: Program) -> bool:
+    """Whether some function has several submissions or calls, or a branch that may be a loop."""
+    for function in program.functions.values():
+        names = [each.name for block in function.blocks.values() for each in block.operations]
+        work = names.count("stream.cmd.execute") + names.count("util.call")
+        if work > 1 or (work and len(function.blocks) > 1):
+            return True
+    return False
+
+
 def _declared(header: str) -> dict[int, int]:
     """The only trace of an input that the function just hands back."""
     tensors = re.findall(r"%input(\d+): tensor<((?:\d+x)*)[a-z]+(8|16|32|64)>", header)
