@@ -61,7 +61,8 @@ def document(
     if not report.breakdown or report.breakdown.by in ("tree", "module"):
         tables.append(parameter_table(entries, label))
     if shown and shown.by in ("tree", "kernel"):
-        tables.append(resource_table(entries, label, most))
+        brief = shown.by == "kernel" and len(entries) > 1
+        tables.append(resource_table(entries, label, most, brief=brief))
     elif not report.breakdown and report.advice is None:
         tables.append(resource_table(entries, label, most, brief=True))
     if not report.breakdown:
