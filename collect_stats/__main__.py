@@ -1,3 +1,27 @@
-from collect_stats.cli.main import main
+"""The entry point. `record` stands before every compile, so it is reached without loading click."""
 
-main()
+import sys
+
+
+def _recorded_command(words: list[str]) -> list[str]:
+    """Empty unless `words` are `record` and a command, with no option of ours."""
+    match words:
+        case ["record", "--", *command]:
+            return command
+        case ["record", program, *arguments] if not program.startswith("-"):
+            return [program, *arguments]
+    return []
+
+
+def main() -> None:
+    if command := _recorded_command(sys.argv[1:]):
+        from collect_stats.record.recording import record
+
+        record(command)
+    from collect_stats.cli.main import main as command_line
+
+    command_line()
+
+
+if __name__ == "__main__":
+    main()

@@ -18,6 +18,21 @@ file(GLOB compiler_files
   "${compiler_folder}/libIREECompiler*" "${compiler_folder}/../lib*/libIREECompiler*")
 list(PREPEND compiler_files "${IREE_COMPILE}")
 
+# What goes in front of the compiler. -DCOLLECT_STATS=OFF builds without it.
+set(record)
+find_program(COLLECT_STATS collect-stats PATHS "${compiler_folder}")
+if(COLLECT_STATS AND CMAKE_HOST_UNIX)
+  execute_process(COMMAND "${COLLECT_STATS}" record -- "${CMAKE_COMMAND}" -E true
+    RESULT_VARIABLE cannot_record OUTPUT_QUIET ERROR_QUIET)
+  if(NOT cannot_record)
+    # The build goes on, with the same commands, if collect-stats is removed later.
+    set(record /bin/sh -c [[test -x "$1" || shift 3 && exec "$@"]] sh "${COLLECT_STATS}" record --)
+  endif()
+endif()
+if(NOT record)
+  message(STATUS "Building without `collect-stats record`, so without CPU times and memory")
+endif()
+
 set(link create_symlink)
 if(CMAKE_HOST_WIN32)
   set(link copy)

@@ -39,6 +39,7 @@ _MARK = "# Written by `collect-stats generate`. Edit the suite, not this file."
 _BUILD = "${CMAKE_CURRENT_BINARY_DIR}"
 _SOURCE = "${CMAKE_CURRENT_SOURCE_DIR}"
 _HELPERS = "collect_stats.cmake"
+_RECORD = "${record}"  # A list, which may be empty, and so the one word that is not quoted.
 _OBJECT_SEARCH_FLAG = "--iree-hal-executable-object-search-path"
 _HEADER = f"""{_MARK}
 cmake_minimum_required(VERSION 3.20)
@@ -163,7 +164,7 @@ def _compile_rule(module: Planned, source: Source, model: str, flags: Sequence[F
     commands = [
         *([*cmake, "make_directory", f"{folder}/{each}"] for each in written_in),
         *([*cmake, "${link}", target, f"{folder}/{link}"] for link, target in links.items()),
-        ["${IREE_COMPILE}", bare_name(name), *arguments, "-o", outputs[0]],
+        [_RECORD, "${IREE_COMPILE}", bare_name(name), *arguments, "-o", outputs[0]],
         [*cmake, "rm", "-f", *(f"{folder}/{link}" for link in links)],
     ]
     if library := _static_library(flags):
@@ -209,7 +210,7 @@ def _rule(
     outputs: list[str], folder: str, commands: list[list[str]], depends: list[str], comment: str
 ) -> str:
     def quoted(words: list[str]) -> str:
-        return "\n    ".join(f'"{word}"' for word in words)
+        return "\n    ".join(word if word == _RECORD else f'"{word}"' for word in words)
 
     steps = "".join(f"  COMMAND {quoted(command)}\n" for command in commands)
     return (

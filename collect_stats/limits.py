@@ -10,6 +10,7 @@ LOG_LINE_BYTES = 4 * MIB
 LOG_BYTES = 2048 * MIB
 REPORT_BYTES = 512 * MIB
 CONFIG_BYTES = 64 * MIB
+RECORD_BYTES = 64 * MIB
 TOML_BYTES = 16 * MIB
 TOML_KEY_PARTS = 16
 # A value may be a compiler flag, and Linux passes no longer argument to a program.

@@ -1,8 +1,8 @@
 """Compares two reports."""
 
-import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from collect_stats.analyse.conditions import condition_notes
 from collect_stats.analyse.doubts import load_notes, unjudged
 from collect_stats.analyse.explain import explain, explain_outside
 from collect_stats.analyse.kernel_matching import as_record, match_kernels
@@ -47,11 +47,12 @@ def compare(
         modules.append(ModuleDiff(name, "failed", where == ["new"], problem=problem))
     modules.sort(key=_importance)
     compared = [module for module in modules if module.status in ("changed", "unchanged")]
+    both = [(a, b) for a, b in pairs if a and b]
     return Diff(
         regressed=any(module.regressed for module in modules),
         base=_side(sources[0], base),
         new=_side(sources[1], new),
-        notes=(*_notes(base, new, [(a, b) for a, b in pairs if a and b]), *load_notes(compared)),
+        notes=(*_notes(base, new, both, interleaved), *load_notes(compared)),
         modules=tuple(modules),
         unjudged=tuple(unjudged(compared, thresholds)),
         missing=tuple(a.name for a, b in pairs if a and (b is None or _is_another(a, b))),
@@ -185,7 +186,9 @@ def _side(source: str, report: Report) -> Side:
     return Side(source, report.commit, report.commit_time, report.compiler_versions)
 
 
-def _notes(base: Report, new: Report, pairs: Sequence[tuple[Entry, Entry]]) -> Iterator[str]:
+def _notes(
+    base: Report, new: Report, pairs: Sequence[tuple[Entry, Entry]], interleaved: bool
+) -> Iterator[str]:
     """What could make this comparison mislead."""
     if not pairs:
         yield "No module is on both sides, so nothing was compared."
@@ -204,13 +207,7 @@ def _notes(base: Report, new: Report, pairs: Sequence[tuple[Entry, Entry]]) -> I
     if any(bool(a.weights) != bool(b.weights) for a, b in pairs):
         yield "Only one side has named weights, so none are compared. Give each side its source."
     yield from _profile_notes(pairs)
-    measured = [(a.measurement, b.measurement) for a, b in pairs if a.measurement and b.measurement]
-    if any(a.host != b.host for a, b in measured):
-        yield "Times were measured on different hosts."
-    for side, ours in (("base", 0), ("new", 1)):
-        only = {f: None for m in measured for f in m[ours].flags if f not in m[1 - ours].flags}
-        if only:
-            yield f"Flags only in {side}: {shlex.join(only)}"
+    yield from condition_notes(pairs, interleaved=interleaved)
     for side, report in (("base", base), ("new", new)):
         for problem in report.problems:
             if not problem.name:

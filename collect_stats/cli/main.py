@@ -1,4 +1,4 @@
-"""The entry point. Errors are printed here, once."""
+"""The group of commands. Errors are printed here, once."""
 
 import contextlib
 import gc
@@ -15,7 +15,7 @@ from collect_stats.cli.streams import prepare_streams
 from collect_stats.errors import EXIT_INPUT, CollectStatsError
 
 _COMMANDS = (
-    *("module-sizes", "ninja-log", "collect", "generate", "run", "profile", "cache"),
+    *("module-sizes", "ninja-log", "record", "collect", "generate", "run", "profile", "cache"),
     *("diff", "check", "history", "render", "schema"),
 )
 _EXIT_INTERRUPTED = 130

@@ -10,6 +10,7 @@ from collect_stats.collect.compressed import Compressor
 from collect_stats.collect.inputs import Input
 from collect_stats.collect.libraries import Libraries, objects_of
 from collect_stats.collect.named_weights import Namer, with_naming
+from collect_stats.collect.recorded import Recorded, Records
 from collect_stats.collect.shipping import with_shipped_bytes
 from collect_stats.collect.troubles import Troubles
 from collect_stats.collect.wanted import Wanted
@@ -55,15 +56,24 @@ def read_entries(
     compressor = Compressor(troubles, progress)
     with_statuses = _key_checker(wanted, troubles) if wanted.parameter_files else None
     namer = Namer(wanted.weight_files, troubles, progress)
+    records, without_source = Records(troubles), []
     for done, each in enumerate(inputs):
         progress(done, len(inputs))
         artifacts = [libraries.linked(a, each.path) for a in _readable_artifacts(each, troubles)]
-        stats, time_ms = None, None
+        stats, time_ms, recorded = None, None, None
         # What is known of a whole file cannot be shared out among several artifacts.
         if len(artifacts) == 1:
-            stats, time_ms = _readable_stats(each, troubles), each.time_ms
+            if recorded := records.of(each.path):
+                each, stats = _with_record(each, recorded), recorded.stats
+            if stats is None:
+                stats = _readable_stats(each, troubles)
+            time_ms = each.time_ms
+        if not each.source_path:
+            without_source.append(each.info.name)
         for artifact in artifacts:
             entry = _entry(artifact, each.info, time_ms, detail=wanted.detail)
+            if recorded:
+                entry = replace(entry, measurement=recorded.measurement)
             if stats is not None:
                 shapes = artifact.shapes()
                 if each.model_path and shapes != "dynamic":
@@ -83,10 +93,22 @@ def read_entries(
                 troubles.warn(f"{as_text(each.path)}: {warning}")
             yield artifact, entry
     progress(len(inputs), len(inputs))
+    records.warn_of_stale()
     troubles.warn_of(namer.idle_sources(), "names nothing; is it another model's?")
     if wanted.own_weights:
-        lacking = [each.info.name for each in inputs if not each.source_path]
-        troubles.warn_of(lacking, "build.ninja names no model for it; give that with --weights")
+        troubles.warn_of(
+            without_source, "build.ninja names no model for it; give that with --weights"
+        )
+
+
+def _with_record(file: Input, recorded: Recorded) -> Input:
+    """The record tells what no ninja build does."""
+    return replace(
+        file,
+        time_ms=recorded.measurement.wall_ms[0] if file.time_ms is None else file.time_ms,
+        model_path=file.model_path or recorded.model_path,
+        source_path=file.source_path or recorded.model_path,
+    )
 
 
 def _key_checker(wanted: Wanted, troubles: Troubles) -> Callable[[Entry, str], Entry]:

@@ -5,6 +5,7 @@ The compiler writes it part of the way through, so it is always a little older t
 
 import os
 
+from collect_stats.collect.recorded import has_recorded_statistics
 from collect_stats.collect.standing import Standing
 from collect_stats.read.ninja.clock import MS, TICK_NS
 from collect_stats.read.ninja.log import ModuleLine
@@ -12,12 +13,17 @@ from collect_stats.read.ninja.log import ModuleLine
 # Archives round an mtime by up to two seconds.
 _ROUNDING_NS = 3000 * MS
 # With these, the command line does not show all the flags.
-_HIDDEN_FLAGS = (b"--flagfile", b" @", b' "@', b" record ")
+_HIDDEN_FLAGS = (b"--flagfile", b" @", b' "@')
 
 
 def are_left_over(
     stats: str, module: str, line: ModuleLine | None, standing: Standing | None
 ) -> bool:
+    """False where the module's record has statistics, since the file is then never read."""
+    return _are_older(stats, module, line, standing) and not has_recorded_statistics(module)
+
+
+def _are_older(stats: str, module: str, line: ModuleLine | None, standing: Standing | None) -> bool:
     if standing and not standing.command:
         return standing.has_outdated_stats
     # Times come first, since what is called iree-compile may be a script that adds flags.

@@ -104,8 +104,16 @@ class PassTime(msgspec.Struct, frozen=True, gc=False):
     time_ms: Count
 
 
+class RecordedPaths(msgspec.Struct, frozen=True, gc=False):
+    """Where a recorded compile ran, and its files as the command spelt them."""
+
+    directory: str
+    input: str | None
+    output: str
+
+
 class Measurement(msgspec.Struct, frozen=True, gc=False):
-    """What `run` measured, with one sample for each repeat."""
+    """What `run` or `record` measured, with one sample for each repeat."""
 
     cached: bool = False
     compiler_version: str | None = None
@@ -115,6 +123,7 @@ class Measurement(msgspec.Struct, frozen=True, gc=False):
     peak_rss_bytes: tuple[Count, ...] = ()
     host: str | None = None
     passes: tuple[PassTime, ...] | None = None
+    recorded: RecordedPaths | None = None
 
 
 def _known_part(name: str, size: int | None, kind: parts.Kind, *, exact: bool = True) -> Part:

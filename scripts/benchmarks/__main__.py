@@ -8,6 +8,7 @@ from scripts.benchmarks import (
     parameters,
     profile_noise,
     profiling,
+    recording,
     reports,
     weights,
 )
@@ -26,6 +27,7 @@ USUAL = {
     "history": reports.long_history,
     "change-points": reports.change_points,
     "page": reports.large_page,
+    "record": recording.added_time,
     "run": compiling.against_ninja,
     "profile": profiling.overhead,
     "profile-memory": profiling.own_memory,

@@ -22,6 +22,7 @@ from collect_stats.model.profile import Profile
 from collect_stats.model.report import Measurement
 from collect_stats.model.shapes import Shapes
 from collect_stats.model.weights import Naming
+from collect_stats.record.compiler import MEMO_FOLDER
 
 DEFAULT_LIMIT_BYTES = 5 << 30
 # Raised whenever keys or entries change, so that two releases never read each other's.
@@ -176,5 +177,6 @@ class Cache:
     def clear(self) -> None:
         for _, _, path in self._listing(self._entries, self.downloads):
             self._remove(path)
-        for folder in filter(Path.exists, (*self._older, self._root, self.downloads)):
+        compilers = self.folder / MEMO_FOLDER
+        for folder in filter(Path.exists, (*self._older, self._root, self.downloads, compilers)):
             shutil.rmtree(folder)

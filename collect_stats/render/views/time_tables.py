@@ -31,7 +31,7 @@ def cost_table(entries: Sequence[Entry], label: Callable[[str], str]) -> Table:
     costs.sort(key=lambda metric: not metric.noisy)
     rows, notes = [], set()
     for entry, samples in zip(entries, known, strict=True):
-        if wall := samples.get(WALL_TIME.key):
+        if len(wall := samples.get(WALL_TIME.key, ())) > 1:
             samples[COMPILATION_TIME.key] = wall
         if any(len(samples.get(metric.key, ())) > 1 for metric in costs):
             notes.add("Medians of the repeats, \N{PLUS-MINUS SIGN} half of their range.")

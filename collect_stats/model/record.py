@@ -1,0 +1,28 @@
+"""The file that `record` leaves beside a module. docs/record.md says what each key holds."""
+
+from typing import Any
+
+import msgspec
+
+from collect_stats.model.parts import Count
+
+
+class RecordedModule(msgspec.Struct, frozen=True):
+    bytes: Count
+    crc32: str
+    stamp: str | None = None
+
+
+class Record(msgspec.Struct, frozen=True):
+    module: RecordedModule
+    cpu_ms: Count
+    wall_ms: Count
+    peak_rss_bytes: Count | None
+    compiler_version: str | None
+    host: str | None
+    directory: str
+    input: str | None
+    output: str
+    flags: tuple[str, ...]
+    statistics: dict[str, Any] | None
+    input_stamp: str | None = None

@@ -1,0 +1,47 @@
+"""The file that `record` leaves beside a module."""
+
+import os
+
+import msgspec
+
+from collect_stats import limits
+from collect_stats.errors import FormatError
+from collect_stats.files import naming, require_regular
+from collect_stats.model.record import Record
+from collect_stats.read.compiler.statistics import stream_stats_in
+from collect_stats.read.text import decode_json, read_text
+from collect_stats.record.checksum import SMALL_BYTES, Checksum
+from collect_stats.record.record_file import RECORD_VERSION, stamp_of
+
+_WHAT = "a record from `collect-stats record`"
+
+
+class _Versioned(msgspec.Struct):
+    record_version: int
+
+
+def read_record(path: str) -> tuple[Record, dict[str, int] | None]:
+    """The record, and the numbers of its statistics."""
+    with naming(path):
+        require_regular(path)
+        text = read_text(path, limits.RECORD_BYTES)
+        version = decode_json(text, _Versioned, _WHAT).record_version
+        if version != RECORD_VERSION:
+            raise FormatError(
+                f"has record_version {version}, but this collect-stats reads only "
+                f"{RECORD_VERSION}; upgrade it, or compile again"
+            )
+        record = decode_json(text, Record, _WHAT)
+        limits.check_names((record.compiler_version, record.host))
+        return record, None if record.statistics is None else stream_stats_in(record.statistics)
+
+
+def is_record_of(record: Record, module: str) -> bool:
+    """A large module that nothing has touched since its compile need not be read."""
+    with naming(module):
+        size = os.path.getsize(module)
+        if size != record.module.bytes:
+            return False
+        if size > SMALL_BYTES and stamp_of(module) == record.module.stamp:
+            return True
+        return Checksum(module).final() == record.module.crc32

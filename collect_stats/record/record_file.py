@@ -1,0 +1,37 @@
+"""What the writer and the reader of a record agree on. docs/record.md has the format."""
+
+import contextlib
+import json
+import os
+
+RECORD_SUFFIX = ".record.json"
+RECORD_VERSION = 1
+
+
+def stamp_of(path: str) -> str | None:
+    """Changes whenever the file does, as ctime cannot be set back. None if there is no file."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def draft_beside(path: str) -> str:
+    return os.path.join(os.path.dirname(path), f".collect-stats-{os.urandom(6).hex()}.tmp")
+
+
+def remove(path: str) -> None:
+    with contextlib.suppress(OSError):
+        os.unlink(path)
+
+
+def write_json(path: str, document: object) -> None:
+    """Whole or not at all. There is no fsync, which would wait for the new module's data too."""
+    draft = draft_beside(path)
+    try:
+        with open(draft, "x", encoding="ascii") as file:
+            file.write(json.dumps(document, indent=2) + "\n")
+        os.replace(draft, path)
+    finally:
+        remove(draft)

@@ -1,0 +1,150 @@
+"""Runs a compile and leaves its record. Whatever goes wrong with the record, the compile stands."""
+
+import contextlib
+import json
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from typing import NoReturn
+
+from collect_stats import limits
+from collect_stats.record.command_line import CommandLine, parse, statistics_flags
+from collect_stats.record.compiler import Compiler, Program, find_compiler, identify
+from collect_stats.record.process import Child, Cost, become, end_with, say
+from collect_stats.record.record_file import (
+    RECORD_SUFFIX,
+    RECORD_VERSION,
+    draft_beside,
+    remove,
+    stamp_of,
+    write_json,
+)
+
+_STREAMS = ("/dev/std", "/dev/fd/", "/proc/")
+
+
+def record(command: list[str]) -> NoReturn:
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    recording = None
+    with _warning_on_failure():
+        recording = _started(command)
+    if recording is None:
+        become(command)
+    end_with(recording.finish())
+
+
+@contextlib.contextmanager
+def _warning_on_failure() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        say(f"warning: this compile is not recorded: {error}")
+
+
+def _started(command: list[str]) -> "_Recording | None":
+    """None where the command writes no file that a record could lie beside."""
+    program = find_compiler(command)
+    start = len(program.words) if program else 1
+    line = parse(command[start:])
+    output = line.output
+    if not output or not line.compiles or not _is_plain_file(output):
+        return None
+    if not program and not output.endswith(".vmfb"):
+        return None
+    remove(output + RECORD_SUFFIX)
+    if sys.platform == "win32":
+        raise OSError("that needs Linux or macOS")
+    recording = _Recording(program, line, output)
+    recording.start(command, start + line.gap)
+    return recording
+
+
+def _is_plain_file(output: str) -> bool:
+    if output == "-" or os.path.abspath(output).startswith(_STREAMS):
+        return False
+    return os.path.isfile(output) or not os.path.exists(output)
+
+
+class _Recording:
+    def __init__(self, program: Program | None, line: CommandLine, output: str) -> None:
+        self._program, self._line, self._output = program, line, output
+        self._compiler = identify(program) if program else Compiler()
+        self._old_stamp = stamp_of(output)
+        self._input_stamp = stamp_of(line.input) if line.input else None
+        self._statistics = line.own_statistics_file
+        self._old_statistics_stamp = stamp_of(self._statistics) if self._statistics else None
+        self._draft: str | None = None
+
+    def start(self, command: list[str], gap: int) -> None:
+        if self._compiler.takes_statistics_flags and self._line.can_add_statistics:
+            draft = os.path.join(os.getcwd(), draft_beside(self._output))
+            # The compiler would complain of a file that it cannot write, and print its content.
+            with contextlib.suppress(OSError), open(draft, "x"):
+                self._statistics = self._draft = draft
+                command = [*command[:gap], *statistics_flags(draft), *command[gap:]]
+        try:
+            self._child = Child(command)
+        except OSError:
+            self._clean_up()
+            raise
+
+    def finish(self) -> int:
+        """The command's exit code, or minus its signal."""
+        # What is loaded from here on is loaded while the compiler works.
+        from collect_stats.record.checksum import Follower
+
+        follower = Follower(self._output, self._old_stamp)
+        with contextlib.suppress(RuntimeError):  # Without a thread, it is all read afterwards.
+            follower.start()
+        is_wrapper = self._program is not None and self._program.is_pips_wrapper
+        code, cost = self._child.wait(is_wrapper=is_wrapper)
+        stamp = stamp_of(self._output)
+        if code == 0 and stamp not in (None, self._old_stamp) and os.path.isfile(self._output):
+            with _warning_on_failure():
+                checksum = follower.finish()
+                crc32 = checksum.final()
+                self._write(cost, {"bytes": checksum.bytes, "crc32": crc32, "stamp": stamp})
+        self._clean_up()
+        return code
+
+    def _clean_up(self) -> None:
+        if self._draft:
+            remove(self._draft)
+
+    def _write(self, cost: Cost, module: dict[str, object]) -> None:
+        line, path = self._line, self._output + RECORD_SUFFIX
+        document = {
+            "record_version": RECORD_VERSION,
+            "module": module,
+            **cost._asdict(),
+            "compiler_version": self._compiler.version,
+            "host": _valid(os.uname().nodename) or None,
+            "directory": _valid(os.getcwd()),
+            "input": line.input and _valid(line.input),
+            "input_stamp": self._input_stamp,
+            "output": _valid(self._output),
+            "flags": [_valid(flag) for flag in line.flags],
+            "statistics": self._new_statistics(),
+        }
+        try:
+            write_json(path, document)
+        except OSError as error:
+            raise OSError(f"{path} cannot be written: {error.strerror}") from error
+
+    def _new_statistics(self) -> object:
+        """None where the compile wrote none, as with `--compile-to=flow`."""
+        path = self._statistics
+        if not path or not _is_plain_file(path) or stamp_of(path) == self._old_statistics_stamp:
+            return None
+        with contextlib.suppress(OSError, ValueError), open(path, "rb") as file:
+            document = json.loads(file.read(limits.RECORD_BYTES // 2))
+            if isinstance(document, dict) and "stream-aggregate" in document:
+                return document
+        return None
+
+
+def _valid(text: str) -> str:
+    """As `files.as_text`, which would load pathlib."""
+    return os.fsencode(text).decode("utf-8", "backslashreplace")
