@@ -9,9 +9,15 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-import collect_stats
 from collect_stats.analyse.compare import compare
-from collect_stats.model.report import Measurement, RecordedPaths, Report
+from collect_stats.model.report import (
+    CompilationInfo,
+    Entry,
+    Measurement,
+    ModuleComponentSizes,
+    RecordedPaths,
+    Report,
+)
 from tests.support.commands import COMPILER, TOOL, as_data, cli, compile_module
 from tests.support.compilers import model, script
 from tests.support.data import X86
@@ -80,6 +86,11 @@ def test_generated_project_records_and_outlives_the_tool(generator):
     run(*configure, f"-DCOLLECT_STATS={tool}")
     run("cmake", "--build", "build")
     assert_measured(cli("collect", "build").entries, 1)
+    next(Path("build").rglob("scheduling_stats.json")).rename("statistics")
+    assert_measured(cli("collect", "build", "--strict").entries, 1)
+    Path("statistics").rename(
+        next(Path("build").rglob("*.vmfb")).with_name("scheduling_stats.json")
+    )
     tool.unlink()
     assert "Compiling" not in run("cmake", "--build", "build")
     write("add.mlir", "\n" + Path("add.mlir").read_text())
@@ -102,7 +113,7 @@ def test_gates_and_history_work_on_cpu_time_and_memory():
         "The compiler changed from 3.5.0 to 3.6.0, which may explain the differences.",
         "Flags only in new: --iree-opt-const-eval=false",
     ]
-    write("b.toml", "[[budget]]\nmodules = '*'\ncpu_ms = 1500")
+    write("b.toml", "[[budget]]\ncpu_ms = 1500")
     cli("check", "old", "--budgets", "b.toml")
     cli("check", "new/m.vmfb", "--budgets", "b.toml", code=1)
     for side in ("old", "new"):
@@ -145,7 +156,7 @@ def test_damaged_record_loses_nothing_else(text, cause):
 
 
 def notes(*measurements):
-    entry = collect_stats.read_module(X86)
+    entry = Entry(CompilationInfo("m"), ModuleComponentSizes(3, 1, 1, 1))
     sides = [Report(compilation_statistics=(replace(entry, measurement=m),)) for m in measurements]
     return compare(*sides, {}).notes
 

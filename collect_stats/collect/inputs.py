@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from benchmark_defs.paths import SCHEDULING_STATS_FILENAME
 from collect_stats.collect.copies import Built, Copy, find_copies
 from collect_stats.collect.ninja_builds import NinjaBuild, build_around, build_in
+from collect_stats.collect.recorded import has_recorded_statistics
 from collect_stats.collect.stale_statistics import are_left_over
 from collect_stats.collect.standing import Standing
 from collect_stats.collect.troubles import Troubles
@@ -209,7 +210,8 @@ def _listed(config: StrPath, artifacts_dir: StrPath, troubles: Troubles) -> list
     for each in listed:
         has_stats = os.path.lexists(each.stats_path)
         inputs.append(Input(each.info, each.module_path, each.stats_path if has_stats else None))
-        if each.expects_stats and not has_stats and os.path.exists(each.module_path):
+        is_lacking = each.expects_stats and not has_stats and os.path.exists(each.module_path)
+        if is_lacking and not has_recorded_statistics(each.module_path):
             without_stats.append(each.info.name)
     troubles.warn_of(without_stats, f"has no {SCHEDULING_STATS_FILENAME}, so its counts are null")
     return inputs
@@ -232,7 +234,8 @@ def _unlisted(
         common = os.path.join(os.path.dirname(each.path), SCHEDULING_STATS_FILENAME)
         stats = next(filter(os.path.lexists, (own, common)), None)
         if stats == common and neighbours[os.path.dirname(relative)] > 1:
-            shared.add(as_text(common))
+            if not has_recorded_statistics(each.path):
+                shared.add(as_text(common))
             stats = None
         inputs.append(replace(each, stats_path=stats))
     troubles.warn_of(sorted(shared), "is ignored: it could belong to any module in its folder")

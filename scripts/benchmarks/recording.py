@@ -1,10 +1,12 @@
 """`record`: the time that it adds to a compile."""
 
+import compileall
 import json
 import os
 import statistics
 from pathlib import Path
 
+import collect_stats
 from benchmark_defs.suite import DEFAULT_SUITE
 from collect_stats.compile.compiler import find_compiler, unwrapped
 from scripts.benchmarks.timing import TOOL, cost_of
@@ -38,6 +40,7 @@ def _with_weights(folder, mib):
 
 def added_time(folder):
     os.environ["COLLECT_STATS_CACHE_DIR"] = str(folder / "cache")
+    compileall.compile_dir(collect_stats.__path__[0], quiet=1)  # As pip does on installing.
     compiler, module = unwrapped(find_compiler(None)), folder / "module.vmfb"
     for arguments in ([MODELS / "mlp.mlir"], _with_weights(folder, 500)):
         argv = [compiler, *arguments, "--iree-hal-target-backends=vmvx", "-o", module]
