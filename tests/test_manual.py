@@ -19,7 +19,8 @@ import onnx
 import pytest
 
 from collect_stats.model.metrics import METRICS
-from tests.support.commands import COMPILER, build, cli
+from tests.support.builders import zipped
+from tests.support.commands import COMPILER, build, cli, compile_module
 from tests.support.data import CONFIG, DATA, E2E, SOURCES, X86
 from tests.support.files import write
 from tests.support.manual import PAGES, blocks, commands, fenced
@@ -52,6 +53,26 @@ def link_compiler(path, inputs):
     path.symlink_to(COMPILER)
 
 
+def make_c_output(path, inputs):
+    flags = ("--iree-hal-target-backends=vmvx", "--output-format=vm-c")
+    compile_module(SOURCES / "add.mlir", path, *flags)
+
+
+def firmware_with(module):
+    def make(path, inputs):
+        folder = path.parent / "array"
+        copy(module, folder / "model.vmfb")
+        array = subprocess.check_output(["xxd", "-i", "model.vmfb"], cwd=folder)
+        source = write(path.with_suffix(".c"), b"const " + array + b"int main(void) {}")
+        subprocess.run(["cc", source, "-o", path], check=True)
+
+    return make
+
+
+def make_apk(path, inputs):
+    write(path, zipped({"classes.dex": b"dex\n", "assets/net.bin": X86.read_bytes()}))
+
+
 def from_page(page, language, index):
     return lambda path, inputs: write(path, blocks(page, language)[index])
 
@@ -76,6 +97,11 @@ INPUTS = {
     "cortex_m4.vmfb": DATA / "static" / "cortex_m4.vmfb",
     "cortex_m4.o": DATA / "static" / "cortex_m4.o",
     "model.mlir": SOURCES / "add.mlir",
+    "model.c": make_c_output,
+    "firmware.elf": firmware_with(X86),
+    "old/firmware.elf": firmware_with(LAYERS / "base.vmfb"),
+    "new/firmware.elf": firmware_with(LAYERS / "new.vmfb"),
+    "app.apk": make_apk,
     "nightly": E2E,
     "suite.toml": from_page("suites.md", "toml", 0),
     "thresholds.toml": from_page("diff.md", "toml", 0),

@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 
 from tests.support.builders import entry, numbered_kernels, report
 from tests.support.commands import TOOL, cli, on_terminal
-from tests.support.data import DATA, E2E, MODULES, X86
+from tests.support.data import DATA, E2E, X86
 from tests.support.files import save, write
 from tests.support.hostile import HOSTILE, hostile_commands
 
@@ -138,7 +138,7 @@ def test_full_standard_output_is_one_error():
 def test_closed_pipe_is_quiet():
     reader, writer = os.pipe()
     os.close(reader)
-    argv = [*TOOL, "module-sizes", MODULES / "3.14.0", "--format", "json"]
+    argv = [*TOOL, "module-sizes", E2E, "--format", "json"]
     done = subprocess.run(argv, stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert (done.returncode, done.stderr) == (141, b"")
@@ -147,7 +147,9 @@ def test_closed_pipe_is_quiet():
 def test_colour_only_on_a_terminal_without_no_color():
     command = ["diff", *(DATA / "pairs" / "layers" / f"{side}.vmfb" for side in ("base", "new"))]
     assert "\x1b[31mnew.vmfb is 24.6% larger" in on_terminal(*command)
-    assert "\x1b" not in on_terminal(*command, NO_COLOR="1") + cli(*command).out
+    # A slow machine also gets a progress bar, whose codes are not colours.
+    assert not re.search(r"\x1b\[[\d;]*m", on_terminal(*command, NO_COLOR="1"))
+    assert "\x1b" not in cli(*command).out
 
 
 def test_debug_adds_the_traceback():
