@@ -24,6 +24,7 @@ import time
 
 _TURN_SECONDS = 0.02
 _TICK_SECONDS = 0.004  # Linux updates the clock of another process about this often.
+_PACING_SECONDS = 0.2
 _DYING_SECONDS = 0.25
 _PIPE_BYTES = 1 << 20
 
@@ -76,6 +77,8 @@ class _Watch:
         self._buffer = memoryview(bytearray(_PIPE_BYTES))
         self._size = self._count = 0
         self._clock = 0.0
+        self._paced = (0.0, 0.0)  # The wall time and the clock when the nap was last set.
+        self.nap_seconds = _TICK_SECONDS
 
     def relay_to(self, log: int) -> int:
         """A pipe for the command to write to, which is emptied into `log` at each tick.
@@ -112,6 +115,14 @@ class _Watch:
         self._clock = max(self._clock, _cpu_seconds(pids) if self._has_cpu_clock else wall_seconds)
         row = round(1000 * self._clock), self._size, self._count
         os.write(self._ticks, b"%d %d %d\n" % row)
+        self._pace(wall_seconds)
+
+    def _pace(self, wall_seconds: float) -> None:
+        """On a busy machine the command's clock runs slowly, and fewer ticks tell as much."""
+        waited, worked = wall_seconds - self._paced[0], self._clock - self._paced[1]
+        if waited >= _PACING_SECONDS:
+            self.nap_seconds = _TICK_SECONDS * max(waited / max(worked, _TICK_SECONDS), 1)
+            self._paced = wall_seconds, self._clock
 
 
 def _signal_group(group: int, number: int) -> bool:
@@ -129,9 +140,12 @@ class _Child:
         self._watch = _Watch(ticks, phases) if ticks else None
         self._pids: list[int] = []
         self._pid = self.peak = 0
-        self.nap_seconds = _TICK_SECONDS if ticks else _TURN_SECONDS
         self.seconds = 0.0  # Of its own turns.
         self.result = ""
+
+    @property
+    def nap_seconds(self) -> float:
+        return self._watch.nap_seconds if self._watch else _TURN_SECONDS
 
     def go(self) -> None:
         if self._pid:
