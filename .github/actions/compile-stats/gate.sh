@@ -1,0 +1,45 @@
+#!/usr/bin/env bash
+# Compares with the base and checks the budgets. One gate's failure does not hide the other.
+source "$(dirname "$0")/common.sh"
+
+status=0
+
+# gate COMMAND ARGUMENT...: files the command's Markdown under passed/ or failed/.
+gate() {
+  local section=$STATS_DIR/$1.md code=0
+  collect_stats "$@" -o "$section" -o - || code=$?
+  if [ "$code" = 0 ]; then
+    mv "$section" "$STATS_DIR/passed"
+    return
+  fi
+  status=$code
+  # The Markdown may look well although the command did not end well.
+  echo "### ❌ \`collect-stats $1\` failed with exit code $code. The job's log says why." \
+    >"$STATS_DIR/failed/$1.md"
+  if [ "$code" = 1 ] && [ -f "$section" ] && [[ $(head -n 1 "$section") == *❌* ]]; then
+    mv "$section" "$STATS_DIR/failed"
+  elif [ -f "$section" ]; then
+    mv "$section" "$STATS_DIR/passed"
+  fi
+}
+
+if [ "$GITHUB_EVENT_NAME" = pull_request ] && [ ! -e "$STATS_DIR/first-use" ]; then
+  arguments=("$STATS_DIR/base/report.json" "$STATS_DIR/new/report.json")
+  if [ -n "$THRESHOLDS" ]; then
+    arguments+=("--thresholds=$THRESHOLDS")
+  fi
+  if [ "$FAIL_ON_REGRESSION" = true ]; then
+    arguments+=(--fail-on-regression)
+  fi
+  if [ "$FAIL_ON_MISSING" = true ]; then
+    arguments+=(--fail-on-missing)
+  fi
+  gate diff "${arguments[@]}"
+else
+  cp "$STATS_DIR/new/report.md" "$STATS_DIR/passed"
+fi
+if [ -n "$BUDGETS" ]; then
+  gate check "$STATS_DIR/new/report.json" "--budgets=$BUDGETS"
+fi
+touch "$STATS_DIR/judged"
+exit "$status"

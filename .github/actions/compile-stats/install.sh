@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# Installs the collect-stats that this action came with, apart from the job's own Python.
+source "$(dirname "$0")/common.sh"
+
+checkout=$(cd "$GITHUB_ACTION_PATH/../../.." && pwd)
+if [ -n "$SUITE" ]; then
+  packages=("${checkout}[hub]" cmake ninja)
+else
+  packages=("$checkout")
+fi
+if [ -n "$COMPILER_VERSION" ]; then
+  packages+=("iree-base-compiler==$COMPILER_VERSION")
+fi
+"$STATS_PYTHON" -m venv "$STATS_DIR/venv"
+"$STATS_DIR/venv/bin/pip" install --quiet --disable-pip-version-check "${packages[@]}"

@@ -1,0 +1,19 @@
+#!/usr/bin/env bash
+# Builds this run's commit, and writes its report.
+source "$(dirname "$0")/common.sh"
+
+if [ -n "$SUITE" ]; then
+  build_suite "$STATS_DIR/new-suite"
+  BUILD_DIR=$STATS_DIR/new-suite/build
+elif [ -n "$BUILD_COMMAND" ]; then
+  # The whole of venv/bin would hide the job's own python and pip from the command.
+  mkdir "$STATS_DIR/tools"
+  shopt -s nullglob
+  ln -s "$STATS_DIR"/venv/bin/{collect-stats,iree-*} "$STATS_DIR/tools"
+  PATH=$STATS_DIR/tools:$PATH bash -e -o pipefail -c "$BUILD_COMMAND"
+fi
+
+report=$STATS_DIR/new/report
+collect_stats collect --commit "$GITHUB_SHA" \
+  -o "$report.json" -o "$report.html" -o "$report.md" -- "$BUILD_DIR"
+set_output report "$report.json"
