@@ -4,7 +4,7 @@ import contextlib
 import io
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from collect_stats.errors import FileError, FormatError
@@ -90,16 +90,21 @@ def write_to_descriptor(descriptor: int, content: bytes) -> None:
             select.select([], [descriptor], [])
 
 
-def append(path: StrPath, content: bytes) -> None:
+def _pieces(content: bytes | Iterable[bytes]) -> Iterable[bytes]:
+    return [content] if isinstance(content, bytes) else content
+
+
+def append(path: StrPath, content: bytes | Iterable[bytes]) -> None:
     with naming(path, "written"):
         if (descriptor := descriptor_of(path)) is not None:
-            write_to_descriptor(descriptor, content)
+            for piece in _pieces(content):
+                write_to_descriptor(descriptor, piece)
             return
         with open(path, "ab") as file:
-            file.write(content)
+            file.writelines(_pieces(content))
 
 
-def write_whole(path: StrPath, content: bytes) -> None:
+def write_whole(path: StrPath, content: bytes | Iterable[bytes]) -> None:
     """Replaces `path` with `content`, or leaves it as it was. A stream gets it where it stands."""
     with naming(path, "written"):
         target = Path(os.path.realpath(path))
@@ -109,7 +114,7 @@ def write_whole(path: StrPath, content: bytes) -> None:
             return
         with replacing(target) as draft:
             with open(draft, "xb") as file:
-                file.write(content)
+                file.writelines(_pieces(content))
                 file.flush()
                 os.fsync(file.fileno())
             if target.exists():

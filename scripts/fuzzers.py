@@ -16,6 +16,7 @@ with atheris.instrument_imports(include=["collect_stats", "benchmark_defs"]):
     from collect_stats.read.embedded.hosts import read_modules
     from collect_stats.read.executables import metal_memory, recognise, spirv_memory
     from collect_stats.read.executables.static_object import as_part, read_object
+    from collect_stats.read.ninja.builds import doubt_about, last_has_timeline
     from collect_stats.read.ninja.command_hash import murmur_hash, rapid_hash
     from collect_stats.read.ninja.discovered import DepsLog, parse_depfile
     from collect_stats.read.ninja.lines import LogLines
@@ -141,7 +142,9 @@ def static_object(data):
 def log(data):
     halves = [data[: len(data) // 2], data[len(data) // 2 :]]
     module_lines(LogLines(iter(halves)))
-    for each in timeline(parse_log(iter(halves))[0]).slices:
+    log = parse_log(iter(halves))[0]
+    last_has_timeline(log)
+    for each in timeline(log, doubt_about(log)).slices:
         assert 0 <= (each.weighted_ms or 0) <= (each.duration_ms or 0)
 
 

@@ -160,7 +160,7 @@ def test_damaged_log_line_loses_only_its_own_time(chance):
 
 def test_log_cut_at_every_length_gives_only_true_times():
     data = (DATA / "ninja" / "cmake-twins-v5.log").read_bytes()
-    whole = read_log(write("input", data), pytest.fail).commands
+    whole = list(read_log(write("input", data), pytest.fail).commands)
     for size in range(15, len(data)):
         commands = read_log(write("input", data[:size]), lambda _: None).commands
         assert [c.duration_ms for c in commands] == [c.duration_ms for c in whole[: len(commands)]]

@@ -166,3 +166,19 @@ def test_trace_has_a_slice_for_each_command_on_lanes_that_do_not_overlap():
     events = cli("ninja-log", LOGS / "incremental-v5.log", "--format", "trace").json["traceEvents"]
     assert "not a timeline" in events[0]["args"]["name"]
     assert {event["tid"] for event in events[1:]} == {1}
+
+
+def test_long_log_is_read_and_written_in_pieces_without_a_seam():
+    def path(n):
+        return f"folder/{'x' * 100}/{n}.o"
+
+    rows = [(n, 2 * n, 0, path(n), f"{n:x}") for n in range(5000)]
+    twins = [(n, 2 * n, 0, f"/b/{path(n)}", f"{n:x}") for n in (7, 4000)]
+    log_of(*rows[:4500], "damaged", *rows[4500:], *twins, (0, 9999, 0, path(1), "f"))
+    result = as_data("ninja-log", ".", "--all")
+    commands = result.json["commands"]
+    assert result.out == json.dumps(result.json, indent=2) + "\n"
+    assert result.err.endswith("the first at line 4502\n")
+    assert [c["duration_ms"] for c in commands] == [9999, *range(4999, 1, -1), 0]
+    assert [c["start_ms"] for c in commands if len(c["outputs"]) == 2] == [4000, 7]
+    assert len(cli("ninja-log", ".", "--all", "--format", "csv").out.splitlines()) == 5001

@@ -1,23 +1,36 @@
 """Wall time, parallelism and weighted time of a build, as far as its log can tell."""
 
 import heapq
+from array import array
 from collections import Counter
 from collections.abc import Sequence
 
-from collect_stats.model.log import BuildLog, LoggedCommand, Share, Slice, Timeline
+from collect_stats.model.log import BuildLog, Commands, LoggedCommand, Share, Slice, Timeline
 
 
-def timeline(log: BuildLog) -> Timeline:
-    commands = log.commands
+def slowest_first(commands: Commands) -> Commands:
+    """Those that took equally long stay in the log's order."""
+    durations, count = commands.durations, len(commands.durations)
+    # One number for both the duration and the row takes half the memory of sorting by a key.
+    ranks = [
+        row - durations[row] * count if durations[row] > 0 else row for row in commands.first_rows
+    ]
+    ranks.sort()
+    return commands.at(array("I", (rank % count for rank in ranks)))
+
+
+def timeline(log: BuildLog, doubt: str | None) -> Timeline:
+    """`doubt` says why the commands are not on one clock, if so."""
+    commands = list(log.commands)
     spans = [
         (c.start_ms, c.end_ms) for c in commands if c.start_ms is not None and c.end_ms is not None
     ]
-    reason = log.doubt
+    reason = doubt
     if not spans:
         reason = "the log holds no timing" if commands else "the log holds no commands"
     elif len(spans) < len(commands):
         reason = "some commands have no timing"
-    is_module = [bool(command.modules) for command in commands]
+    is_module = [bool(log.commands.writes_module[row]) for row in log.commands.first_rows]
     weights: Sequence[float | None] = [None] * len(commands) if reason else _weights(spans)
     lanes: Sequence[int | None] = [None] * len(commands) if reason else _lanes(spans)
     slices = [

@@ -61,12 +61,12 @@ class Output:
         """Whether every file could be written. One that cannot does not stop the others."""
         console.end_progress()
         self._targets.refuse_if_read()
-        writes = [(write_whole, path, each.write(view, self._style)) for path, each in self._files]
+        writes = [(write_whole, path, each.pieces(view, self._style)) for path, each in self._files]
         if self._summary:
             markdown = FORMATS["markdown"].write(view, self._style)
             if os.path.isfile(self._summary) and os.path.getsize(self._summary):
                 markdown = b"\n" + markdown
-            writes.append((append, self._summary, markdown))
+            writes.append((append, self._summary, [markdown]))
         elif self._github_summary:
             console.warn("--github-summary did nothing: GITHUB_STEP_SUMMARY is not set")
         complete, broken_pipe = True, None
@@ -80,7 +80,8 @@ class Output:
                 broken_pipe = error
         if self._printed:
             style = self._style._replace(width=_width(), colour=wants_colour(sys.stdout))
-            print_bytes(FORMATS[self._printed].write(view, style))
+            for piece in FORMATS[self._printed].pieces(view, style):
+                print_bytes(piece)
         if broken_pipe:
             raise broken_pipe
         return complete

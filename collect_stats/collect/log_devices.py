@@ -20,6 +20,6 @@ def devices_of(log: BuildLog, log_path: str) -> dict[str, str]:
     by_folder = {as_text(os.path.basename(e.folder)): e.info.target_arch for e in listed}
     return {
         command.label: device
-        for command in log.commands
+        for command in log.commands.of_modules()
         if command.target and (device := by_folder.get(command.target.split("/")[1]))
     }

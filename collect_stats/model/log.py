@@ -1,9 +1,12 @@
 """A ninja log, and what it tells of the build."""
 
+from collections.abc import Iterator, Sequence
+
 import msgspec
 
 MODULE_SUFFIX = ".vmfb"
 ARTIFACTS_DIR = "e2e_test_artifacts"
+UNTIMED = -1
 
 
 def module_target(path: str) -> str | None:
@@ -41,12 +44,81 @@ class LoggedCommand(msgspec.Struct, frozen=True, gc=False):
         return min(self.modules or self.outputs, key=is_absolute)
 
 
+def decoded(logged_path: bytes) -> str:
+    return logged_path.decode("utf-8", "backslashreplace")
+
+
+class LogRows(msgspec.Struct, frozen=True):
+    """A log's usable lines, in columns: as records, a million would fill a gigabyte."""
+
+    starts: Sequence[int]
+    ends: Sequence[int]
+    mtimes: Sequence[int]  # In the unit of the system that wrote them; 0 where there is none.
+    paths: Sequence[bytes]
+    # A hash of the times and the command, and so the same for all rows of one command.
+    fingerprints: Sequence[int]
+    joined_at: int | None  # The row that follows the last header, if there are several.
+
+    def command_of(self, row: int) -> tuple[int, int, int]:
+        return self.starts[row], self.ends[row], self.fingerprints[row]
+
+
+class Commands(msgspec.Struct, frozen=True):
+    """Commands in some order. Each becomes a record only while it is looked at."""
+
+    rows: LogRows
+    first_rows: Sequence[int]
+    # These go by row. The first two mean something only for a command's first row.
+    durations: Sequence[int]  # UNTIMED where none was taken.
+    writes_module: bytes
+    next_output: Sequence[int]  # The row of the same command's next output, or 0.
+
+    def __len__(self) -> int:
+        return len(self.first_rows)
+
+    def __getitem__(self, part: slice) -> "Commands":
+        return self.at(self.first_rows[part])
+
+    def __iter__(self) -> Iterator[LoggedCommand]:
+        starts, ends, paths = self.rows.starts, self.rows.ends, self.rows.paths
+        durations, writes_module, next_output = self.durations, self.writes_module, self.next_output
+        for row in self.first_rows:
+            outputs = self.outputs_at(row) if next_output[row] else (decoded(paths[row]),)
+            target = None
+            if writes_module[row]:
+                target = next(filter(None, map(module_target, outputs)), None)
+            if (duration := durations[row]) == UNTIMED:
+                yield LoggedCommand(outputs, target, None, None, None)
+            else:
+                yield LoggedCommand(outputs, target, starts[row], ends[row], duration)
+
+    def outputs_at(self, row: int) -> tuple[str, ...]:
+        outputs = [decoded(self.rows.paths[row])]
+        while row := self.next_output[row]:
+            outputs.append(decoded(self.rows.paths[row]))
+        return tuple(outputs)
+
+    def at(self, first_rows: Sequence[int]) -> "Commands":
+        return msgspec.structs.replace(self, first_rows=first_rows)
+
+    def of_modules(self) -> "Commands":
+        return self.at([row for row in self.first_rows if self.writes_module[row]])
+
+    def are_all_modules(self) -> bool:
+        return all(map(self.writes_module.__getitem__, self.first_rows))
+
+    def summed_ms(self) -> int | None:
+        if UNTIMED in map(self.durations.__getitem__, self.first_rows):
+            return None
+        return sum(map(self.durations.__getitem__, self.first_rows))
+
+
 class BuildLog(msgspec.Struct, frozen=True):
-    """The current command for each output. `doubt` says why they are not on one clock, if so."""
+    """The current command for each output, of the whole log or only of its last build."""
 
     version: int
-    commands: tuple[LoggedCommand, ...]
-    doubt: str | None
+    commands: Commands
+    only_last_build: bool = False
 
 
 class Slice(msgspec.Struct, frozen=True, gc=False):

@@ -13,7 +13,7 @@ Cell = str | int | float | bool | None
 class View(abc.ABC):
     @abc.abstractmethod
     def data(self) -> object:
-        """What the JSON form encodes."""
+        """What the JSON form encodes. In a dict, an iterator stands for a very long list."""
 
     @abc.abstractmethod
     def records(self) -> Iterable[Sequence[Cell]]:

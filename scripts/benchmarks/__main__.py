@@ -15,6 +15,7 @@ from scripts.benchmarks import (
 
 USUAL = {
     "collect": collecting.against_baseline,
+    "ninja-log": collecting.every_command,
     "manifest": collecting.large_manifest,
     "help": collecting.help_against_click,
     "huge": collecting.huge_module,

@@ -22,7 +22,8 @@ def write_build(build, module_count, line_count):
     stats = next((DATA / "e2e").rglob("scheduling_stats.json"))
     models = tuple(SuiteModel(f"net{index}.mlir") for index in range(module_count // 4))
     suite = Suite(models, ("x86_64", "riscv64", "vulkan", "cuda"))
-    configs = [module.config for module in plan(suite, build)]
+    modules, _ = plan(suite, build)
+    configs = [module.config for module in modules]
     folders = [get_module_dir_path(config, Path("e2e_test_artifacts")) for config in configs]
     for index, folder in enumerate(folders):
         (build / folder).mkdir(parents=True)
@@ -59,6 +60,20 @@ def against_baseline(folder):
         )
         print(f"{lines:,} lines: baseline {theirs}; collect {ours} (goal: under 80 MiB)")
         print(f"  {ours.seconds / theirs.seconds:.3g} times as long (goal: at most {goal})")
+
+
+def every_command(folder):
+    build = write_build(folder, 144, 1_000_000)
+    formats = ("table", "json", "csv")
+    theirs, *ours = median_costs(
+        [sys.executable, BASELINE, build],
+        *([TOOL, "ninja-log", build, "--all", "--format", name] for name in formats),
+        rounds=3,
+    )
+    print(f"1,000,000 lines: baseline {theirs}")
+    for name, cost in zip(formats, ours, strict=True):
+        ratio = cost.seconds / theirs.seconds
+        print(f"  --all as {name}: {cost} (goal: under 300 MiB); {ratio:.2f} times as long")
 
 
 def write_manifest(build):
@@ -121,7 +136,7 @@ def scaling(folder):
         module = builders.write_flat_module(folder / f"{count}.vmfb", code)
         return [TOOL, "module-sizes", module, "--format", "json"]
 
-    def every_command(lines):
+    def log(lines):
         build = write_build(folder / f"log{lines}", 144, lines)
         return [TOOL, "ninja-log", build, "--all", "--format", "json"]
 
@@ -131,7 +146,7 @@ def scaling(folder):
     for title, command, usual in (
         ("modules", modules, 152),
         ("kernels in one module", kernels, 3000),
-        ("lines with --all", every_command, 100_000),
+        ("lines with --all", log, 100_000),
     ):
         small, large = median_costs(command(usual), command(10 * usual), rounds=3)
         print(f"{usual:,} {title}: {small}; ten times as many: {large}")

@@ -1,7 +1,11 @@
 """The lines of a `.ninja_log`."""
 
+import operator
 import re
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Sequence, Set
+from typing import NamedTuple
+
+import msgspec
 
 from collect_stats import limits
 from collect_stats.errors import FormatError
@@ -14,6 +18,50 @@ LogLine = tuple[int, int, bytes, bytes, bytes]
 _HEADER = re.compile(rb"\s*# ninja log v(\d{1,9})[ \t]*\n")
 _ALL_BUT_SEPARATORS = bytes(byte for byte in range(256) if byte not in b"\t\n")
 _MOST_DIGITS = 15
+_MTIME_BOUND = 1 << 63
+
+
+class Columns(NamedTuple):
+    """Some lines, field by field. An mtime that is no number is 0."""
+
+    starts: Sequence[int]
+    ends: Sequence[int]
+    mtimes: Sequence[int]
+    paths: Sequence[bytes]
+    commands: Sequence[bytes]
+
+
+def _numbers(fields: list[bytes], bound: int) -> list[int] | None:
+    """None unless all are plain numbers. They are read as JSON, which is quicker than `int`."""
+    if not b"".join(fields).isdigit():
+        return None
+    try:
+        numbers = msgspec.json.decode(b"[%b]" % b",".join(fields), type=list[int])
+    except msgspec.DecodeError:
+        return None
+    return numbers if max(numbers) < bound else None
+
+
+def _flawless_columns(block: bytes) -> Columns | None:
+    """None unless every line is just as ninja writes it."""
+    separators = block.translate(None, _ALL_BUT_SEPARATORS)
+    if separators != b"\t\t\t\t\n" * (len(separators) // 5):
+        return None
+    fields = block.replace(b"\n", b"\t").split(b"\t")[:-1]
+    starts, ends = (_numbers(fields[column::5], 10**_MOST_DIGITS) for column in (0, 1))
+    mtimes, paths, commands = _numbers(fields[2::5], _MTIME_BOUND), fields[3::5], fields[4::5]
+    if not (starts and ends and mtimes and all(paths) and all(commands)):
+        return None
+    if any(map(operator.gt, starts, ends)) or not b"".join(commands).isalnum():
+        return None
+    if max(map(len, paths)) > limits.NAME_CHARACTERS:
+        return None
+    return Columns(starts, ends, mtimes, paths, commands)
+
+
+def _mtime(field: bytes) -> int:
+    number = int(field) if field.isdigit() and len(field) < 20 else 0
+    return number if number < _MTIME_BOUND else 0
 
 
 class LogLines:
@@ -23,7 +71,9 @@ class LogLines:
         self._blocks = self._whole_lines(chunks)
         self._skipped = self._first_skipped = 0
         self._previous: LogLine | None = None
-        self._unterminated = self.has_second_header = False
+        self._unterminated = False
+        self._usable = 0
+        self.joined_at: int | None = None  # How many usable lines precede the last extra header.
         first = next(self._blocks, b"")
         header = _HEADER.match(first)
         if not header:
@@ -57,6 +107,19 @@ class LogLines:
     def every_line(self) -> Iterator[LogLine]:
         for block in self._all_blocks():
             yield from self._parse_block(block)
+
+    def in_columns(self) -> Iterator[Columns]:
+        """What `every_line` gives, a block at a time, which is much quicker."""
+        for block in self._all_blocks():
+            if not self._unterminated and (columns := _flawless_columns(block)):
+                starts, ends, _, paths, commands = columns
+                self._previous = (starts[-1], ends[-1], b"", paths[-1], commands[-1])
+                self._lines_before += len(columns.paths)
+                self._usable += len(columns.paths)
+                yield columns
+            elif lines := list(self._parse_block(block)):
+                starts, ends, mtimes, paths, commands = zip(*lines, strict=True)
+                yield Columns(starts, ends, list(map(_mtime, mtimes)), paths, commands)
 
     def ending_in(self, suffixes: tuple[str, ...]) -> Iterator[LogLine]:
         """Only the lines for such outputs. Of the others, just the number of fields is checked."""
@@ -111,9 +174,10 @@ class LogLines:
                 if self._unterminated and before and before[:2] == (start_ms, end_ms):
                     command = before[4] if before[4].startswith(command) else command
                 self._previous = (start_ms, end_ms, mtime, path, command)
+                self._usable += 1
                 return self._previous
         if _HEADER.match(text + b"\n"):
-            self.has_second_header = True
+            self.joined_at = self._usable
         elif text.strip():
             self._skipped += 1
             self._first_skipped = self._first_skipped or number

@@ -5,10 +5,13 @@
 
 import importlib
 import os
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from collect_stats.render.view import View
+
+ROWS_IN_A_PIECE = 1000
 
 
 class Style(NamedTuple):
@@ -25,8 +28,12 @@ class OutputFormat(NamedTuple):
     only_for: str | None = None
 
     def write(self, view: "View", style: Style) -> bytes:
-        content: bytes = importlib.import_module(f"{__name__}.{self.writer}").write(view, style)
-        return content
+        return b"".join(self.pieces(view, style))
+
+    def pieces(self, view: "View", style: Style) -> Iterable[bytes]:
+        """A format that can grow very long is made as it is written, in whole characters."""
+        content = importlib.import_module(f"{__name__}.{self.writer}").write(view, style)
+        return [content] if isinstance(content, bytes) else content
 
 
 FORMATS = {

@@ -1,17 +1,43 @@
 """Data as the JSON that we write."""
 
+import itertools
 import re
+from collections.abc import Iterator
 
 import msgspec
 
-from collect_stats.render.formats import Style
+from collect_stats.render.formats import ROWS_IN_A_PIECE, Style
 from collect_stats.render.view import View
 
 _UNESCAPED_CONTROLS = re.compile(rb"\x7f|\xc2[\x80-\x9f]")
+_LIST_END = b"\n  ]"
 
 
-def write(view: View, style: Style) -> bytes:
-    return as_json(view.data())
+def write(view: View, style: Style) -> bytes | Iterator[bytes]:
+    data = view.data()
+    if isinstance(data, dict) and any(isinstance(value, Iterator) for value in data.values()):
+        return _in_pieces(data)
+    return as_json(data)
+
+
+def _in_pieces(data: dict[str, object]) -> Iterator[bytes]:
+    """The same text as if each iterator were a list, without ever holding it whole."""
+    for index, (key, value) in enumerate(data.items()):
+        yield b",\n" if index else b"{\n"
+        if not isinstance(value, Iterator):
+            yield _member(key, value)
+        elif batch := list(itertools.islice(value, ROWS_IN_A_PIECE)):
+            yield _member(key, batch).removesuffix(_LIST_END)
+            while batch := list(itertools.islice(value, ROWS_IN_A_PIECE)):
+                yield b",\n" + _member(key, batch).partition(b"\n")[2].removesuffix(_LIST_END)
+            yield _LIST_END
+        else:
+            yield _member(key, [])
+    yield b"\n}\n"
+
+
+def _member(key: str, value: object) -> bytes:
+    return as_json({key: value})[len(b"{\n") : -len(b"\n}\n")]
 
 
 def as_json(data: object) -> bytes:

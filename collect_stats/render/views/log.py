@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import msgspec
 
-from collect_stats.model.log import BuildLog, LoggedCommand, Slice, Timeline
+from collect_stats.model.log import BuildLog, Commands, Slice, Timeline
 from collect_stats.model.quantities import plural, show, show_share
 from collect_stats.render.document import Column, Document, Table, TableRow
 from collect_stats.render.labels import labeller, short_labels
@@ -20,13 +20,15 @@ class LogView(View):
     def __init__(
         self,
         log: BuildLog,
-        commands: Sequence[LoggedCommand],
+        commands: Commands,
         timeline: Timeline | None,
         devices: Mapping[str, str],
         *,
         summary: bool,
         top: int | None,
+        notes: Sequence[str] = (),
     ) -> None:
+        self._notes = notes
         self._log, self._commands, self.timeline = log, commands, timeline
         self._summary, self._top = timeline if summary else None, top or None
         self._top_is_given, self._devices = top is not None, devices
@@ -35,7 +37,7 @@ class LogView(View):
         data = {
             "schema_version": 1,
             "log_version": self._log.version,
-            "commands": self._commands[: self._top],
+            "commands": iter(self._commands[: self._top]),
         }
         if summary := self._summary:
             data["summary"] = msgspec.structs.replace(summary, slices=summary.slices[: self._top])
@@ -50,30 +52,40 @@ class LogView(View):
         for c in self._commands[: self._top]:
             yield c.label, c.target, c.start_ms, c.end_ms, c.duration_ms, ";".join(c.outputs)
 
+    def _in_scope(self, document: Document) -> Document:
+        headline = document.headline
+        if self._log.only_last_build:
+            headline = f"Last build: {headline}"
+        notes = [*document.notes, *self._notes]
+        return document._replace(headline=headline, notes=notes)
+
     def document(self, full_names: bool) -> Document:
+        return self._in_scope(self._document(full_names))
+
+    def _document(self, full_names: bool) -> Document:
         if self._summary:
             top = self._top if self._top_is_given else 10
             return _summary_document(self._summary, top, full_names, self._devices)
         commands = self._commands
         listed = commands[: self._top if self._top_is_given else _MOST_ROWS]
         label = labeller((command.label for command in listed), full_names, self._devices)
-        total = _summed(commands)
+        total = commands.summed_ms()
 
-        def row(name: str, group: Sequence[LoggedCommand]) -> TableRow:
-            time = _summed(group)
+        def row(name: str, time: int | None) -> TableRow:
             share = "-" if time is None or total is None else show_share(time, total)
             return TableRow(name, [show(time, "ms"), share])
 
-        rows = [row(label(command.label), [command]) for command in listed]
+        rows = [row(label(command.label), command.duration_ms) for command in listed]
         if rest := commands[len(rows) :]:
-            rows.append(row(f"[{len(rest):,} more]", rest))
-        only_modules = all(command.modules for command in commands)
+            rows.append(row(f"[{len(rest):,} more]", rest.summed_ms()))
+        only_modules = commands.are_all_modules()
         headline = plural(len(commands), "module" if only_modules else "command")
         if commands and total is not None:
             headline += f", {show(total, 'ms')} in all"
         notes = []
         if others := len(self._log.commands) - len(commands):
-            notes.append(f"--all lists the log's {plural(others, 'other command')} too.")
+            scope = "build" if self._log.only_last_build else "log"
+            notes.append(f"--all lists the {scope}'s {plural(others, 'other command')} too.")
         subject = "module" if only_modules else "output"
         return Document(
             headline, notes, [Table("", subject, [Column("time"), Column("share")], rows)]
@@ -91,13 +103,8 @@ class LogView(View):
             "count": len(slices),
         }
         timed = any(each.duration_ms is not None for each in slices)
-        document = _summary_document(self.timeline, top, True, self._devices)
+        document = self._in_scope(_summary_document(self.timeline, top, True, self._devices))
         return document, {"timeline": chart} if timed else {}
-
-
-def _summed(commands: Sequence[LoggedCommand]) -> int | None:
-    durations = [command.duration_ms for command in commands]
-    return None if None in durations else sum(filter(None, durations))
 
 
 def _summary_document(
@@ -110,10 +117,7 @@ def _summary_document(
         wall = show(timeline.wall_ms, "ms")
         headline += f", {wall} wall time, parallelism {timeline.parallelism or '-'}"
     else:
-        notes.append(
-            f"Wall time, parallelism and weighted time are unknown: {timeline.reason}. "
-            "The log of one clean build gives them."
-        )
+        notes.append(f"Wall time, parallelism and weighted time are unknown: {timeline.reason}.")
 
     def times(duration: int | None, weighted: int | None) -> list[str]:
         if timeline.sound:
