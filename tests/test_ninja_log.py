@@ -182,3 +182,13 @@ def test_long_log_is_read_and_written_in_pieces_without_a_seam():
     assert [c["duration_ms"] for c in commands] == [9999, *range(4999, 1, -1), 0]
     assert [c["start_ms"] for c in commands if len(c["outputs"]) == 2] == [4000, 7]
     assert len(cli("ninja-log", ".", "--all", "--format", "csv").out.splitlines()) == 5001
+
+
+@pytest.mark.parametrize(
+    ("name", "cell"),
+    [("a b", "a b"), ("a,b", '"a,b"'), ('a"b', '"a""b"'), (" =a", "' =a"), ("a\x1b", "a\\x1b")],
+)
+def test_one_odd_name_among_plain_ones_stays_text_in_csv(name, cell):
+    log_of((0, 9, 0, "plain", "a"), (0, 5, 0, name, "b"))
+    lines = cli("ninja-log", ".", "--all", "--format", "csv").out.splitlines()
+    assert lines[1:] == ["plain,,0,9,9,plain", f"{cell},,0,5,5,{cell}"]

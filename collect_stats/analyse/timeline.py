@@ -1,22 +1,30 @@
 """Wall time, parallelism and weighted time of a build, as far as its log can tell."""
 
 import heapq
+import itertools
+import operator
 from array import array
 from collections import Counter
 from collections.abc import Sequence
 
-from collect_stats.model.log import BuildLog, Commands, LoggedCommand, Share, Slice, Timeline
+from collect_stats.model.log import (
+    UNTIMED,
+    BuildLog,
+    Commands,
+    LoggedCommand,
+    Share,
+    Slice,
+    Timeline,
+)
 
 
 def slowest_first(commands: Commands) -> Commands:
-    """Those that took equally long stay in the log's order."""
+    """Those that took equally long stay in the log's order. An untimed one ranks as 0 ms."""
     durations, count = commands.durations, len(commands.durations)
     # One number for both the duration and the row takes half the memory of sorting by a key.
-    ranks = [
-        row - durations[row] * count if durations[row] > 0 else row for row in commands.first_rows
-    ]
+    ranks = [row - durations[row] % UNTIMED * count for row in commands.first_rows]
     ranks.sort()
-    return commands.at(array("I", (rank % count for rank in ranks)))
+    return commands.at(array("I", map(operator.mod, ranks, itertools.repeat(count))))
 
 
 def timeline(log: BuildLog, doubt: str | None) -> Timeline:

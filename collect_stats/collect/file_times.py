@@ -3,12 +3,17 @@
 A file's ctime cannot be copied. Where it equals the mtime, the file was written in this place.
 """
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from collect_stats.read.ninja.clock import MS, TICK_NS
-from collect_stats.read.ninja.edge import Edge
-from collect_stats.read.ninja.records import Record, Records
+
+if TYPE_CHECKING:
+    from collect_stats.read.ninja.edge import Edge
+    from collect_stats.read.ninja.records import Record, Records
 
 _COPYING_NS = 1000 * MS
 

@@ -1,12 +1,14 @@
 """A ninja log, and what it tells of the build."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 
 import msgspec
 
 MODULE_SUFFIX = ".vmfb"
 ARTIFACTS_DIR = "e2e_test_artifacts"
-UNTIMED = -1
+UNTIMED = 1 << 63
+_BATCH = 1000
 
 
 def module_target(path: str) -> str | None:
@@ -80,17 +82,28 @@ class Commands(msgspec.Struct, frozen=True):
         return self.at(self.first_rows[part])
 
     def __iter__(self) -> Iterator[LoggedCommand]:
-        starts, ends, paths = self.rows.starts, self.rows.ends, self.rows.paths
-        durations, writes_module, next_output = self.durations, self.writes_module, self.next_output
-        for row in self.first_rows:
-            outputs = self.outputs_at(row) if next_output[row] else (decoded(paths[row]),)
-            target = None
-            if writes_module[row]:
-                target = next(filter(None, map(module_target, outputs)), None)
-            if (duration := durations[row]) == UNTIMED:
-                yield LoggedCommand(outputs, target, None, None, None)
-            else:
-                yield LoggedCommand(outputs, target, starts[row], ends[row], duration)
+        batches = (self.first_rows[at : at + _BATCH] for at in range(0, len(self), _BATCH))
+        return itertools.chain.from_iterable(map(self._records, batches))
+
+    def _records(self, batch: Sequence[int]) -> list[LoggedCommand]:
+        """Made a column at a time as if all were plain, which most are, and then put right."""
+        rows, durations = self.rows, self.durations
+        writes_module, next_output = self.writes_module, self.next_output
+        paths = decoded(b"\n".join([rows.paths[row] for row in batch])).split("\n")
+        starts, ends = [rows.starts[row] for row in batch], [rows.ends[row] for row in batch]
+        times = [durations[row] for row in batch]
+        records = list(map(LoggedCommand, zip(paths), itertools.repeat(None), starts, ends, times))
+        for index, row in enumerate(batch):
+            if writes_module[row] or next_output[row] or times[index] == UNTIMED:
+                records[index] = self._record(row)
+        return records
+
+    def _record(self, row: int) -> LoggedCommand:
+        outputs, rows = self.outputs_at(row), self.rows
+        target = next(filter(None, map(module_target, outputs)), None)
+        if self.durations[row] == UNTIMED:
+            return LoggedCommand(outputs, target, None, None, None)
+        return LoggedCommand(outputs, target, rows.starts[row], rows.ends[row], self.durations[row])
 
     def outputs_at(self, row: int) -> tuple[str, ...]:
         outputs = [decoded(self.rows.paths[row])]
@@ -108,9 +121,8 @@ class Commands(msgspec.Struct, frozen=True):
         return all(map(self.writes_module.__getitem__, self.first_rows))
 
     def summed_ms(self) -> int | None:
-        if UNTIMED in map(self.durations.__getitem__, self.first_rows):
-            return None
-        return sum(map(self.durations.__getitem__, self.first_rows))
+        summed = sum(map(self.durations.__getitem__, self.first_rows))
+        return summed if summed < UNTIMED else None
 
 
 class BuildLog(msgspec.Struct, frozen=True):

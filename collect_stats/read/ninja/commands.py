@@ -13,14 +13,16 @@ _PARTS = 251
 
 
 def rows_of(lines: LogLines) -> LogRows:
-    starts, ends, mtimes, fingerprints = (array("q") for _ in range(4))
+    # Arrays of unsigned numbers fill much faster than signed ones.
+    starts, ends, mtimes, fingerprints = (array("Q") for _ in range(4))
     paths: list[bytes] = []
     for block in lines.in_columns():
-        starts += array("q", block.starts)
-        ends += array("q", block.ends)
-        mtimes += array("q", block.mtimes)
+        starts.fromlist(block.starts)
+        ends.fromlist(block.ends)
+        mtimes.fromlist(block.mtimes)
         paths += block.paths
-        fingerprints.extend(map(hash, zip(block.starts, block.ends, block.commands, strict=True)))
+        commands = zip(block.starts, block.ends, block.commands, strict=True)
+        fingerprints.fromlist(list(map(abs, map(hash, commands))))
     return LogRows(starts, ends, mtimes, paths, fingerprints, lines.joined_at)
 
 
@@ -43,7 +45,7 @@ def current_commands(rows: LogRows) -> Commands:
             writes_module[outputs[0]] |= writes_module[following]
 
     first_rows = array("I", itertools.compress(range(count), is_first))
-    durations = array("q", map(operator.sub, rows.ends, rows.starts))
+    durations = array("Q", map(operator.sub, rows.ends, rows.starts))
     if 0 in rows.ends:
         has_timing = any(map(rows.ends.__getitem__, first_rows))
         for row in first_rows:

@@ -3,7 +3,7 @@
 import operator
 import re
 from collections.abc import Iterator, Sequence, Set
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import msgspec
 
@@ -18,28 +18,30 @@ LogLine = tuple[int, int, bytes, bytes, bytes]
 _HEADER = re.compile(rb"\s*# ninja log v(\d{1,9})[ \t]*\n")
 _ALL_BUT_SEPARATORS = bytes(byte for byte in range(256) if byte not in b"\t\n")
 _MOST_DIGITS = 15
-_MTIME_BOUND = 1 << 63
+_MTIME_BOUND = (1 << 63) - 1
+# Numbers are read as JSON, which is several times as quick as `int`.
+_TIMES = msgspec.json.Decoder(list[Annotated[int, msgspec.Meta(lt=10**_MOST_DIGITS)]])
+_MTIMES = msgspec.json.Decoder(list[Annotated[int, msgspec.Meta(lt=_MTIME_BOUND)]])
 
 
 class Columns(NamedTuple):
     """Some lines, field by field. An mtime that is no number is 0."""
 
-    starts: Sequence[int]
-    ends: Sequence[int]
-    mtimes: Sequence[int]
+    starts: list[int]
+    ends: list[int]
+    mtimes: list[int]
     paths: Sequence[bytes]
     commands: Sequence[bytes]
 
 
-def _numbers(fields: list[bytes], bound: int) -> list[int] | None:
-    """None unless all are plain numbers. They are read as JSON, which is quicker than `int`."""
-    if not b"".join(fields).isdigit():
+def _numbers(fields: list[bytes], decoder: "msgspec.json.Decoder[list[int]]") -> list[int] | None:
+    listed = b",".join(fields)
+    if len(listed.translate(None, b"0123456789")) >= len(fields):
         return None
     try:
-        numbers = msgspec.json.decode(b"[%b]" % b",".join(fields), type=list[int])
+        return decoder.decode(b"[%b]" % listed)
     except msgspec.DecodeError:
         return None
-    return numbers if max(numbers) < bound else None
 
 
 def _flawless_columns(block: bytes) -> Columns | None:
@@ -47,9 +49,10 @@ def _flawless_columns(block: bytes) -> Columns | None:
     separators = block.translate(None, _ALL_BUT_SEPARATORS)
     if separators != b"\t\t\t\t\n" * (len(separators) // 5):
         return None
-    fields = block.replace(b"\n", b"\t").split(b"\t")[:-1]
-    starts, ends = (_numbers(fields[column::5], 10**_MOST_DIGITS) for column in (0, 1))
-    mtimes, paths, commands = _numbers(fields[2::5], _MTIME_BOUND), fields[3::5], fields[4::5]
+    fields = block.replace(b"\n", b"\t").split(b"\t")
+    fields.pop()
+    starts, ends = (_numbers(fields[column::5], _TIMES) for column in (0, 1))
+    mtimes, paths, commands = _numbers(fields[2::5], _MTIMES), fields[3::5], fields[4::5]
     if not (starts and ends and mtimes and all(paths) and all(commands)):
         return None
     if any(map(operator.gt, starts, ends)) or not b"".join(commands).isalnum():
@@ -112,14 +115,14 @@ class LogLines:
         """What `every_line` gives, a block at a time, which is much quicker."""
         for block in self._all_blocks():
             if not self._unterminated and (columns := _flawless_columns(block)):
-                starts, ends, _, paths, commands = columns
-                self._previous = (starts[-1], ends[-1], b"", paths[-1], commands[-1])
+                times = columns.starts[-1], columns.ends[-1]
+                self._previous = (*times, b"", columns.paths[-1], columns.commands[-1])
                 self._lines_before += len(columns.paths)
                 self._usable += len(columns.paths)
                 yield columns
             elif lines := list(self._parse_block(block)):
                 starts, ends, mtimes, paths, commands = zip(*lines, strict=True)
-                yield Columns(starts, ends, list(map(_mtime, mtimes)), paths, commands)
+                yield Columns([*starts], [*ends], [*map(_mtime, mtimes)], paths, commands)
 
     def ending_in(self, suffixes: tuple[str, ...]) -> Iterator[LogLine]:
         """Only the lines for such outputs. Of the others, just the number of fields is checked."""

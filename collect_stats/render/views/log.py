@@ -50,7 +50,9 @@ class LogView(View):
             return
         yield ("output", "target", "start_ms", "end_ms", "duration_ms", "outputs")
         for c in self._commands[: self._top]:
-            yield c.label, c.target, c.start_ms, c.end_ms, c.duration_ms, ";".join(c.outputs)
+            outputs = ";".join(c.outputs)
+            label = outputs if len(c.outputs) == 1 else c.label
+            yield label, c.target, c.start_ms, c.end_ms, c.duration_ms, outputs
 
     def _in_scope(self, document: Document) -> Document:
         headline = document.headline
