@@ -38,6 +38,7 @@ def start(gitlab, model):
 
 
 def regressed(job):
+    assert (job.workspace / "diff.md").exists(), job.log
     verdict = (job.workspace / "diff.md").read_text()
     return job.status == "failed" and bool(re.match("### ❌ .* larger .* regressed", verdict))
 

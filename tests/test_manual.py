@@ -114,7 +114,6 @@ INPUTS = {
     "config.json": copy_of(f"build/{CONFIG}"),
     "report.json": make_report,
     "base.json": copy_of("report.json"),
-    "base/report.json": copy_of("report.json"),
     "history.db": make_history,
     "old/bin/iree-compile": link_compiler,
     "good/tools/iree-compile": link_compiler,
