@@ -121,6 +121,17 @@ def test_record_that_cannot_be_written_does_not_fail_the_build(name):
     assert files() == {"add.mlir", name, "taken.vmfb.record.json"}
 
 
+def test_read_only_folder():
+    write("out/m.vmfb", "old")
+    Path("out").chmod(0o555)
+    as_user = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+    if outcome([*as_user, "sh", "-c", "! touch out/x"])[0]:
+        pytest.skip("root cannot give up its right to write everywhere")
+    code, _, err = outcome([*as_user, *RECORD, COMPILER, model(), VMVX, "-o", "out/m.vmfb"])
+    assert (code, err.count(b"\n"), b"Permission denied" in err) == (0, 1, True)
+    assert Path("out/m.vmfb").read_bytes() == compile_module("add.mlir", "m", VMVX).read_bytes()
+
+
 @pytest.mark.parametrize("form", ["json", "csv"])
 def test_command_keeps_the_statistics_that_it_asks_for(form):
     flags = [f"{STATISTICS}format={form}", f"{STATISTICS}file=own"]

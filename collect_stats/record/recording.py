@@ -79,7 +79,8 @@ class _Recording:
 
     def start(self, command: list[str], gap: int) -> None:
         if self._compiler.takes_statistics_flags and self._line.can_add_statistics:
-            draft = os.path.join(os.getcwd(), draft_beside(self._output))
+            # Spelt like the output, so that a compiler in a container finds it too.
+            draft = draft_beside(self._output)
             # The compiler would complain of a file that it cannot write, and print its content.
             with contextlib.suppress(OSError), open(draft, "x"):
                 self._statistics = self._draft = draft

@@ -4,15 +4,14 @@ import compileall
 import json
 import os
 import statistics
+import time
 from pathlib import Path
 
 import collect_stats
-from benchmark_defs.suite import DEFAULT_SUITE
 from collect_stats.compile.compiler import find_compiler, unwrapped
-from scripts.benchmarks.timing import TOOL, cost_of
+from scripts.benchmarks.timing import TOOL
 
-MODELS = DEFAULT_SUITE.parent.parent / "models"
-ROUNDS = 15
+ROUNDS = 7
 
 
 def _with_weights(folder, mib):
@@ -38,22 +37,33 @@ def _with_weights(folder, mib):
     ]
 
 
+def _seconds_of(*argv):
+    """Wall and CPU."""
+    start, words = time.monotonic(), [*map(str, argv)]
+    _, status, usage = os.wait4(os.posix_spawn(words[0], words, os.environ), 0)
+    if status:
+        raise SystemExit(f"{words} failed")
+    return time.monotonic() - start, usage.ru_utime + usage.ru_stime
+
+
 def added_time(folder):
+    """A compile varies by more than `record` adds, so its own time is taken from each round."""
     os.environ["COLLECT_STATS_CACHE_DIR"] = str(folder / "cache")
     compileall.compile_dir(collect_stats.__path__[0], quiet=1)  # As pip does on installing.
     compiler, module = unwrapped(find_compiler(None)), folder / "module.vmfb"
-    for arguments in ([MODELS / "mlp.mlir"], _with_weights(folder, 500)):
-        argv = [compiler, *arguments, "--iree-hal-target-backends=vmvx", "-o", module]
-        plain, recorded, around = [], [], []
+    for mib in (1, 100):
+        argv = [compiler, *_with_weights(folder, mib), "--iree-hal-target-backends=vmvx"]
+        argv += ["--iree-opt-const-eval=false", "-o", module]
+        rounds = []
         for _ in range(ROUNDS):
-            plain.append(cost_of(*argv).seconds)
-            recorded.append(cost_of(TOOL, "record", "--", *argv).seconds)
-            own_ms = json.loads(Path(f"{module}.record.json").read_text())["wall_ms"]
-            around.append(recorded[-1] - own_ms / 1000)
-        before, after, outside = map(statistics.median, (plain, recorded, around))
+            plain, _ = _seconds_of(*argv)
+            wall, cpu = _seconds_of(TOOL, "record", "--", *argv)
+            own = json.loads(Path(f"{module}.record.json").read_text())
+            rounds.append((plain, wall, wall - own["wall_ms"] / 1000, cpu - own["cpu_ms"] / 1000))
+        plain, wall, added, added_cpu = map(statistics.median, zip(*rounds, strict=True))
         print(
-            f"{module.stat().st_size / 2**20:.1f} MiB: {before:.3f} s plain, {after:.3f} s "
-            f"recorded, {after / before:.2f} times; {outside:.3f} s of that outside the "
-            f"compiler (goal: 0.1 s), and {around[0]:.3f} s in the first round"
+            f"{module.stat().st_size / 2**20:.0f} MiB: {plain:.3f} s plain, {wall:.3f} s recorded; "
+            f"{added:.3f} s outside the compiler (goal: 0.1 s), {added_cpu:.3f} s of CPU time; "
+            f"{rounds[0][2]:.3f} s in the first round"
         )
     del os.environ["COLLECT_STATS_CACHE_DIR"]
