@@ -67,9 +67,13 @@ def _whole(part: Part) -> Row:
     return Row(part.name, part.bytes, exact=part.exact, lower_bound=part.lower_bound)
 
 
-def shipped_tree(entry: Entry) -> Part:
+def _counted(components: Sequence[Part], with_constants: bool) -> list[Part]:
+    return [each for each in components if with_constants or each.name not in parts.CONSTANTS]
+
+
+def shipped_tree(entry: Entry, with_constants: bool = True) -> Part:
     """The module's tree, with what ships beside it after its components."""
-    children = entry.shown_parts
+    children = _counted(entry.shown_parts, with_constants)
     root = parts.sum_of(entry.name, children, "module")
     return replace(root, lower_bound=any(child.lower_bound for child in children))
 
@@ -100,7 +104,12 @@ def largest(rows: Sequence[Row], top: int | None) -> list[Row]:
 
 
 def break_down(
-    entries: Sequence[Entry], by: str, top: int | None, *, brief: bool = False
+    entries: Sequence[Entry],
+    by: str,
+    top: int | None,
+    *,
+    brief: bool = False,
+    with_constants: bool = True,
 ) -> Breakdown:
     """`by` is one of the groupings, `module` or `tree`. A `brief` tree stops at layers."""
     if by in _BY_SOURCE and entries and all(entry.weights is None for entry in entries):
@@ -111,12 +120,13 @@ def break_down(
         ):
             raise UsageError(f"the report holds no detail on {entry.name}; try --by component")
     if by == "tree":
-        trees = [shipped_tree(entry) for entry in entries]
+        trees = [shipped_tree(entry, with_constants) for entry in entries]
         if brief:
             trees = [_with_groups_closed(tree, _GROUP_LEVELS_IN_BRIEF) for tree in trees]
         rows = [row for tree in trees for row in _tree_rows(tree.name, tree, top)]
     elif by == "module":
-        rows = largest([replace(_whole(shipped_tree(e)), module=e.name) for e in entries], top)
+        trees = [shipped_tree(entry, with_constants) for entry in entries]
+        rows = largest([replace(_whole(tree), module=tree.name) for tree in trees], top)
     elif by in _BY_SOURCE:
         rows = [*largest(_BY_SOURCE[by](entries), top), *unnamed_rows(entries)]
     elif by == "kernel":
@@ -128,7 +138,7 @@ def break_down(
             rows.append(Row(OUTSIDE_KERNELS, rest, lower_bound=is_bound))
     else:
         merged: dict[str, Row] = {}
-        for row in (row for entry in entries for row in _grouped(entry, by)):
+        for row in (row for entry in entries for row in _grouped(entry, by, with_constants)):
             known = merged.get(row.name, Row(row.name, 0))
             merged[row.name] = Row(
                 row.name,
@@ -140,11 +150,12 @@ def break_down(
     return Breakdown(by, sum(row.bytes for row in rows if row.leaf), tuple(rows))
 
 
-def _grouped(entry: Entry, by: str) -> list[Row]:
+def _grouped(entry: Entry, by: str, with_constants: bool) -> list[Row]:
+    components = _counted(entry.shipped_parts, with_constants)
     if by == "component":
-        return [_whole(each) for each in entry.shipped_parts]
+        return [_whole(each) for each in components]
     if by == "section":
-        return [row for each in entry.shipped_parts for row in section_rows(entry, each)]
+        return [row for each in components for row in section_rows(entry, each)]
     rows = [Row(target, size) for target, size in entry.targets.items()]
     for part in (part for part in entry.outside if part.name == parts.LIBRARY):
         objects = [Row(each.target or each.name, each.bytes) for each in part.children]

@@ -40,6 +40,17 @@ def without_repeats(history: History) -> History:
     return replace(history, series=tuple(filter(tells_more, history.series)))
 
 
+def most_changed(history: History, top: int | None) -> History:
+    """Of each metric, the `top` series that changed most from their first value to their last."""
+    if not top:
+        return history
+    ranked = sorted(history.series, key=lambda each: _size(each.values[0], each.values[-1]))
+    ranked.sort(key=lambda each: each.metric)
+    by_metric = itertools.groupby(ranked, key=lambda each: each.metric)
+    kept = (series for _, own in by_metric for series in itertools.islice(own, top))
+    return replace(history, series=tuple(kept))
+
+
 def find_changes(
     history: History, detail_at: DetailAt, progress: Progress = no_progress
 ) -> Changes:
@@ -80,13 +91,16 @@ def find_changes(
             creep.append(Creep(series.name, series.metric, ids[0], ids[-1], *total, len(steps)))
     return Changes(
         branch=history.branch,
-        changes=tuple(sorted(changes, key=_size)),
-        creep=tuple(sorted(creep, key=_size)),
+        changes=tuple(sorted(changes, key=lambda each: _size(each.before, each.after))),
+        creep=tuple(sorted(creep, key=lambda each: _size(each.before, each.after))),
     )
 
 
-def _size(change: Change | Creep) -> float:
-    return -abs(change.after - change.before) / change.before if change.before else -math.inf
+def _size(before: int, after: int) -> float:
+    """A key that puts the largest relative change first."""
+    if before == after:
+        return 0
+    return -abs(after - before) / before if before else -math.inf
 
 
 def _steps(series: Series) -> Iterator[tuple[int, int, int]]:

@@ -114,8 +114,11 @@ def _warn(path: str, messages: Iterable[str]) -> None:
 
 @command.command(short_help="Trends, as sparklines, CSV, JSON or charts.")
 @_selection_options
+@options.top_option(
+    "Of each metric, the N modules that changed most; on a page, the N largest changes."
+)
 @options.output_options("table")
-def show(db: str, output: Output, **selection: Any) -> None:
+def show(db: str, top: int | None, output: Output, **selection: Any) -> None:
     """\b
     Example:
       collect-stats history show --db history.db --match '*riscv*' --metric file_bytes
@@ -124,16 +127,20 @@ def show(db: str, output: Output, **selection: Any) -> None:
     Shows each module's metrics over the commits. Without --metric: what ships,
     file and dispatch bytes, dispatch count, compile time, CPU time and peak memory.
     """
+    from collect_stats.analyse.trends import most_changed
     from collect_stats.model.metrics import METRICS
-    from collect_stats.render.views.history import TrendView
+    from collect_stats.render.views.history import ChangesView, TrendView
 
     usual = [key for key, metric in METRICS.items() if metric.in_trends]
-    output.finish(TrendView(*_read(db, selection, usual, with_changes="html" in output.formats)))
+    history, found = _read(db, selection, usual, with_changes="html" in output.formats)
+    shown = most_changed(history, top)
+    for_page = ChangesView(history, found, top) if found else None
+    output.finish(TrendView(shown, for_page, len(history.series) - len(shown.series)))
 
 
 @command.command(short_help="The commits at which something really changed.")
 @_selection_options
-@options.top_option("Show the N largest changes.  [default: 30 in a table]")
+@options.top_option("Show the N largest changes.  [default: 30 in a table, 500 on a page]")
 @options.output_options("table")
 def changes(db: str, top: int | None, output: Output, **selection: Any) -> None:
     """\b

@@ -1,5 +1,7 @@
 """Steps that several commands take."""
 
+from collections.abc import Callable
+
 import click
 from msgspec.structs import replace
 
@@ -7,7 +9,7 @@ from collect_stats.cli.console import console
 from collect_stats.collect.reports import report_on_any
 from collect_stats.collect.wanted import Wanted
 from collect_stats.model.advice import Advice
-from collect_stats.model.breakdown import Row
+from collect_stats.model.breakdown import Breakdown, Row
 from collect_stats.model.report import Report
 from collect_stats.render.views.report import ReportView
 
@@ -32,7 +34,7 @@ def report_view(
     is_single = len(entries) == 1 and entries[0].tree is not None
     is_asked = bool(by) or tree or top is not None
     if not is_asked and (not is_single or report.advice is not None or report.breakdown):
-        return ReportView(report, rows=Advice if with_advice else None)
+        return ReportView(report, rows=Advice if with_advice else None, whole=_whole(report))
 
     from collect_stats.analyse.breakdown import break_down
 
@@ -45,7 +47,17 @@ def report_view(
     if not is_asked:
         return ReportView(report, shown=shown)
     report = replace(report, breakdown=break_down(entries, grouping, top))
-    return ReportView(report, shown=shown, rows=Advice if with_advice else Row, top=top)
+    rows = Advice if with_advice else Row
+    return ReportView(report, shown=shown, rows=rows, top=top, whole=_whole(report))
+
+
+def _whole(report: Report) -> Callable[[bool], Breakdown] | None:
+    if report.breakdown is None:
+        return None
+    from collect_stats.analyse.breakdown import break_down
+
+    entries, by = report.compilation_statistics, report.breakdown.by
+    return lambda with_constants: break_down(entries, by, None, with_constants=with_constants)
 
 
 def load_input(path: str, wanted: Wanted) -> Report:

@@ -37,6 +37,7 @@ REST = "[other]"
 PARAMETERS = "parameters"
 LIBRARY = "library"
 UNNAMED = "[unnamed]"
+CONSTANTS = (CONST, PARAMETERS)
 
 
 Kind = Literal[

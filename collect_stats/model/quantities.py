@@ -21,6 +21,7 @@ SCALES: dict[Unit, dict[str, int]] = {
 }
 # As linker scripts write them.
 _ALSO: dict[Unit, dict[str, int]] = {"bytes": {"K": 1 << 10, "M": 1 << 20, "G": 1 << 30}}
+_EXACT_FORMS: dict[Unit, str] = {"bytes": "{} B", "ms": "{} ms", "count": ""}
 _AMOUNT = r"\s*([0-9]{1,19})(?:\.([0-9]{1,12}))?\s*([A-Za-z]*)\s*"
 
 
@@ -49,9 +50,41 @@ def parse_percent(text: str) -> float:
     return float(match[1])
 
 
+class Quantity(str):
+    """A rounded number as text. It remembers the number, by which a page sorts.
+
+    `form` is its exact text, with `{}` for the number, or empty if `value` says no more.
+    """
+
+    __slots__ = ("form", "value")
+    form: str
+    value: float
+
+    @property
+    def exact(self) -> str:
+        return self.form.format(f"{self.value:,}")
+
+
+def _quantity(text: str, value: float, form: str = "") -> Quantity:
+    quantity = Quantity(text)
+    quantity.value, quantity.form = value, form
+    return quantity
+
+
+def marked(before: str, shown: str) -> str:
+    """`shown` with a sign or a word before it. A quantity stays one."""
+    if not isinstance(shown, Quantity):
+        return before + shown
+    return _quantity(before + shown, shown.value, shown.form and before + shown.form)
+
+
 def show(value: int | None, unit: Unit = "bytes") -> str:
     if value is None:
         return "-"
+    return _quantity(_rounded(value, unit), value, _EXACT_FORMS[unit])
+
+
+def _rounded(value: int, unit: Unit) -> str:
     if unit == "ms":
         return f"{value / 1000:,.3f} s" if 0 < abs(value) < 10 else f"{value / 1000:,.2f} s"
     if unit == "count":
@@ -64,35 +97,36 @@ def show(value: int | None, unit: Unit = "bytes") -> str:
 
 
 def show_bounded(size: int | None, exact: bool) -> str:
-    return show(size) if exact or size is None else f"<= {show(size)}"
+    return show(size) if exact or size is None else marked("<= ", show(size))
 
 
 def show_part(size: int, exact: bool, lower_bound: bool) -> str:
     if lower_bound:
-        return f">= {show(size)}" if size else "unknown"
+        return marked(">= ", show(size)) if size else "unknown"
     return show_bounded(size, exact)
 
 
 def show_at_least(value: int | None, unit: Unit, is_bound: bool) -> str:
-    return f">= {show(value, unit)}" if is_bound and value is not None else show(value, unit)
+    return marked(">= " if is_bound and value is not None else "", show(value, unit))
 
 
 def show_change(value: int | None, unit: Unit = "bytes") -> str:
-    return ("+" if value and value > 0 else "") + show(value, unit)
+    return marked("+" if value and value > 0 else "", show(value, unit))
 
 
 def show_percent(percent: float | None) -> str:
     if percent is None:
         return "-"
     if not percent:
-        return "0%"
-    return f"{percent:+.1f}%" if abs(percent) >= 0.1 else f"{percent:+.4f}".rstrip("0") + "%"
+        return _quantity("0%", 0)
+    digits = f"{percent:+.1f}" if abs(percent) >= 0.1 else f"{percent:+.4f}".rstrip("0")
+    return _quantity(f"{digits}%", percent)
 
 
 def show_share(part: int, whole: int) -> str:
     if not whole:
         return "-"
-    return "<0.1%" if 0 < part * 1000 < whole else f"{part / whole:.1%}"
+    return _quantity("<0.1%" if 0 < part * 1000 < whole else f"{part / whole:.1%}", part / whole)
 
 
 def plural(count: int, noun: str) -> str:

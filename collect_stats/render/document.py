@@ -17,7 +17,8 @@ class Column(NamedTuple):
 class TableRow(NamedTuple):
     """`name` is the subject, `remark` a few words after it, and `details` sentences beneath.
 
-    A `command` stands beneath those, to be pasted, and so is never wrapped or shortened.
+    A `command` stands beneath those, to be pasted, and so is never wrapped or shortened. Only a
+    page shows `further_details`, and the `folded` rows that a row such as `[22 more]` stands for.
     """
 
     name: str
@@ -27,10 +28,15 @@ class TableRow(NamedTuple):
     remark: str = ""
     details: Sequence[str] = ()
     command: str = ""
+    further_details: Sequence[str] = ()
+    folded: "Sequence[TableRow]" = ()
 
 
 class Table(NamedTuple):
-    """`subject` heads the rows' names. A row may have fewer cells than there are columns."""
+    """`subject` heads the rows' names. A row may have fewer cells than there are columns.
+
+    On a page, a table may be for when the `constants` are shown, or for when they are hidden.
+    """
 
     title: str
     subject: str
@@ -38,6 +44,7 @@ class Table(NamedTuple):
     rows: Sequence[TableRow]
     folded: bool = False
     footnote: str = ""
+    constants: Literal["shown", "hidden"] | None = None
 
     @property
     def has_remarks(self) -> bool:

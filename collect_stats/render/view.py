@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 import msgspec
 
 from collect_stats.render.document import Document
+from collect_stats.render.page import Page
 
 Cell = str | int | float | bool | None
 
@@ -23,9 +24,9 @@ class View(abc.ABC):
     def document(self, full_names: bool) -> Document:
         """What the table and Markdown forms show."""
 
-    def page(self) -> tuple[Document, dict[str, object]]:
-        """The HTML form's document, and the data for its charts by their kind in `results.js`."""
-        return self.document(full_names=True), {}
+    @abc.abstractmethod
+    def page(self) -> Page:
+        """What the HTML form shows."""
 
 
 def without_null(result: msgspec.Struct, *keys: str) -> dict[str, object]:

@@ -5,6 +5,7 @@ from pathlib import Path
 from scripts.benchmarks import (
     collecting,
     compiling,
+    pages,
     parameters,
     profile_noise,
     profiling,
@@ -27,7 +28,7 @@ USUAL = {
     "large-pool": weights.large_pool,
     "history": reports.long_history,
     "change-points": reports.change_points,
-    "page": reports.large_page,
+    "page": pages.opening,
     "record": recording.added_time,
     "run": compiling.against_ninja,
     "profile": profiling.overhead,

@@ -1,8 +1,6 @@
-"""Diffs, histories and pages of many modules."""
+"""Diffs, budgets and histories of many modules."""
 
 import random
-import statistics
-import time
 
 import msgspec
 
@@ -13,7 +11,6 @@ from collect_stats.history.store import Store
 from collect_stats.render.formats.data import as_json
 from scripts.benchmarks.timing import TOOL, cost_of, median_costs
 from tests.support import builders
-from tests.support.browser import chromium, open_page
 
 
 def kernels_of(module, shift=0, growth=0):
@@ -91,21 +88,3 @@ def change_points(folder):
         alarms.append(quiet + len(steps) - hit)
     print(f"of {histories} histories: step placed within two commits in {placed};")
     print(f"  {sum(alarms)} false alarms in all, more than one in {sum(a > 1 for a in alarms)}")
-
-
-def large_page(folder):
-    for count in (1, 150):
-        cost_of(
-            TOOL, "render", write_report(folder / "r.json", count), "-o", folder / f"{count}.html"
-        )
-    seconds = {1: [], 150: []}
-    with chromium() as browser:
-        for _ in range(5):
-            for count, own in seconds.items():
-                page = browser.new_context(offline=True).new_page()
-                start = time.perf_counter()
-                open_page(page, folder / f"{count}.html")
-                own.append(time.perf_counter() - start)
-                page.context.close()
-    small, large = map(statistics.median, seconds.values())
-    print(f"150 modules of 100 kernels: {large:.2f} s (goal: 3 s); one module: {small:.2f} s")

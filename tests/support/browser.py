@@ -17,8 +17,7 @@ def chromium():
         yield playwright.chromium.launch(executable_path=CHROMIUM, args=[*QUIET, "--disable-gpu"])
 
 
-def open_page(page, path):
+def open_page(page, path, view=""):
     """Returns once the charts are drawn and the page answers again."""
-    page.goto(path.resolve().as_uri())
-    page.wait_for_selector("#charts section")
+    page.goto(path.resolve().as_uri() + view)
     page.evaluate("new Promise(requestAnimationFrame)")

@@ -1,6 +1,7 @@
 """Builds modules and reports that no compiler here can: huge, foreign, or with chosen numbers."""
 
 import io
+import itertools
 import struct
 import zipfile
 
@@ -18,6 +19,8 @@ from collect_stats.model.report import (
     ModuleFacts,
     Report,
 )
+from collect_stats.model.weight_tree import with_weights
+from collect_stats.model.weights import Weight
 
 QUERY = b"iree_hal_executable_library_query"
 
@@ -214,6 +217,27 @@ def shipping(plain, keys=None, file=None, library=None):
             kernels=tuple(Kernel(name, "arm32", size, True) for name, size in library),
         )
     return with_shipped_bytes(replace(plain, module=module))
+
+
+def with_layers(plain, count):
+    """The entry, which has no constants, with `count` layers of ten named weights each."""
+    weights = []
+    for layer, index in itertools.product(range(count), range(10)):
+        name = f"model.layers.{layer}.{'attention' if index < 4 else 'mlp'}.w{index}"
+        shape = (1024 * (index + 1) + 32 * layer,)
+        size = 4 * shape[0]
+        weights.append(
+            Weight(name, size, size, "verbatim", "f32", "f32", shape, "const", "pool", 0)
+        )
+    total = sum(weight.bytes for weight in weights)
+    const = with_weights(Part("const", total, (), "component"), weights)
+    children = [const if part.name == "const" else part for part in plain.module.tree.children]
+    tree = sum_of(plain.name, children, "module")
+    sizes = replace(
+        plain.module_component_sizes, file_bytes=tree.bytes, const_component_bytes=total
+    )
+    module = replace(plain.module, tree=tree, weights=tuple(weights))
+    return replace(plain, module_component_sizes=sizes, module=module)
 
 
 def report(*entries, **fields):

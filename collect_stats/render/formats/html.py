@@ -9,7 +9,9 @@ from pathlib import Path
 import jinja2
 import msgspec
 
+from collect_stats.model.metrics import METRICS
 from collect_stats.render.formats import Style
+from collect_stats.render.formats.html_tables import cards_of
 from collect_stats.render.printable import printable
 from collect_stats.render.view import View
 
@@ -17,7 +19,7 @@ _TEMPLATES = Path(__file__).parent.with_name("templates")
 
 
 def write(view: View, style: Style) -> bytes:
-    document, charts = view.page()
+    page = view.page()
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
         autoescape=True,
@@ -27,6 +29,13 @@ def write(view: View, style: Style) -> bytes:
         undefined=jinja2.StrictUndefined,
     )
     environment.filters["printable"] = printable
-    # With no `<` left in it, no name can end the script element or open a comment.
-    data = msgspec.json.encode(charts).decode().replace("<", "\\u003c")
-    return environment.get_template("page.html").render(document=document, data=data).encode()
+    metric_keys = {metric.title: metric.key for metric in METRICS.values()}
+    data = {"charts": page.charts, "aliases": {**metric_keys, **page.aliases, **page.full_names}}
+    html = environment.get_template("page.html").render(
+        document=page.document,
+        tables=list(cards_of(page)),
+        leading=page.leading,
+        # With no `<` left in it, no name can end the script element or open a comment.
+        data=msgspec.json.encode(data).decode().replace("<", "\\u003c"),
+    )
+    return html.encode()

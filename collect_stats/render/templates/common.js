@@ -1,63 +1,60 @@
-// Helpers for the other scripts. Names only ever enter the page as text nodes and attributes.
+// Colours and elements. Names only ever enter the page as text nodes and attributes.
 
 // Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 const PALETTE = ["#0072b2", "#e69f00", "#009e73", "#56b4e9", "#d55e00", "#cc79a7", "#c9bd1f", "#9a9a9a"];
 const [BLUE, ORANGE, GREEN, SKY, VERMILION, , , GREY] = PALETTE;
-const SVG_TAGS = new Set(["svg", "g", "path", "line", "text", "title"]);
+const SVG_TAGS = new Set(["svg", "g", "path", "line", "text"]);
 
 const byId = (id) => document.getElementById(id);
-const sum = (values) => values.reduce((total, value) => total + value, 0);
-const largest = (values) => values.reduce((most, value) => Math.max(most, value), -Infinity);
-const percent = (share) => `${100 * share}%`;
-const filterText = () => byId("filter").value.trim().toLowerCase();
-const wanted = (name) => name.toLowerCase().includes(filterText());
+const DATA = JSON.parse(byId("data").textContent);
 
-function element(tag, { style = {}, onclick, ...attributes } = {}, ...children) {
+// An attribute that starts with `on` is a listener. A null attribute or child is left out.
+function element(tag, { style = {}, ...attributes } = {}, ...children) {
   const node = SVG_TAGS.has(tag)
     ? document.createElementNS("http://www.w3.org/2000/svg", tag)
     : document.createElement(tag);
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  Object.assign(node.style, style);
-  if (onclick) node.addEventListener("click", onclick);
-  for (const child of children.flat()) node.append(child);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (value === null) continue;
+    if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
+    else node.setAttribute(name, value);
+  }
+  for (const [name, value] of Object.entries(style)) node.style.setProperty(name, value);
+  return fill(node, children);
+}
+
+function fill(node, ...children) {
+  node.replaceChildren();
+  for (const child of children.flat(Infinity)) if (child !== null) node.append(child);
   return node;
 }
 
-function scaleFor(unit, value) {
-  if (unit !== "bytes") return unit === "ms" ? [1000, " s"] : [1, ""];
-  const power = Math.max(0, Math.min(3, Math.floor(Math.log2(Math.abs(value) || 1) / 10)));
-  return [1024 ** power, [" B", " KiB", " MiB", " GiB"][power]];
-}
-
-function show(value, unit = "bytes") {
-  if (value === null) return "-";
-  const [scale, suffix] = scaleFor(unit, value);
-  return (value / scale).toFixed(scale === 1 ? 0 : unit === "ms" ? 2 : 1) + suffix;
-}
-
-// Round values that cover `low` to `high`, each with its label.
-function ticks(low, high, unit) {
-  const [scale, suffix] = scaleFor(unit, high);
-  const rough = Math.max((high - low) / 5, 1) / scale;
-  const magnitude = 10 ** Math.floor(Math.log10(rough));
-  const step = magnitude * [1, 2, 5, 10].find((factor) => factor * magnitude >= rough);
-  const first = Math.floor(low / scale / step);
-  const count = Math.max(Math.ceil(high / scale / step) - first, 1) + 1;
-  return Array.from({ length: count }, (_, index) => {
-    const value = (first + index) * step;
-    return { value: value * scale, label: Number(value.toPrecision(12)) + suffix };
-  });
-}
+const swatch = (background) => element("i", { class: "swatch", style: { background } });
+const small = (text) => (text ? element("small", {}, text) : null);
 
 function legend(entries) {
-  const item = ([name, background]) => element("span", {}, element("i", { style: { background } }), name);
-  return element("div", { class: "legend" }, entries.map(item));
+  if (!entries.length) return null;
+  return element("div", { class: "legend" }, entries.map(([name, colour]) => element("span", {}, swatch(colour), name)));
 }
 
-// Appends a card to the page, and returns the element to draw in.
-function card(id, title, note, wide) {
-  const chart = element("div", { id });
-  const parts = [element("h2", {}, title), element("p", {}, note), chart];
-  byId("charts").append(element("section", { class: wide ? "card wide" : "card" }, parts));
-  return chart;
+// A line that spells out the title of whatever in `picture` is pointed at or has the focus.
+function readoutOf(picture, hint) {
+  const readout = element("p", { class: "readout" }, hint);
+  const read = ({ target }) => (readout.textContent = target.closest("[title]")?.title.replaceAll("\n", " \u00b7 ") ?? hint);
+  picture.addEventListener("pointerover", read);
+  picture.addEventListener("focusin", read);
+  return readout;
+}
+
+// A picture is one stop for Tab. `moves` has, for each key, the way from one part of it to the next.
+function moveWithKeys(picture, moves) {
+  picture.addEventListener("keydown", (event) => {
+    if (!Object.hasOwn(moves, event.key) || event.altKey || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    moves[event.key](event.target)?.focus();
+  });
+  picture.addEventListener("focusin", ({ target }) => {
+    picture.querySelector("[tabindex='0']")?.setAttribute("tabindex", -1);
+    target.setAttribute("tabindex", 0);
+  });
+  picture.querySelector("[tabindex]")?.setAttribute("tabindex", 0);
 }

@@ -1,46 +1,45 @@
 // The charts of profiles, and of the change between two.
 
-function profileCharts(all) {
-  const where = (module) => (all.length > 1 ? `\nin ${module.name}` : "");
-  const kernels = all.flatMap((module) => module.kernels
-    .filter((kernel) => wanted(module.name) || wanted(kernel.name))
-    .map((kernel) => ({
-      name: kernel.name,
-      label: all.length > 1 ? `${module.label}: ${kernel.name}` : kernel.name,
-      detail: `\n${show(kernel.bytes)} ${kernel.source}${where(module)}`,
-      parts: [[kernel.estimated ? "estimated time" : "time", kernel.estimated ? SKY : BLUE, kernel.cpu_ms]],
-    })));
-  if (all.some((module) => module.kernels.length)) {
-    const estimates = all.some((module) => module.kernels.some((kernel) => kernel.estimated));
-    const key = estimates ? [["measured", BLUE], ["estimated", SKY]] : [];
-    drawBars("slowest-kernels", "Slowest kernels", kernels, "ms", { wide: true, key });
-  }
+function profileCharts(modules) {
+  const kernels = modules.flatMap((module) => module.kernels.map((kernel) => ({
+    name: kernel.name,
+    place: [kernel.source, modules.length > 1 && module.label].filter(Boolean).join(", "),
+    also: [module.label, kernel.target],
+    mark: kernel.estimated ? "~" : "",
+    detail: () => (kernel.bytes === null ? "" : `${showExactly(kernel.bytes)} of code`),
+    parts: [[kernel.estimated ? "estimated time" : "time", kernel.estimated ? SKY : BLUE, kernel.cpu_ms]],
+  })));
+  const key = kernels.some((kernel) => kernel.mark) ? [["measured", BLUE], ["estimated", SKY]] : [];
+  addBars("slowest-kernels", "Time by kernel", () => kernels, "ms", { key, first: 10 });
 
-  const phases = new Map();
-  for (const module of all) {
-    for (const { name, cpu_ms } of module.phases) {
-      if (wanted(module.name) || wanted(name)) phases.set(name, (phases.get(name) ?? 0) + cpu_ms);
+  const phases = modules.flatMap((module) => module.phases.map((phase) => ({ ...phase, module: module.label })));
+  addBars("phases", "Time by phase", () => {
+    const rows = new Map();
+    for (const { name, module, cpu_ms, estimated } of matching(phases, (each) => [each.name, each.module], ["Time by phase"])) {
+      if (!rows.has(name)) rows.set(name, { name, also: [], parts: [] });
+      rows.get(name).also.push(module);
+      rows.get(name).parts.push([module, GREEN, cpu_ms]);
+      if (estimated) rows.get(name).mark = "~";
     }
-  }
-  const rows = [...phases].map(([name, time]) => ({ name, parts: [["time", GREEN, time]] }));
-  if (all.some((module) => module.phases.length)) drawBars("phases", "Phases", rows, "ms", { wide: true });
+    return [...rows.values()];
+  }, "ms");
 }
 
-function timeChangeCharts(all) {
+function timeChangeCharts(modules) {
   const key = [["faster", BLUE], ["slower", VERMILION], ["within noise", GREY]];
-  for (const [kind, title] of [["phases", "Time by phase"], ["kernels", "Time by kernel"]]) {
-    const rows = all.flatMap((module) => (module.change[kind] ?? [])
-      .filter((delta) => wanted(module.name) || wanted(delta.name))
-      .map((delta) => {
-        const colour = delta.change_ms > 0 ? VERMILION : BLUE;
-        return {
-          name: delta.name,
-          label: all.length > 1 ? `${module.label}: ${delta.name}` : delta.name,
-          detail: `\n${show(delta.base_ms, "ms")} to ${show(delta.new_ms, "ms")}\nin ${module.name}`,
-          parts: [[delta.estimated ? "estimated change" : "change", delta.finding ? colour : GREY, delta.change_ms]],
-        };
-      }));
-    const options = { wide: true, signed: true, key };
-    if (all.some((module) => module.change[kind])) drawBars(`time-${kind}`, title, rows, "ms", options);
+  for (const [kind, title] of [["phases", "Time change by phase"], ["kernels", "Time change by kernel"]]) {
+    const rows = modules.flatMap((module) => (module.change[kind] ?? []).map((delta) => {
+      const colour = delta.change_ms > 0 ? VERMILION : BLUE;
+      return {
+        name: delta.name,
+        place: modules.length > 1 ? module.label : "",
+        also: [module.label, delta.target],
+        mark: delta.estimated ? "~" : "",
+        rank: delta.finding ? 0 : 1,
+        detail: () => `${showExactly(delta.base_ms, "ms")} to ${showExactly(delta.new_ms, "ms")}`,
+        parts: [["change", delta.finding ? colour : GREY, delta.change_ms]],
+      };
+    }));
+    addBars(`time-${kind}`, title, () => rows, "ms", { isChange: true, key, first: 10 });
   }
 }

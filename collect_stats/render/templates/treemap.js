@@ -1,86 +1,126 @@
-// A zoomable treemap of nodes {name, label, bytes, colour, bounded, children}.
-// Only the two levels in view are in the page, so its cost does not grow with the kernels.
+// A zoomable treemap of a size tree. Only boxes that can be seen are made, so its cost does not grow
+// with the kernels.
 
-const TREEMAP_HEIGHT = 500;
-const HEADING_HEIGHT = 20;
+const [HEADING_HEIGHT, LINE_HEIGHT] = [19, 16];
+// A box shows what is in it where it has this much room.
+const SMALLEST_OPEN = { width: 130, height: 56 };
+const MOST_LEVELS = 4;
+// In square pixels. Smaller boxes are joined into one.
+const SMALLEST_AREA = 220;
+const LIST_WIDTH = 400;
+const SIDE_BY_SIDE_FROM = 900;
+const TREEMAP_HINT = "Click a box to zoom in. By keyboard: arrows move, Enter zooms in, Escape zooms out.";
 
-// The squarified layout of Bruls, Huizing and van Wijk: fill strips while boxes get squarer.
-function squarify(nodes, width, height) {
-  const sorted = nodes.filter((node) => node.bytes > 0).sort((a, b) => b.bytes - a.bytes);
-  const scale = (width * height) / sum(sorted.map((node) => node.bytes));
-  const boxes = [];
-  let [x, y, start] = [0, 0, 0];
-  while (start < sorted.length) {
-    const upright = width - x >= height - y;
-    const side = upright ? height - y : width - x;
-    let [end, area, best] = [start, 0, Infinity];
-    for (; end < sorted.length; end++) {
-      const grown = area + sorted[end].bytes * scale;
-      const square = (grown / side) ** 2;
-      const worst = Math.max((sorted[start].bytes * scale) / square, square / (sorted[end].bytes * scale));
-      if (worst > best) break;
-      [area, best] = [grown, worst];
-    }
-    const depth = area / side;
-    let along = upright ? y : x;
-    for (const node of sorted.slice(start, end)) {
-      const length = (node.bytes * scale) / depth;
-      boxes.push(upright ? [node, x, along, depth, length] : [node, along, y, length, depth]);
-      along += length;
-    }
-    [x, y, start] = upright ? [x + depth, y, end] : [x, y + depth, end];
-  }
-  return boxes.filter(([, , , w, h]) => w >= 1 && h >= 1);
+function zoomTo(node, folds = null) {
+  const isSamePlace = String(keysOf(node)) === String(address.getAll("treemap.at"));
+  if (!isSamePlace || folds) go({ "treemap.at": keysOf(node), "treemap.more": folds });
 }
 
-// The names below the root that lead to the node in view. A redraw keeps as much as still exists.
-let zoomedTo = [];
-
-function openTreemap(chart, root) {
-  const path = [root];
-  for (const name of zoomedTo) {
-    const child = path.at(-1).children.find((node) => node.name === name);
-    if (!child?.children.length) break;
-    path.push(child);
-  }
-  drawTreemap(chart, path);
+// The children of `node` that fit as boxes of their own, and one box for the rest.
+function boxesIn(node, area) {
+  const sized = node.children.filter((child) => child.bytes > 0);
+  const fitting = sized.filter((child) => (child.bytes / node.bytes) * area >= SMALLEST_AREA);
+  const rest = sized.slice(fitting.length);
+  if (rest.length < 2) return sized;
+  const label = `[${grouped(rest.length)} more]`;
+  const mark = rest.find((child) => child.mark)?.mark ?? "";
+  const bytes = sum(rest.map((child) => child.bytes));
+  const more = { key: label, name: label, label, bytes, mark, colour: node.colour, parent: node, children: [], firstOfRest: rest[0] };
+  return [...fitting, more].sort(bySize);
 }
 
-// `path` runs from the root to the node in view.
-function drawTreemap(chart, path) {
-  zoomedTo = path.slice(1).map((node) => node.name);
-  const width = chart.clientWidth;
-  const sizeOf = (node) => (node.bounded ? "\u2264 " : "") + show(node.bytes);
+// The box for the rest opens the list, at the first of what it stands for.
+function openRest({ parent, firstOfRest }) {
+  const folds = [];
+  for (let start = LISTED_AT_TOP; start <= parent.children.indexOf(firstOfRest) || !folds.length; start += ROWS_IN_A_FOLD) folds.push(start);
+  zoomTo(parent, folds);
+  focusByKey(byId("treemap"), `row:${keysOf(firstOfRest).join("/")}`);
+}
 
-  function box([node, x, y, w, h], parents) {
-    const here = [...parents, node];
-    const opens = parents === path && node.children.length > 0 && w > 40 && h > 2 * HEADING_HEIGHT;
-    const inner = opens ? squarify(node.children, w - 6, h - HEADING_HEIGHT - 4) : [];
-    const name = node.label ?? node.name;
-    const attributes = {
-      class: `box ${opens ? "open" : ""} ${node.colour === BLUE ? "dark" : ""} ${node.colour ? "" : "plain"}`,
-      title: `${node.name}\n${sizeOf(node)}`,
-      style: { left: `${x}px`, top: `${y}px`, width: `${w}px`, height: `${h}px`, background: node.colour ?? "" },
+function activate(node) {
+  if (node.firstOfRest) openRest(node);
+  else zoomTo(node.children.length ? node : node.parent);
+}
+
+function drawBoxes(parent, [left, top, width, height], level) {
+  const placed = squarify(boxesIn(parent, width * height), width, height);
+  const isOpen = ([node, , , w, h]) => level < MOST_LEVELS && node.children.length > 0 && w >= SMALLEST_OPEN.width && h >= SMALLEST_OPEN.height;
+  // An open box has one line for its label and its size. In any other, the label has the lines beneath the size.
+  const rooms = placed.map((box) => {
+    const [node, , , w, h] = box;
+    const perLine = Math.floor((w - 10) / CHARACTER_WIDTH);
+    return isOpen(box) ? perLine - sizeOf(node).length - 1 : perLine * Math.floor(h / LINE_HEIGHT - 1.2);
+  });
+  const labels = fitted(placed.map(([node]) => node.label), rooms);
+  return placed.map(([node, x, y, w, h], index) => {
+    const opens = isOpen(placed[index]);
+    const caption = element("span", {}, element("span", {}, labels[index]), element("b", {}, sizeOf(node)));
+    return element("div", {
+      class: `box${opens ? " open" : ""}${node.colour ? "" : " plain"}`,
+      role: "treeitem",
+      tabindex: -1,
+      title: [node.label, node.note, sizeOf(node, showExactly)].filter(Boolean).join("\n"),
+      "data-key": `box:${keysOf(node).join("/")}`,
+      style: { left: `${left + x}px`, top: `${top + y}px`, width: `${w}px`, height: `${h}px`, "--colour": node.colour ?? "" },
       onclick(event) {
         event.stopPropagation();
-        drawTreemap(chart, node.children.length ? here : parents);
+        const isSelecting = !getSelection().isCollapsed && caption.contains(getSelection().anchorNode);
+        if (!isSelecting) activate(node);
       },
-    };
-    const label = opens ? [`${name} \u00b7 ${sizeOf(node)}`] : [element("b", {}, sizeOf(node)), name];
-    return element(
-      "div",
-      attributes,
-      (opens || w > 62) && h > 18 ? element("span", {}, label) : [],
-      inner.map(([child, cx, cy, cw, ch]) => box([child, cx + 2, cy + HEADING_HEIGHT, cw, ch], here)),
-    );
-  }
+    }, w > 50 && h > 18 ? caption : null, opens ? drawBoxes(node, [2, HEADING_HEIGHT, w - 6, h - HEADING_HEIGHT - 4], level + 1) : null);
+  });
+}
 
-  const crumbs = path.map((node, index) =>
-    element("button", { type: "button", onclick: () => drawTreemap(chart, path.slice(0, index + 1)) },
-      `${node.name} \u00b7 ${sizeOf(node)}`));
-  const boxes = squarify(path.at(-1).children, width, TREEMAP_HEIGHT).map((each) => box(each, path));
-  chart.replaceChildren(
-    element("div", { class: "crumbs" }, crumbs),
-    element("div", { class: "boxes", style: { height: `${TREEMAP_HEIGHT}px` } }, boxes),
-  );
+function drawPicture(view, width, height) {
+  const attributes = { class: "boxes", role: "tree", "aria-label": TREEMAP_HINT, style: { height: `${height}px` } };
+  const picture = element("div", attributes, drawBoxes(view, [0, 0, width, height], 1));
+  const asBox = (node) => (node?.matches(".box") ? node : null);
+  const press = (box) => box.click();
+  moveWithKeys(picture, {
+    ArrowRight: (box) => asBox(box.nextSibling),
+    ArrowLeft: (box) => asBox(box.previousSibling),
+    ArrowDown: (box) => box.querySelector(".box") ?? asBox(box.nextSibling),
+    ArrowUp: (box) => asBox(box.parentElement) ?? asBox(box.previousSibling),
+    Enter: press,
+    " ": press,
+  });
+  return [picture, readoutOf(picture, TREEMAP_HINT)];
+}
+
+function drawCrumbs(place, view) {
+  const crumbs = lineage(place).map((node) => element("button", {
+    type: "button", title: node.name, "data-key": `crumb:${keysOf(node).join("/")}`, onclick: () => zoomTo(node),
+  }, `${node.label} \u00b7 ${sizeOf(node)}`));
+  return element("div", { class: "crumbs" }, crumbs, view?.whole ? element("span", {}, `of which ${sizeOf(view)} match the filter`) : null);
+}
+
+// The place in view is one of the whole tree, so the filter never moves it.
+function addTreemap(treeOf) {
+  let place = null;
+  addChart("treemap", "Where the bytes go", (width) => {
+    const [root, before] = [treeOf(), place];
+    place = nodeAt(root, address.getAll("treemap.at"));
+    const view = filtered(place, wordsLeft(filterWords(), lineage(place).flatMap(nodeTexts)));
+    if (!view) {
+      if (!filtered(root, filterWords())) return null;
+      const zoomOut = element("button", { type: "button", class: "link", "data-key": "row:", onclick: () => zoomTo(root) }, "Show the matches elsewhere");
+      return [drawCrumbs(place, view), element("p", {}, `Nothing in ${place.label} matches the filter. `, zoomOut)];
+    }
+    const isBeside = width >= SIDE_BY_SIDE_FROM;
+    const height = isBeside ? 520 : 380;
+    const list = element("ul", { class: "sizes", "aria-label": "What is in view", style: { "max-height": `${height + 24}px` } }, drawSizeList(view));
+    const scrolled = before === place ? byId("treemap").querySelector(".sizes")?.scrollTop : 0;
+    const panes = element("div", { class: "panes", style: { "grid-template-columns": isBeside ? `1fr ${LIST_WIDTH}px` : "1fr" } },
+      element("div", {}, drawPicture(view, isBeside ? width - LIST_WIDTH - 16 : width, height)), list);
+    const chart = fill(byId("treemap"), element("div", {}, drawCrumbs(place, view), panes)).firstChild;
+    if (scrolled) list.scrollTop = scrolled;
+    return chart;
+  }, { wide: true });
+
+  byId("treemap").addEventListener("keydown", (event) => {
+    if (!["Escape", "Backspace"].includes(event.key) || !place.parent) return;
+    const key = `${event.target.matches(".box") ? "box" : "row"}:${keysOf(place).join("/")}`;
+    zoomTo(place.parent);
+    focusByKey(byId("treemap"), key);
+  });
 }

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Callable, Sequence
 
 from collect_stats.model.advice import Advice
-from collect_stats.model.quantities import show, show_share
+from collect_stats.model.quantities import marked, show, show_share
 from collect_stats.model.report import Entry
 from collect_stats.render.document import Column, Table, TableRow
 
@@ -44,4 +44,4 @@ def _row(advice: Advice, whole: int) -> TableRow:
 def _saving(group: Sequence[Advice], whole: int) -> list[str]:
     size = sum(each.saving_bytes or 0 for each in group)
     word = "at least" if all(each.lower_bound for each in group) else "about"
-    return [f"{word} {show(size)}", show_share(size, whole)]
+    return [marked(f"{word} ", show(size)), show_share(size, whole)]

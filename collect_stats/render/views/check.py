@@ -8,6 +8,7 @@ from collect_stats.model.metrics import METRICS
 from collect_stats.model.quantities import plural, show, show_at_least, show_part
 from collect_stats.render.document import Column, Document, Table, TableRow
 from collect_stats.render.labels import labeller
+from collect_stats.render.page import Page, by_label
 from collect_stats.render.view import Cell, View
 
 _COLUMNS = (Column("used"), Column("limit"), Column("headroom"), Column("metric", "text"))
@@ -29,8 +30,7 @@ class CheckView(View):
 
     def document(self, full_names: bool) -> Document:
         check = self._check
-        names = (name for each in check.results for name in each.summed or [each.name])
-        label = labeller((*names, *check.unbudgeted), full_names)
+        label = labeller(_names(check), full_names)
         notes = list(check.failures)
         if check.unbudgeted:
             notes.append(f"No budget covers {plural(len(check.unbudgeted), 'module')}.")
@@ -43,6 +43,15 @@ class CheckView(View):
             )
         ]
         return Document(_headline(check), notes, tables, "good" if check.passed else "bad")
+
+    def page(self) -> Page:
+        names = _names(self._check)
+        return Page(self.document(False), full_names=by_label(names, labeller(names, False)))
+
+
+def _names(check: Check) -> list[str]:
+    judged = (name for each in check.results for name in each.summed or [each.name])
+    return [*judged, *check.unbudgeted]
 
 
 def with_budgets(first: Document, check: Check | None, full_names: bool) -> Document:

@@ -9,9 +9,12 @@ from collect_stats.model.diff import Delta, Diff, KernelPair, ModuleDiff, Side
 from collect_stats.model.parts import targets_with_variants
 from collect_stats.model.quantities import plural, show, show_bounded, show_change
 from collect_stats.render.document import Column, Document, Table, TableRow, Tone
+from collect_stats.render.folding import with_folds
 from collect_stats.render.labels import labeller, short_commit, short_version
+from collect_stats.render.page import Page, by_label, count_of_alarms
 from collect_stats.render.view import Cell, View, without_null
 from collect_stats.render.views.check import with_budgets
+from collect_stats.render.views.diff_charts import charts_of
 from collect_stats.render.views.diff_headline import headline
 from collect_stats.render.views.diff_metrics import table_of_one, tables_by_verdict
 from collect_stats.render.views.profile_changes import time_tables
@@ -44,10 +47,8 @@ class DiffView(View):
 
     def _document(self, full_names: bool, most_explained: int | None) -> Document:
         diff, compared = self._diff, self._diff.compared
-        label = labeller((module.name for module in diff.modules), full_names)
+        label = self._labeller(full_names)
         if len(diff.modules) == len(compared) == 1:
-            if not full_names and label(compared[0].name) == diff.new.source:
-                label = posixpath.basename  # The notes give the whole path.
             tables = [table_of_one(compared[0])]
         else:
             regressed, *others = tables_by_verdict(compared, label)
@@ -127,25 +128,23 @@ class DiffView(View):
             footnote="" if all(pair.exact for pair in pairs) else UPPER_BOUND_NOTE,
         )
 
-    def page(self) -> tuple[Document, dict[str, object]]:
-        modules = [
-            {
-                "name": module.name,
-                "status": module.status,
-                "change": (size.new or 0) - (size.base or 0),
-                "kernels": [p for p in module.kernels or () if p.base_bytes != p.new_bytes],
-            }
-            for module in self._diff.modules
-            if module.status not in ("unchanged", "failed") and (size := module.size)
-        ]
-        label = labeller((module.name for module in self._diff.modules), full_names=False)
-        times = [
-            {"name": module.name, "label": label(module.name), "change": module.profile}
-            for module in self._diff.modules
-            if module.profile
-        ]
-        charts = {"time_change": times, "diff": modules}
-        return self._document(True, None), {kind: own for kind, own in charts.items() if own}
+    def page(self) -> Page:
+        diff, label = self._diff, self._labeller(full_names=False)
+        whole = DiffView(diff, top=0)._document(False, None)
+        document = with_folds(self._document(False, None), whole)
+        leading = count_of_alarms(document)
+        if not leading and not any(module.profile for module in diff.modules):
+            leading = 1
+        names = by_label((module.name for module in diff.modules), label)
+        return Page(document, charts_of(diff, label), leading, names)
+
+    def _labeller(self, full_names: bool) -> Callable[[str], str]:
+        diff = self._diff
+        label = labeller((module.name for module in diff.modules), full_names)
+        is_alone = len(diff.modules) == len(diff.compared) == 1
+        if is_alone and not full_names and label(diff.modules[0].name) == diff.new.source:
+            return posixpath.basename  # The notes give the whole path.
+        return label
 
 
 def _tone(diff: Diff) -> Tone:

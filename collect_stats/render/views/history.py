@@ -7,15 +7,20 @@ from collect_stats.model.diff import KernelPair
 from collect_stats.model.history import POINT_COLUMNS, Change, Changes, Creep, History
 from collect_stats.model.metrics import IN_READING_ORDER, METRICS, median, percent_change
 from collect_stats.model.quantities import plural, show, show_change, show_percent
+from collect_stats.model.weights import WeightChange
 from collect_stats.render.document import Column, Document, Table, TableRow
+from collect_stats.render.folding import folded_after
 from collect_stats.render.labels import labeller, short_commit
+from collect_stats.render.page import Page, by_label
 from collect_stats.render.view import Cell, View
+from collect_stats.render.views.history_charts import charts_of
 from collect_stats.render.views.weight_tables import what_happened
 
 _BARS = "".join(map(chr, range(0x2581, 0x2589)))
 _SPARKLINE_WIDTH = 24
 _CAUSES_SHOWN = 3
-_MOST_ROWS_ON_A_PAGE = 500
+# Without `--top`: how many rows a page's table has, and how many of them are in sight.
+_MOST_ROWS_ON_A_PAGE, _ROWS_UNFOLDED = 500, 6
 
 
 def sparkline(values: Sequence[int]) -> str:
@@ -32,37 +37,11 @@ def _range_note(history: History) -> list[str]:
     return [f"{count} on {history.branch}, from {ends[0]} to {ends[1]}"] if ends else []
 
 
-def _charts(history: History, changes: Changes) -> dict[str, object]:
-    position = {commit.id: index for index, commit in enumerate(history.commits)}
-    marks: dict[tuple[str, str], list[tuple[int, int, int]]] = {}
-    for c in changes.changes:
-        marks.setdefault((c.name, c.metric), []).append((position[c.commit], c.before, c.after))
-    series = []
-    for each in history.series:
-        points = list(zip(each.positions, each.values, strict=True))
-        if not METRICS[each.metric].noisy:  # A flat stretch needs only its ends.
-            inner = (b for a, b in itertools.pairwise(points[:-1]) if a[1] != b[1])
-            points = [*points[:1], *inner, *points[1:][-1:]]
-        series.append(
-            {
-                "name": each.name,
-                "metric": each.metric,
-                "unit": METRICS[each.metric].unit,
-                "noisy": METRICS[each.metric].noisy,
-                "x": [x for x, _ in points],
-                "y": [y for _, y in points],
-                "changes": marks.get((each.name, each.metric), []),
-            }
-        )
-    commits = [short_commit(commit.id) for commit in history.commits]
-    return {"history": {"commits": commits, "series": series}}
-
-
 class TrendView(View):
-    """`changes` are needed for the page alone."""
+    """`history` may be only the top of one. Its page is that of the `changes` in the whole."""
 
-    def __init__(self, history: History, changes: Changes | None) -> None:
-        self._history, self._changes = history, changes
+    def __init__(self, history: History, changes: "ChangesView | None", left_out: int) -> None:
+        self._history, self._changes, self._left_out = history, changes, left_out
 
     def data(self) -> object:
         commits = self._history.commits
@@ -99,11 +78,14 @@ class TrendView(View):
         columns = [Column("first"), Column("last"), Column("change"), Column("trend", "text")]
         tables = [Table(METRICS[key].title, "module", columns, own) for key, own in rows.items()]
         headline = f"Trends of {plural(len(names), 'module')}"
-        return Document(headline, _range_note(self._history), tables)
+        notes = _range_note(self._history)
+        if self._left_out:
+            notes.append(f"{self._left_out:,} that changed less are not shown; --top 0 shows all.")
+        return Document(headline, notes, tables)
 
-    def page(self) -> tuple[Document, dict[str, object]]:
+    def page(self) -> Page:
         assert self._changes
-        return ChangesView(self._history, self._changes, None).page()
+        return self._changes.page()
 
 
 class ChangesView(View):
@@ -126,7 +108,7 @@ class ChangesView(View):
     def document(self, full_names: bool) -> Document:
         return self._document(30 if self._top is None else self._top or None, full_names)
 
-    def _document(self, top: int | None, full_names: bool) -> Document:
+    def _document(self, top: int | None, full_names: bool, on_page: bool = False) -> Document:
         changes, creep = self._changes.changes, self._changes.creep
         label = labeller((series.name for series in self._history.series), full_names)
 
@@ -134,11 +116,12 @@ class ChangesView(View):
             values = _values(each.metric, each.before, each.after)
             return TableRow(label(each.name), [*values, where, METRICS[each.metric].title])
 
-        steps = [
-            row(change, short_commit(change.commit))._replace(details=_causes(change))
-            for change in changes[:top]
-        ]
-        totals = [row(each, f"{each.steps:,}") for each in creep[:top]]
+        steps = []
+        for change in changes[:top]:
+            details, further = _causes(change, on_page)
+            step = row(change, short_commit(change.commit))
+            steps.append(step._replace(details=details, further_details=further))
+        totals = [row(each, show(each.steps, "count")) for each in creep[:top]]
         values = (Column("before", spare=1), Column("after"), Column("change"))
         tables = [
             Table(
@@ -155,9 +138,25 @@ class ChangesView(View):
         ]
         return Document(plural(len(changes), "change"), _range_note(self._history), tables)
 
-    def page(self) -> tuple[Document, dict[str, object]]:
-        document = self._document(self._top or _MOST_ROWS_ON_A_PAGE, full_names=True)
-        return document, _charts(self._history, self._changes)
+    def page(self) -> Page:
+        history = self._history
+        top = _MOST_ROWS_ON_A_PAGE if self._top is None else self._top or None
+        document = self._document(top, full_names=False, on_page=True)
+        if self._top is None:
+            tables = [
+                table._replace(rows=folded_after(table.rows, _ROWS_UNFOLDED))
+                for table in document.tables
+            ]
+            document = document._replace(tables=tables)
+        names = [series.name for series in history.series]
+        label = labeller(names, full_names=False)
+        return Page(
+            document,
+            charts_of(history, self._changes, label),
+            leading=1 if self._changes.changes else 0,
+            full_names=by_label(names, label),
+            aliases=by_label((commit.id for commit in history.commits), short_commit),
+        )
 
 
 def _more(count: int) -> str:
@@ -169,27 +168,28 @@ def _values(metric: str, before: int, after: int) -> list[str]:
     return [show(before, unit), show(after, unit), show_percent(percent_change(before, after))]
 
 
-def _causes(change: Change) -> list[str]:
-    weights = change.weights or ()
-    notes = [
-        f"{show_change(each.change_bytes)} {each.node or each.name} ({what_happened(each)})"
-        for each in weights[:_CAUSES_SHOWN]
-    ]
-    if more := len(weights) - len(notes):
-        notes.append(f"and {plural(more, 'more weight')}")
-    return [*notes, *_kernel_notes(change.kernels)]
+def _causes(change: Change, on_page: bool) -> tuple[list[str], list[str]]:
+    """The first few of each kind. A page has the others too; elsewhere they are only counted."""
+    details, further = [], []
+    most = None if on_page else _CAUSES_SHOWN
+    weights, kernels = change.weights or (), change.kernels or ()
+    for noun, count, notes in (
+        ("more weight", len(weights), list(map(_weight_note, weights[:most]))),
+        ("more kernel", len(kernels), list(map(_kernel_note, kernels[:most]))),
+    ):
+        details += notes[:_CAUSES_SHOWN]
+        further += notes[_CAUSES_SHOWN:]
+        if more := count - len(notes):
+            details.append(f"and {plural(more, noun)}")
+    return details, further
 
 
-def _kernel_notes(kernels: Sequence[KernelPair] | None) -> list[str]:
-    notes = []
-    for pair in (kernels or ())[:_CAUSES_SHOWN]:
-        note = (
-            f"{show_change((pair.new_bytes or 0) - (pair.base_bytes or 0))} {pair.new or pair.base}"
-        )
-        if pair.variant:
-            note += f" for {pair.variant}"
-        is_plain = pair.match in ("exact", "renamed")
-        notes.append(note if is_plain else f"{note} ({pair.match})")
-    if more := len(kernels or ()) - len(notes):
-        notes.append(f"and {plural(more, 'more kernel')}")
-    return notes
+def _weight_note(each: WeightChange) -> str:
+    return f"{show_change(each.change_bytes)} {each.node or each.name} ({what_happened(each)})"
+
+
+def _kernel_note(pair: KernelPair) -> str:
+    note = f"{show_change((pair.new_bytes or 0) - (pair.base_bytes or 0))} {pair.new or pair.base}"
+    if pair.variant:
+        note += f" for {pair.variant}"
+    return note if pair.match in ("exact", "renamed") else f"{note} ({pair.match})"

@@ -7,10 +7,11 @@ import msgspec
 from collect_stats.model.log import BuildLog, Commands, Slice, Timeline
 from collect_stats.model.quantities import plural, show, show_share
 from collect_stats.render.document import Column, Document, Table, TableRow
-from collect_stats.render.labels import labeller, short_labels
+from collect_stats.render.labels import labeller
+from collect_stats.render.page import Page
 from collect_stats.render.view import Cell, View
+from collect_stats.render.views.log_page import page
 
-_MOST_SLICES_DRAWN = 10_000
 _MOST_ROWS = 1000
 
 
@@ -93,20 +94,11 @@ class LogView(View):
             headline, notes, [Table("", subject, [Column("time"), Column("share")], rows)]
         )
 
-    def page(self) -> tuple[Document, dict[str, object]]:
+    def page(self) -> Page:
         assert self.timeline
-        top = min(self._top or _MOST_ROWS, _MOST_ROWS)
-        slices = self.timeline.slices
-        modules = (each.name for each in slices[:_MOST_SLICES_DRAWN] if each.module)
-        chart = {
-            "sound": self.timeline.sound,
-            "slices": slices[:_MOST_SLICES_DRAWN],
-            "labels": short_labels(modules, self._devices),
-            "count": len(slices),
-        }
-        timed = any(each.duration_ms is not None for each in slices)
-        document = self._in_scope(_summary_document(self.timeline, top, True, self._devices))
-        return document, {"timeline": chart} if timed else {}
+        document = self._in_scope(_summary_document(self.timeline, 0, True, self._devices))
+        top = (self._top or 0) if self._top_is_given else None
+        return page(document, self.timeline, self._devices, top, by_weight=bool(self._summary))
 
 
 def _summary_document(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from collect_stats.model.diff import ModuleDiff, ProfileChange, TimeDelta
 from collect_stats.model.metrics import PROFILE_CPU_TIME, percent_change
-from collect_stats.model.quantities import plural, show, show_change, show_percent
+from collect_stats.model.quantities import marked, plural, show, show_change, show_percent
 from collect_stats.render.document import Column, Table, TableRow, Tone
 from collect_stats.render.views.profile_tables import ESTIMATE_NOTE, show_source, show_time
 
@@ -117,8 +117,7 @@ def _sum_row(name: str, deltas: Sequence[TimeDelta]) -> TableRow:
 
 
 def _change(change_ms: int, estimated: bool) -> str:
-    text = show_change(change_ms, "ms")
-    return f"~{text}" if estimated else text
+    return marked("~" if estimated else "", show_change(change_ms, "ms"))
 
 
 def _remark(delta: TimeDelta) -> str:

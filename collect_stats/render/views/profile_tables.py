@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from collect_stats.model.profile import KernelTime, Profile, SourceLine, Stretch
-from collect_stats.model.quantities import plural, show, show_share
+from collect_stats.model.quantities import marked, plural, show, show_share
 from collect_stats.model.report import Entry
 from collect_stats.render.document import Column, Table, TableRow
 
@@ -23,7 +23,7 @@ def profiled(entries: Iterable[Entry], label: Callable[[str], str]) -> list[Prof
 
 
 def show_time(cpu_ms: int | None, estimated: bool) -> str:
-    return f"~{show(cpu_ms, 'ms')}" if estimated and cpu_ms is not None else show(cpu_ms, "ms")
+    return marked("~" if estimated and cpu_ms is not None else "", show(cpu_ms, "ms"))
 
 
 def show_line(source: SourceLine | None) -> str:
@@ -175,7 +175,7 @@ def _reproducer_table(modules: Sequence[Profiled]) -> Table:
     return Table("Reproducers", "kernel, and the command that compiles it alone", [_TIME], rows)
 
 
-def profile_chart(name: str, label: str, profile: Profile) -> dict[str, object]:
+def profile_chart(label: str, profile: Profile) -> dict[str, object]:
     """What `profile.js` draws."""
     kernels = [
         {
@@ -183,8 +183,9 @@ def profile_chart(name: str, label: str, profile: Profile) -> dict[str, object]:
             "cpu_ms": kernel.cpu_ms,
             "estimated": kernel.estimated,
             "bytes": kernel.bytes,
+            "target": kernel.target,
             "source": show_source(kernel.source),
         }
         for kernel in profile.kernels or ()
     ]
-    return {"name": name, "label": label, "kernels": kernels, "phases": profile.phases or ()}
+    return {"label": label, "kernels": kernels, "phases": profile.phases or ()}

@@ -1,6 +1,6 @@
 """A report: a row for each module, or one breakdown of its bytes, and advice."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import msgspec
 
@@ -8,6 +8,7 @@ from collect_stats.model.advice import Advice
 from collect_stats.model.breakdown import Breakdown, Row
 from collect_stats.model.report import Report
 from collect_stats.render.document import Document
+from collect_stats.render.page import Page
 from collect_stats.render.view import Cell, View, without_null
 from collect_stats.render.views import profile_records, report_records
 
@@ -17,7 +18,8 @@ class ReportView(View):
 
     The CSV has a row for each module, or with `rows`, those. `verbatim` is the report's JSON as it
     was stored, with any keys that `Report` does not know. `top` is how many kernels the tables
-    of time and of GPU resources list, where the user said so; 0 is all.
+    of time and of GPU resources list, where the user said so; 0 is all. For the page, `whole` gives
+    the breakdown with every row, told whether the constants count.
     """
 
     def __init__(
@@ -28,9 +30,10 @@ class ReportView(View):
         rows: type[Advice] | type[Row] | None = None,
         verbatim: object = None,
         top: int | None = None,
+        whole: Callable[[bool], Breakdown] | None = None,
     ) -> None:
         self.report, self._rows, self._verbatim, self._top = report, rows, verbatim, top
-        self._shown = shown or report.breakdown
+        self._shown, self._whole = shown or report.breakdown, whole
 
     def data(self) -> object:
         return self._verbatim or without_null(self.report, "breakdown", "advice", "budgets")
@@ -54,7 +57,7 @@ class ReportView(View):
 
         return document(self.report, self._shown, full_names, self._top)
 
-    def page(self) -> tuple[Document, dict[str, object]]:
-        from collect_stats.render.views.report_document import page
+    def page(self) -> Page:
+        from collect_stats.render.views.report_page import page
 
-        return page(self.report)
+        return page(self.report, self._shown, self._whole, self._top)

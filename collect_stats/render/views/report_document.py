@@ -9,7 +9,6 @@ from collect_stats.model.metrics import (
     FILE_BYTES,
     SHIPPED_BYTES,
     total_of,
-    values_of,
 )
 from collect_stats.model.quantities import plural, show
 from collect_stats.model.report import Entry, Report
@@ -22,7 +21,6 @@ from collect_stats.render.views.memory_tables import memory_tables
 from collect_stats.render.views.parameter_tables import parameter_table
 from collect_stats.render.views.problem_table import problem_table
 from collect_stats.render.views.profile_tables import (
-    profile_chart,
     profile_headline,
     profile_notes,
     profile_tables,
@@ -35,13 +33,13 @@ from collect_stats.render.views.time_tables import cost_table, pass_tables
 from collect_stats.render.views.weight_tables import weights_note
 
 _HOSTS = {"vm": "VM", "const": "const"}
-_KERNELS_SHOWN, _KERNELS_ON_PAGE = 10, 200
+_KERNELS_SHOWN = 10
 
 
 def document(
     report: Report, shown: Breakdown | None, full_names: bool, top: int | None = None
 ) -> Document:
-    entries, label = report.compilation_statistics, _labeller(report, full_names)
+    entries, label = report.compilation_statistics, labeller_of(report, full_names)
     most = _KERNELS_SHOWN if top is None else top or None
     tables: list[Table] = []
     if not report.breakdown:
@@ -67,40 +65,11 @@ def document(
         tables.append(resource_table(entries, label, most, brief=True))
     if not report.breakdown:
         tables += [cost_table(entries, label), *pass_tables(entries, label)]
-    return _around(tables, report, full_names)
+    commit = report.commit if full_names else short_commit(report.commit or "")
+    return around(tables, report, label, commit, full_names=full_names)
 
 
-def page(report: Report) -> tuple[Document, dict[str, object]]:
-    entries, label = report.compilation_statistics, _labeller(report, full_names=False)
-    tables = profile_tables(profiled(entries, label), _KERNELS_ON_PAGE)
-    tables += memory_tables(entries, label)
-    tables += [size_tables.flat_table(entries), parameter_table(entries, label)]
-    if report.breakdown:
-        tables.append(size_tables.breakdown_table(report.breakdown, entries, label))
-    tables.append(resource_table(entries, label, _KERNELS_ON_PAGE))
-    modules = [
-        {
-            "name": entry.name,
-            "label": label(entry.name),
-            "values": values_of(entry),
-            "targets": entry.targets,
-            "parts": entry.shown_parts,
-        }
-        for entry in entries
-    ]
-    charts: dict[str, object] = {}
-    if report.has_profiles:
-        charts["profile"] = [
-            profile_chart(entry.name, label(entry.name), entry.profile)
-            for entry in entries
-            if entry.profile
-        ]
-    if modules and (report.breakdown or not report.has_profiles):
-        charts["report"] = modules
-    return _around(tables, report, full_names=True), charts
-
-
-def _labeller(report: Report, full_names: bool) -> Callable[[str], str]:
+def labeller_of(report: Report, full_names: bool) -> Callable[[str], str]:
     names = [entry.name for entry in report.compilation_statistics]
     names += [problem.name for problem in report.problems if problem.name]
     devices = {entry.name: "-".join(entry.targets) for entry in report.compilation_statistics}
@@ -116,9 +85,16 @@ def _total_size(entries: Sequence[Entry]) -> str:
     return text
 
 
-def _around(tables: list[Table], report: Report, full_names: bool) -> Document:
+def around(
+    tables: list[Table],
+    report: Report,
+    label: Callable[[str], str],
+    commit: str | None,
+    *,
+    full_names: bool = False,
+) -> Document:
     """The headline, the problems, `tables`, the advice and the budgets."""
-    entries, label = report.compilation_statistics, _labeller(report, full_names)
+    entries = report.compilation_statistics
     headline = f"{plural(len(entries), 'module')}, {_total_size(entries)}"
     if entries and (time := total_of(COMPILATION_TIME, entries)) is not None:
         headline += f", {show(time, 'ms')} to compile"
@@ -128,8 +104,7 @@ def _around(tables: list[Table], report: Report, full_names: bool) -> Document:
     if report.problems:
         headline += f"; {plural(len(report.problems), 'problem')}"
     notes = []
-    if report.commit:
-        commit = report.commit if full_names else short_commit(report.commit)
+    if commit:
         notes.append(f"Commit {commit} {report.commit_time or ''}".strip())
     notes += [f"Compiler {version}" for version in report.compiler_versions]
     notes += [

@@ -6,7 +6,7 @@ from msgspec.structs import astuple
 
 from collect_stats.model.diff import ModuleDiff
 from collect_stats.model.parts import Resources, targets_with_variants
-from collect_stats.model.quantities import Unit, show
+from collect_stats.model.quantities import Unit, marked, show
 from collect_stats.model.report import Entry
 from collect_stats.render.document import Column, Table, TableRow, Tone
 
@@ -67,7 +67,7 @@ def resource_change_table(module: ModuleDiff, label: str, top: int | None) -> Ta
         pair, cells = pairs[change.kernel], _cells(change.new)
         if change.base:
             both = zip(_cells(change.base), cells, strict=True)
-            cells = [new if base == new else f"{base} to {new}" for base, new in both]
+            cells = [new if base == new else marked(f"{base} to ", new) for base, new in both]
         name = f"{pair.new} ({pair.variant})" if pair.target in varied else f"{pair.new}"
         tone: Tone | None = None
         details = []

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from collect_stats.model.breakdown import Breakdown, Row
 from collect_stats.model.metrics import (
+    COMPRESSED_BYTES,
     CONST_BYTES,
     DISPATCH_BYTES,
     FILE_BYTES,
@@ -15,7 +16,7 @@ from collect_stats.model.metrics import (
     total_of,
     values_of,
 )
-from collect_stats.model.parts import targets_with_variants, with_repeats_numbered
+from collect_stats.model.parts import CONSTANTS, targets_with_variants, with_repeats_numbered
 from collect_stats.model.quantities import show, show_at_least, show_part, show_share
 from collect_stats.model.report import Entry
 from collect_stats.model.totals import counted_twice
@@ -90,7 +91,9 @@ def target_table(entries: Sequence[Entry]) -> Table:
     return Table("Dispatch by target", "target", [Column("size"), _SHARE], rows, True)
 
 
-def flat_table(entries: Sequence[Entry]) -> Table:
+def flat_table(
+    entries: Sequence[Entry], label: Callable[[str], str], *, with_constants: bool = True
+) -> Table:
     """One row for each module and nothing else, so that it can be sorted."""
     known = [values_of(entry) for entry in entries]
     ships_more = any(entry.ships_otherwise for entry in entries)
@@ -99,14 +102,25 @@ def flat_table(entries: Sequence[Entry]) -> Table:
         for metric in IN_READING_ORDER
         if metric.heading
         and (ships_more or not metric.outside)
+        and (with_constants or not (metric.moved_by_weights or metric is COMPRESSED_BYTES))
         and any(metric.key in values for values in known)
     ]
-    rows = [
-        TableRow(e.name, [", ".join(e.targets), *(show(values.get(m.key), m.unit) for m in shown)])
-        for e, values in zip(entries, known, strict=True)
-    ]
     columns = [Column("targets", "text"), *(Column(metric.heading or "") for metric in shown)]
+    if not with_constants:
+        columns.insert(1, Column("without constants"))
+    rows = []
+    for entry, values in zip(entries, known, strict=True):
+        cells = [", ".join(entry.targets), *(show(values.get(m.key), m.unit) for m in shown)]
+        if not with_constants:
+            cells.insert(1, _size_without_constants(entry))
+        rows.append(TableRow(label(entry.name), cells))
     return Table("Modules", "module", columns, rows)
+
+
+def _size_without_constants(entry: Entry) -> str:
+    rest = [part for part in entry.shipped_parts if part.name not in CONSTANTS]
+    is_bound = any(part.lower_bound for part in rest)
+    return show_at_least(sum(part.bytes for part in rest), "bytes", is_bound)
 
 
 def breakdown_table(

@@ -1,0 +1,43 @@
+// The charts of a diff: the metrics that went past a limit, then the bytes behind them.
+
+const VERDICTS = [["regressed", VERMILION], ["too noisy to judge", GREY], ["improved", BLUE]];
+
+// A change is {module, metric, unit, verdict, amount, percent, percent_text}. Regressions come first, however small.
+function verdictCharts({ changes, is_alone }) {
+  const longest = Math.max(1, largest(changes.map((change) => Math.abs(change.percent ?? 0))));
+
+  function rowOf(change) {
+    const rank = VERDICTS.findIndex(([verdict]) => verdict === change.verdict);
+    const amount = signed(change.amount, show(change.amount, change.unit));
+    return {
+      name: change.metric,
+      place: is_alone ? "" : change.module,
+      also: [change.module, change.verdict],
+      text: change.percent === null ? amount : `${change.percent_text} (${amount})`,
+      rank,
+      // Growth from nothing has no percentage, and gets the longest bar.
+      parts: [[change.verdict, VERDICTS[rank][1], change.percent ?? longest]],
+    };
+  }
+
+  addBars("verdicts", "Metrics that regressed or improved", () => changes.map(rowOf), "count", { wide: true, key: VERDICTS });
+}
+
+// A change is [name, place, base bytes, new bytes, remark, whether both are exact, more for the filter].
+function diffCharts(changesByNoun) {
+  const options = { wide: true, isChange: true, key: [["shrank", BLUE], ["grew", VERMILION]] };
+  for (const [noun, changes] of Object.entries(changesByNoun)) {
+    const rows = changes.map(([name, place, before, after, remark, exact, also]) => {
+      const change = (after ?? 0) - (before ?? 0);
+      return {
+        name,
+        place: [place, remark].filter(Boolean).join(", "),
+        also,
+        mark: exact ? "" : "about ",
+        detail: () => `${showExactly(before)} to ${showExactly(after)}`,
+        parts: [["change", change > 0 ? VERMILION : BLUE, change]],
+      };
+    });
+    addBars(`${noun}s`, `Size change by ${noun}`, () => rows, "bytes", options);
+  }
+}

@@ -1,0 +1,67 @@
+// The charts of a report. A module is {name, label, targets, time_ms, parts}.
+
+const COMPONENTS = new Map([["dispatch", ORANGE], ["vm", BLUE], ["const", SKY], ["overhead", GREY],
+  ["parameters", GREEN], ["library", VERMILION]]);
+const CONSTANTS = ["const", "parameters"];
+
+const shownParts = (module) => module.parts.filter((part) => !(address.has("constants") && CONSTANTS.includes(part.name)));
+const targetsOf = (module) => [...module.targets].sort().join(" + ") || "no known target";
+
+function sizeTree(modules) {
+  const nodes = modules.map((module) => {
+    // Of a module with several targets, the name of one finds that target's code.
+    const also = module.targets.length === 1 ? module.targets : [];
+    return groupNode(module.name, module.label, also, shownParts(module).map((part) => partNode(part, COMPONENTS.get(part.name))));
+  });
+  if (nodes.length === 1) return nodes[0];
+  return groupNode("", `${grouped(nodes.length)} modules`, [], nodes);
+}
+
+// Every kernel, or every weight, wherever it is in the tree.
+function leafRows(root, kind, modules) {
+  const byLabel = new Map(modules.map((module) => [module.label, module]));
+  const isFiltered = filterWords().length > 0;
+  return (modules.length > 1 ? root.children : [root]).flatMap((top) => {
+    const hasTargets = byLabel.get(top.label).targets.length > 1;
+    return findNodes(top, (node) => node.kind === kind && node.bytes > 0).map((node) => ({
+      name: node.label,
+      place: [node.note, modules.length > 1 && top.label, hasTargets && node.target].filter(Boolean).join(", "),
+      also: isFiltered ? lineage(node).flatMap(nodeTexts) : [],
+      mark: node.mark,
+      parts: [["size", node.colour, node.bytes]],
+    }));
+  });
+}
+
+function targetRows(modules) {
+  const groups = new Map();
+  for (const module of matching(modules, (each) => [each.label, targetsOf(each)], ["Components by target", ...COMPONENTS.keys()])) {
+    if (!groups.has(targetsOf(module))) groups.set(targetsOf(module), []);
+    groups.get(targetsOf(module)).push(module);
+  }
+  return [...groups].map(([name, members]) => {
+    const parts = members.flatMap(shownParts);
+    const sizes = [...COMPONENTS].map(([component, colour]) =>
+      [component, colour, sum(parts.filter((part) => part.name === component).map((part) => part.bytes))]);
+    return {
+      name,
+      also: [...members.map((module) => module.label), ...COMPONENTS.keys()],
+      mark: parts.some((part) => part.lower_bound) ? "\u2265 " : "",
+      parts: sizes.filter(([, , bytes]) => bytes),
+    };
+  });
+}
+
+function reportCharts(modules) {
+  byId("constants-option").hidden = false;
+  const trees = {};
+  const tree = () => (trees[address.has("constants")] ??= sizeTree(modules));
+  addTreemap(tree);
+  addBars("largest-weights", "Largest weights", () => leafRows(tree(), "weight", modules), "bytes", { first: 8 });
+  addBars("largest-kernels", "Largest kernels", () => leafRows(tree(), "kernel", modules), "bytes", { first: 8 });
+  addBars("targets", "Components by target", () => targetRows(modules), "bytes", { key: [...COMPONENTS] });
+  const times = modules
+    .filter((module) => module.time_ms !== null)
+    .map((module) => ({ name: module.label, also: module.targets, parts: [["time", GREEN, module.time_ms]] }));
+  addBars("times", "Compile times", () => times, "ms");
+}

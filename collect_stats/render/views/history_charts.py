@@ -1,0 +1,46 @@
+"""The data for the charts of a history's page, which `history.js` draws."""
+
+from collections.abc import Callable, Iterator
+
+from collect_stats.model.history import Changes, History, Series
+from collect_stats.model.metrics import IN_READING_ORDER, METRICS
+from collect_stats.render.labels import short_commit
+
+
+def charts_of(history: History, changes: Changes, label: Callable[[str], str]) -> dict[str, object]:
+    position = {commit.id: index for index, commit in enumerate(history.commits)}
+    marks: dict[tuple[str, str], list[tuple[int, int, int]]] = {}
+    for c in changes.changes:
+        marks.setdefault((c.name, c.metric), []).append((position[c.commit], c.before, c.after))
+    lines: dict[str, list[object]] = {}
+    for series in history.series:
+        x, y = zip(*_corners(series), strict=True)
+        lines.setdefault(series.metric, []).append(
+            {
+                "label": label(series.name),
+                "noisy": METRICS[series.metric].noisy,
+                "x": x,
+                "y": y,
+                "bounds": series.bounds,
+                "changes": marks.get((series.name, series.metric), []),
+            }
+        )
+    metrics = [
+        {"key": each.key, "title": each.title, "unit": each.unit, "series": lines[each.key]}
+        for each in IN_READING_ORDER
+        if each.key in lines
+    ]
+    commits = [short_commit(commit.id) for commit in history.commits]
+    return {"history": {"commits": commits, "metrics": metrics}}
+
+
+def _corners(series: Series) -> Iterator[tuple[int, int | None]]:
+    """Each position at which its value changes. It is None from where it was not measured."""
+    expected, last = series.positions[0], None
+    for position, value in zip(series.positions, series.values, strict=True):
+        if position != expected:
+            yield expected, None
+        if position != expected or value != last:
+            yield position, value
+        expected, last = position + 1, value
+    yield expected, None
