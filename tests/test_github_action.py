@@ -144,9 +144,10 @@ def test_base_that_does_not_build_is_no_pass(github):
 def test_fork_gets_the_summary_and_the_gate(adopted):
     run = adopted.pull_request("grown", OWN, fork=True)
     assert regressed(run), run.log
-    run = adopted.pull_request("same", OWN, fork=True)
+    run = adopted.pull_request("same", OWN | {"thresholds": "quiet.toml"}, fork=True)
     assert run.passed, run.log
     assert run.summary.startswith("### ✅")
+    assert "Base: `base/report.json`" in run.summary
     assert "::notice::No comment was written" in run.log
     assert adopted.comments == []
 

@@ -2,7 +2,13 @@
 # Compares with the base and checks the budgets. One gate's failure does not hide the other.
 source "$(dirname "$0")/common.sh"
 
+# The result shows the reports' paths, which are short from here.
+cd "$STATS_DIR"
 status=0
+
+in_workspace() {
+  (cd "$GITHUB_WORKSPACE" && realpath --canonicalize-missing -- "$1")
+}
 
 # gate COMMAND ARGUMENT...: files the command's Markdown under passed/ or failed/.
 gate() {
@@ -24,9 +30,9 @@ gate() {
 }
 
 if [ "$GITHUB_EVENT_NAME" = pull_request ] && [ ! -e "$STATS_DIR/first-use" ]; then
-  arguments=("$STATS_DIR/base/report.json" "$STATS_DIR/new/report.json")
+  arguments=(base/report.json new/report.json)
   if [ -n "$THRESHOLDS" ]; then
-    arguments+=("--thresholds=$THRESHOLDS")
+    arguments+=("--thresholds=$(in_workspace "$THRESHOLDS")")
   fi
   if [ "$FAIL_ON_REGRESSION" = true ]; then
     arguments+=(--fail-on-regression)
@@ -39,7 +45,7 @@ else
   cp "$STATS_DIR/new/report.md" "$STATS_DIR/passed"
 fi
 if [ -n "$BUDGETS" ]; then
-  gate check "$STATS_DIR/new/report.json" "--budgets=$BUDGETS"
+  gate check new/report.json "--budgets=$(in_workspace "$BUDGETS")"
 fi
 touch "$STATS_DIR/judged"
 exit "$status"
