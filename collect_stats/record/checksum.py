@@ -11,7 +11,7 @@ from collect_stats.record.record_file import stamp_of
 SMALL_BYTES = 8 << 20
 _CHUNK_BYTES = 1 << 20
 _SAMPLE_BYTES = 64
-_POLL_SECONDS = 0.01
+_POLL_SECONDS = 0.02
 
 
 class Checksum:

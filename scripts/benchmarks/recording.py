@@ -4,6 +4,7 @@ import compileall
 import json
 import os
 import statistics
+import sys
 import time
 from pathlib import Path
 
@@ -11,11 +12,11 @@ import collect_stats
 from collect_stats.compile.compiler import find_compiler, unwrapped
 from scripts.benchmarks.timing import TOOL
 
-ROUNDS = 7
+ROUNDS = 5
 
 
 def _with_weights(folder, mib):
-    """The weights are in a parameter file, which the compiler copies into the module."""
+    """It has no kernels, and its weights are in a parameter file, so it compiles quickly."""
     import numpy as np
     from safetensors.numpy import save_file
 
@@ -25,10 +26,9 @@ def _with_weights(folder, mib):
     kind = f"tensor<{count}xf32>"
     (folder / "large.mlir").write_text(f"""
         util.global private @w = #flow.parameter.named<"model"::"w"> : {kind}
-        func.func @f(%a: {kind}) -> {kind} {{
+        func.func @f() -> {kind} {{
           %w = util.global.load @w : {kind}
-          %r = arith.addf %a, %w : {kind}
-          return %r : {kind}
+          return %w : {kind}
         }}""")
     return [
         folder / "large.mlir",
@@ -66,4 +66,6 @@ def added_time(folder):
             f"{added:.3f} s outside the compiler (goal: 0.1 s), {added_cpu:.3f} s of CPU time; "
             f"{rounds[0][2]:.3f} s in the first round"
         )
+    idle = statistics.median(_seconds_of(sys.executable, "-c", "")[0] for _ in range(ROUNDS))
+    print(f"starting Python alone: {idle:.3f} s")
     del os.environ["COLLECT_STATS_CACHE_DIR"]
