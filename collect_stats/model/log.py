@@ -1,6 +1,7 @@
 """A ninja log, and what it tells of the build."""
 
 import itertools
+import operator
 from collections.abc import Iterator, Sequence
 
 import msgspec
@@ -87,15 +88,18 @@ class Commands(msgspec.Struct, frozen=True):
 
     def _records(self, batch: Sequence[int]) -> list[LoggedCommand]:
         """Made a column at a time as if all were plain, which most are, and then put right."""
-        rows, durations = self.rows, self.durations
-        writes_module, next_output = self.writes_module, self.next_output
-        paths = decoded(b"\n".join([rows.paths[row] for row in batch])).split("\n")
-        starts, ends = [rows.starts[row] for row in batch], [rows.ends[row] for row in batch]
-        times = [durations[row] for row in batch]
+        if len(batch) == 1:  # For which `itemgetter` would give no tuple.
+            return [self._record(batch[0])]
+        rows, pick = self.rows, operator.itemgetter(*batch)
+        paths = decoded(b"\n".join(pick(rows.paths))).split("\n")
+        starts, ends = pick(rows.starts), pick(rows.ends)
+        times = map(operator.sub, ends, starts)
         records = list(map(LoggedCommand, zip(paths), itertools.repeat(None), starts, ends, times))
-        for index, row in enumerate(batch):
-            if writes_module[row] or next_output[row] or times[index] == UNTIMED:
-                records[index] = self._record(row)
+        modules, next_outputs = pick(self.writes_module), pick(self.next_output)
+        if any(modules) or any(next_outputs) or not all(ends):
+            for index, row in enumerate(batch):
+                if modules[index] or next_outputs[index] or not ends[index]:
+                    records[index] = self._record(row)
         return records
 
     def _record(self, row: int) -> LoggedCommand:

@@ -30,7 +30,8 @@ def current_commands(rows: LogRows) -> Commands:
     paths, count = rows.paths, len(rows.paths)
     is_current = _last_of_each(paths)
     is_first = bytearray(is_current)
-    writes_module = bytearray(map(bytes.endswith, paths, itertools.repeat(MODULE_SUFFIX.encode())))
+    suffix = MODULE_SUFFIX.encode()
+    writes_module = bytearray([path.endswith(suffix) for path in paths])
     next_output = array("I", [0]) * count
     for group in _rows_of_one_command(rows):
         outputs = [row for row in group if is_current[row]]
