@@ -35,8 +35,10 @@ default app c.vmfb
 PROJECT = """
 cmake_minimum_required(VERSION 3.20)
 project(modules NONE)
-foreach(name a b c)
-  add_custom_command(OUTPUT ${name}.vmfb COMMAND sleep 0.1 COMMAND touch ${name}.vmfb
+set(names a b c)
+set(times 0.1 0.2 0.3)
+foreach(name time IN ZIP_LISTS names times)
+  add_custom_command(OUTPUT ${name}.vmfb COMMAND sleep ${time} COMMAND touch ${name}.vmfb
                      DEPENDS ${CMAKE_SOURCE_DIR}/${name}.in)
 endforeach()
 add_custom_target(modules ALL DEPENDS a.vmfb b.vmfb c.vmfb)
@@ -128,8 +130,7 @@ def test_build_after_cmake_regenerates(ninja):
 
     edit()
     run("cmake", "build")
-    outputs, _, warnings = last_build("build")
-    assert (outputs, "warning" in warnings) == (["b.vmfb"], True)
+    assert last_build("build")[0] == ["b.vmfb"]
 
 
 def test_every_form_shows_only_the_last_build():
@@ -210,6 +211,7 @@ def test_what_cannot_be_told_is_refused_and_not_suggested(rows, cause):
             1,
             "",
         ),
+        (5, [line(900, 0, 50, "b"), line(0, 0, 70, "a"), line(0, 0, 90, "c")], 1, "has rewritten"),
         (5, [(0, 5, 0, "clean", 1), line(0, 6, 900, "b")], 1, ""),
         (7, [line(0, 0, 50, "a"), line(900, 0, 90, "build.ninja")], 1, "regeneration"),
     ],

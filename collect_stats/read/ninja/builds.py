@@ -170,13 +170,17 @@ def _perhaps_rewritten(log: BuildLog, candidates: list[int], stretch: list[int])
     is_short = len(stretch) < min(_SORTED_BY_DESIGN, len(candidates))
     if newest.rows:
         first = min(newest.rows)
-        is_mixed = any(
-            row > first and row not in newest.rows and dated(commands, row) for row in stretch
-        )
+        older = [row for row in candidates if row not in newest.rows and dated(commands, row)]
+        is_mixed = bool(older) and older[-1] > first
         is_scattered = not newest.rows.issubset(stretch) or any(
             commands.next_output[row] > row + 1 for row in newest.rows
         )
-        if is_scattered or (is_mixed and log.version >= FIRST_TO_DATE_STARTS):
+        # Up to v5, an older mtime among the newest may just be an untouched output's.
+        is_shuffled = is_mixed and (
+            log.version >= FIRST_TO_DATE_STARTS
+            or (len(stretch) < _SORTED_BY_DESIGN and _is_of_earlier_build(commands, older, None))
+        )
+        if is_scattered or is_shuffled:
             return _by_mtimes(commands, newest, undated)
         may_be_shuffled = (is_mixed and len(stretch) < _SORTED_BY_DESIGN) or (
             is_short and undated > 0
