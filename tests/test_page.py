@@ -136,7 +136,7 @@ def test_areas_are_in_proportion_and_kernels_are_seen_without_a_click(show):
     assert const["width"] * const["height"] / (whole["width"] * whole["height"]) == pytest.approx(
         0.5, abs=0.01
     )
-    assert page.is_visible(".box[title^='dispatch'] .box[title^='kernels'] .box[title^='big']")
+    assert page.is_visible(".box[title^='dispatch'] .box[title^='big']")
     assert texts(page, "#largest-kernels .name") == ["big"]
 
 

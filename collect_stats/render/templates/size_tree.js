@@ -17,6 +17,10 @@ function adopt(node, children) {
 }
 
 function partNode(part, colour) {
+  // A GPU's executable often has one kernel, which then stands for its section.
+  if (part.kind === "section" && part.children.length === 1 && part.children[0].kind === "kernel") {
+    return Object.assign(partNode(part.children[0], colour), { also: [part.name] });
+  }
   // A level with one child would only cost a click. The filter still knows its name.
   const also = [];
   let { children } = part;

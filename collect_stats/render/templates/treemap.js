@@ -4,7 +4,9 @@
 const [HEADING_HEIGHT, LINE_HEIGHT] = [19, 16];
 // A box shows what is in it where it has this much room.
 const SMALLEST_OPEN = { width: 130, height: 56 };
+// A box that fills its parent does not count as a level.
 const MOST_LEVELS = 4;
+const FILL_OF_A_WRAPPED_LINE = 0.7;
 // In square pixels. Smaller boxes are joined into one.
 const SMALLEST_AREA = 220;
 const LIST_WIDTH = 400;
@@ -49,12 +51,16 @@ function drawBoxes(parent, [left, top, width, height], level) {
   const rooms = placed.map((box) => {
     const [node, , , w, h] = box;
     const perLine = Math.floor((w - 10) / CHARACTER_WIDTH);
-    return isOpen(box) ? perLine - sizeOf(node).length - 1 : perLine * Math.floor(h / LINE_HEIGHT - 1.2);
+    const lines = Math.max(0, Math.floor(h / LINE_HEIGHT - 1.2));
+    return isOpen(box) ? perLine - sizeOf(node).length - 2 : lines && perLine * (1 + (lines - 1) * FILL_OF_A_WRAPPED_LINE);
   });
   const labels = fitted(placed.map(([node]) => node.label), rooms);
   return placed.map(([node, x, y, w, h], index) => {
     const opens = isOpen(placed[index]);
-    const caption = element("span", {}, element("span", {}, labels[index]), element("b", {}, sizeOf(node)));
+    const label = rooms[index] > 0 ? element("span", {}, opens ? labels[index] : breakable(labels[index])) : null;
+    const caption = element("span", {}, label, element("b", {}, sizeOf(node)));
+    const hasCaption = opens || (w > sizeOf(node).length * CHARACTER_WIDTH + 10 && h > LINE_HEIGHT + 2);
+    const inside = [2, HEADING_HEIGHT, w - 6, h - HEADING_HEIGHT - 4];
     return element("div", {
       class: `box${opens ? " open" : ""}${node.colour ? "" : " plain"}`,
       role: "treeitem",
@@ -67,7 +73,7 @@ function drawBoxes(parent, [left, top, width, height], level) {
         const isSelecting = !getSelection().isCollapsed && caption.contains(getSelection().anchorNode);
         if (!isSelecting) activate(node);
       },
-    }, w > 50 && h > 18 ? caption : null, opens ? drawBoxes(node, [2, HEADING_HEIGHT, w - 6, h - HEADING_HEIGHT - 4], level + 1) : null);
+    }, hasCaption ? caption : null, opens ? drawBoxes(node, inside, node.children.length > 1 ? level + 1 : level) : null);
   });
 }
 
@@ -108,7 +114,7 @@ function addTreemap(treeOf) {
     }
     const isBeside = width >= SIDE_BY_SIDE_FROM;
     const height = isBeside ? 520 : 380;
-    const list = element("ul", { class: "sizes", "aria-label": "What is in view", style: { "max-height": `${height + 24}px` } }, drawSizeList(view));
+    const list = element("ul", { class: "sizes", "aria-label": "What is in view", style: { "max-height": isBeside ? `${height + 36}px` : "none" } }, drawSizeList(view));
     const scrolled = before === place ? byId("treemap").querySelector(".sizes")?.scrollTop : 0;
     const panes = element("div", { class: "panes", style: { "grid-template-columns": isBeside ? `1fr ${LIST_WIDTH}px` : "1fr" } },
       element("div", {}, drawPicture(view, isBeside ? width - LIST_WIDTH - 16 : width, height)), list);
