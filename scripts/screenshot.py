@@ -10,7 +10,7 @@ from tests.support.browser import chromium, open_page
 PICTURE = Path(__file__).parent.parent / "docs" / "report.png"
 WIDTH = 1280
 # What is clicked in the treemap, to get from all modules down to the layers of one.
-ZOOM = ("minilm_int8", "const")
+ZOOM = ("minilm_int8",)
 
 
 def main() -> None:
@@ -23,7 +23,7 @@ def main() -> None:
         open_page(page, report)
         for name in ZOOM:
             page.locator(f'.boxes > .box[title^="{name}"]').first.dispatch_event("click")
-        charts = page.locator("#charts").bounding_box()
+        charts = page.locator("[data-id='largest-weights']").bounding_box()
         height = charts["y"] + charts["height"] + 8
         page.screenshot(path=PICTURE, clip={"x": 0, "y": 0, "width": WIDTH, "height": height})
 

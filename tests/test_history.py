@@ -209,3 +209,14 @@ def test_slow_creep_of_a_noisy_metric_shows_in_the_total():
     add(*(timed(f"c{i}", round(value * (1 + i / 240))) for i, value in enumerate(noise)))
     [creep] = as_data("history", "changes").json["creep"]
     assert 30 < creep["percent"] < 55
+
+
+def test_show_keeps_the_modules_that_changed_most():
+    sizes = {"still": (0, 0), "shrinks": (9000, 0), "grows": (0, 100)}
+    for side in range(2):
+        entries = (entry(name, const=own[side]) for name, own in sizes.items())
+        add(report(*entries, commit=f"c{side}"))
+    shown = ("history", "show", "--metric", "file_bytes", "--top")
+    assert [each["name"] for each in as_data(*shown, 2).json["series"]] == ["shrinks", "grows"]
+    assert len(as_data(*shown, 0).json["series"]) == 3
+    assert "leaves out 1 series" in cli(*shown, 2).out

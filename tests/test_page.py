@@ -427,10 +427,19 @@ def test_names_stay_text_everywhere(show):
     cli("history", "add", save("h.json", hostile_report()))
     log = write("log", f"# ninja log v7\n0\t5\t0\t{HOSTILE[0]}\ta\n")
     commands = [command for command, code in hostile_commands() if not code]
-    for command in [*commands, ["history", "show"], ["ninja-log", log]]:
+    folded = ["render", "new.json", "--by", "kernel", "--top", 1]
+    for command in [*commands, folded, ["history", "show"], ["ninja-log", log]]:
         page = show(*command, view={"filter": HOSTILE[0], "treemap.at": HOSTILE[0]})
         assert (page.locator("img, a").count(), page.locator("script").count()) == (0, 2)
         assert HOSTILE[0] in page.inner_text("#charts")
+
+
+def test_a_folded_name_cannot_end_its_comment(show):
+    names = ["--><img src=x>", "--!><img src=x>", "--"]
+    kernels = [("first", 900), *((name, 100) for name in names)]
+    page = show("render", save("r.json", report(entry("m", kernels))), "--by", "kernel", "--top", 1)
+    page.click(f"{table('bytes-by-kernel-of-x86_64')} .more")
+    assert names_in(page, "bytes-by-kernel-of-x86_64")[2:5] == names
 
 
 def test_an_address_that_makes_no_sense_is_only_text(show):

@@ -1,22 +1,30 @@
 // A chart of bars, longest first. Names wrap, so that no two look alike.
 
-// `rowsOf()` gives rows {name, place, also, detail, mark, text, rank, parts: [[name, colour, value]]}.
-// All but `name` and `parts` are optional. `place` stands beneath the name, `also` is more for the filter
-// to match, and `detail()` more for the tooltip. `mark` goes before the amount, and `text` replaces it.
-// A lower `rank` comes first whatever its length. A negative value points left.
-function addBars(id, title, rowsOf, unit, { wide = false, isChange = false, key = [], first = 15 } = {}) {
+// `itemsOf()` gives what is drawn, and `describe(item)` a row {name, place, also, detail, mark, text, parts}.
+// All but `name` and `parts`, which are [name, colour, value], are optional. `place` stands beneath the name,
+// `also` is more for the filter to match, and `detail` more for the tooltip. `mark` goes before the amount,
+// and `text` replaces it. A negative value points left. A lower `rank` of an item comes first whatever its length.
+// Where there are thousands of items, `totalOf` spares describing those that are out of sight.
+function addBars(id, title, itemsOf, unit, options = {}) {
+  const { wide = false, isChange = false, key = [], first = 15, describe = (item) => item } = options;
+  const { totalOf = (item) => sum(describe(item).parts.map(([, , value]) => value)) } = options;
   const amount = (value, shown) => (isChange ? signed(value, shown(value, unit)) : shown(value, unit));
+  const textsOf = ({ name, place, also = [] }) => [name, place, ...also];
 
   addChart(id, title, () => {
-    const rows = matching(rowsOf(), (row) => [row.name, row.place, ...(row.also ?? [])], [title])
-      .map((row) => ({ row, total: sum(row.parts.map(([, , value]) => value)) }))
-      .sort((a, b) => (a.row.rank ?? 0) - (b.row.rank ?? 0) || Math.abs(b.total) - Math.abs(a.total));
-    if (!rows.length) return null;
-    const left = Math.max(0, -smallest(rows.map(({ total }) => total)));
-    const span = left + Math.max(0, largest(rows.map(({ total }) => total))) || 1;
+    const bars = matching(itemsOf(), (item) => textsOf(describe(item)), [title])
+      .map((item) => ({ item, rank: item.rank ?? 0, total: totalOf(item) }))
+      .sort((a, b) => a.rank - b.rank || Math.abs(b.total) - Math.abs(a.total));
+    if (!bars.length) return null;
+    const totals = bars.map(({ total }) => total);
+    const left = Math.max(0, -smallest(totals));
+    const span = left + Math.max(0, largest(totals)) || 1;
+    const colours = new Set();
 
-    function drawBar({ row, total }) {
-      const tip = (lines) => [...lines, row.detail?.()].filter(Boolean).join("\n");
+    function drawBar({ item, total }) {
+      const row = describe(item);
+      for (const [, colour] of row.parts) colours.add(colour);
+      const tip = (lines) => [...lines, row.detail].filter(Boolean).join("\n");
       const pieces = row.parts.map(([name, background, value]) => element("i", {
         title: tip([`${name}: ${row.text ?? amount(value, showExactly)}`]),
         style: { background, width: percent(Math.abs(value) / span), "min-width": value ? "1px" : "0" },
@@ -29,10 +37,7 @@ function addBars(id, title, rowsOf, unit, { wide = false, isChange = false, key 
     }
 
     const drawFold = (button) => element("div", { class: "bar" }, element("span", {}, button));
-    const colours = new Set(rows.flatMap(({ row }) => row.parts.map(([, colour]) => colour)));
-    return [
-      legend(key.filter(([, colour]) => colours.has(colour))),
-      element("div", { class: "bars" }, foldedList(id, "", rows, first, drawBar, drawFold)),
-    ];
+    const drawn = foldedList(id, "", bars, first, drawBar, drawFold);
+    return [legend(key.filter(([, colour]) => colours.has(colour))), element("div", { class: "bars" }, drawn)];
   }, { wide });
 }

@@ -1,4 +1,4 @@
-// Colours and elements. Names only ever enter the page as text nodes and attributes.
+// Colours and elements. Names from the data or the address only ever become text nodes and attributes.
 
 // Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 const PALETTE = ["#0072b2", "#e69f00", "#009e73", "#56b4e9", "#d55e00", "#cc79a7", "#c9bd1f", "#9a9a9a"];
@@ -13,19 +13,26 @@ function element(tag, { style = {}, ...attributes } = {}, ...children) {
   const node = SVG_TAGS.has(tag)
     ? document.createElementNS("http://www.w3.org/2000/svg", tag)
     : document.createElement(tag);
-  for (const [name, value] of Object.entries(attributes)) {
-    if (value === null) continue;
-    if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
-    else node.setAttribute(name, value);
+  for (const name in attributes) {
+    if (attributes[name] === null) continue;
+    if (name.startsWith("on")) node.addEventListener(name.slice(2), attributes[name]);
+    else node.setAttribute(name, attributes[name]);
   }
-  for (const [name, value] of Object.entries(style)) node.style.setProperty(name, value);
-  return fill(node, children);
+  for (const name in style) node.style.setProperty(name, style[name]);
+  return append(node, children);
+}
+
+function append(node, children) {
+  for (const child of children) {
+    if (Array.isArray(child)) append(node, child);
+    else if (child !== null) node.append(child);
+  }
+  return node;
 }
 
 function fill(node, ...children) {
   node.replaceChildren();
-  for (const child of children.flat(Infinity)) if (child !== null) node.append(child);
-  return node;
+  return append(node, children);
 }
 
 const swatch = (background) => element("i", { class: "swatch", style: { background } });

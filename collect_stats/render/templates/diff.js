@@ -25,19 +25,22 @@ function verdictCharts({ changes, is_alone }) {
 
 // A change is [name, place, base bytes, new bytes, remark, whether both are exact, more for the filter].
 function diffCharts(changesByNoun) {
-  const options = { wide: true, isChange: true, key: [["shrank", BLUE], ["grew", VERMILION]] };
+  const totalOf = ([, , before, after]) => (after ?? 0) - (before ?? 0);
+
+  function describe(change) {
+    const [name, place, before, after, remark, exact, also] = change;
+    return {
+      name,
+      place: [place, remark].filter(Boolean).join(", "),
+      also,
+      mark: exact ? "" : "about ",
+      detail: `${showExactly(before)} to ${showExactly(after)}`,
+      parts: [["change", totalOf(change) > 0 ? VERMILION : BLUE, totalOf(change)]],
+    };
+  }
+
+  const options = { wide: true, isChange: true, key: [["shrank", BLUE], ["grew", VERMILION]], describe, totalOf };
   for (const [noun, changes] of Object.entries(changesByNoun)) {
-    const rows = changes.map(([name, place, before, after, remark, exact, also]) => {
-      const change = (after ?? 0) - (before ?? 0);
-      return {
-        name,
-        place: [place, remark].filter(Boolean).join(", "),
-        also,
-        mark: exact ? "" : "about ",
-        detail: () => `${showExactly(before)} to ${showExactly(after)}`,
-        parts: [["change", change > 0 ? VERMILION : BLUE, change]],
-      };
-    });
-    addBars(`${noun}s`, `Size change by ${noun}`, () => rows, "bytes", options);
+    addBars(`${noun}s`, `Size change by ${noun}`, () => changes, "bytes", options);
   }
 }

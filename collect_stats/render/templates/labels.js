@@ -4,7 +4,7 @@
 const CHARACTER_WIDTH = 7;
 
 // The text, with a chance to wrap after each of its separators.
-const breakable = (text) => text.split(/(?<=[_/$.])/).flatMap((piece, index) => (index ? [element("wbr"), piece] : piece));
+const breakable = (text) => text.split(/(?<=[_/$.])(?!\d)/).flatMap((piece, index) => (index ? [element("wbr"), piece] : piece));
 
 // Where its words start. A last number belongs to the word before it, as in `layer.3`.
 const wordStarts = (label) => [...label.slice(0, 300).matchAll(/[_./\\ [$]+(?![_./\\ [$]|\d*$)/g)].map((match) => match.index + match[0].length);

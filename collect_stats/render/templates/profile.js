@@ -6,7 +6,7 @@ function profileCharts(modules) {
     place: [kernel.source, modules.length > 1 && module.label].filter(Boolean).join(", "),
     also: [module.label, kernel.target],
     mark: kernel.estimated ? "~" : "",
-    detail: () => (kernel.bytes === null ? "" : `${showExactly(kernel.bytes)} of code`),
+    detail: kernel.bytes === null ? "" : `${showExactly(kernel.bytes)} of code`,
     parts: [[kernel.estimated ? "estimated time" : "time", kernel.estimated ? SKY : BLUE, kernel.cpu_ms]],
   })));
   const key = kernels.some((kernel) => kernel.mark) ? [["measured", BLUE], ["estimated", SKY]] : [];
@@ -36,7 +36,7 @@ function timeChangeCharts(modules) {
         also: [module.label, delta.target],
         mark: delta.estimated ? "~" : "",
         rank: delta.finding ? 0 : 1,
-        detail: () => `${showExactly(delta.base_ms, "ms")} to ${showExactly(delta.new_ms, "ms")}`,
+        detail: `${showExactly(delta.base_ms, "ms")} to ${showExactly(delta.new_ms, "ms")}`,
         parts: [["change", delta.finding ? colour : GREY, delta.change_ms]],
       };
     }));

@@ -18,19 +18,23 @@ function sizeTree(modules) {
 }
 
 // Every kernel, or every weight, wherever it is in the tree.
-function leafRows(root, kind, modules) {
-  const byLabel = new Map(modules.map((module) => [module.label, module]));
-  const isFiltered = filterWords().length > 0;
-  return (modules.length > 1 ? root.children : [root]).flatMap((top) => {
-    const hasTargets = byLabel.get(top.label).targets.length > 1;
-    return findNodes(top, (node) => node.kind === kind && node.bytes > 0).map((node) => ({
+function addLargest(kind, tree, modules) {
+  const mixed = new Set(modules.filter((module) => module.targets.length > 1).map((module) => module.label));
+
+  function describe(node) {
+    const path = lineage(node);
+    const { label } = path[modules.length > 1 ? 1 : 0];
+    return {
       name: node.label,
-      place: [node.note, modules.length > 1 && top.label, hasTargets && node.target].filter(Boolean).join(", "),
-      also: isFiltered ? lineage(node).flatMap(nodeTexts) : [],
+      place: [node.note, modules.length > 1 && label, mixed.has(label) && node.target].filter(Boolean).join(", "),
+      also: path.flatMap(nodeTexts),
       mark: node.mark,
       parts: [["size", node.colour, node.bytes]],
-    }));
-  });
+    };
+  }
+
+  const nodes = () => findNodes(tree(), (node) => node.kind === kind && node.bytes > 0);
+  addBars(`largest-${kind}s`, `Largest ${kind}s`, nodes, "bytes", { first: 8, describe, totalOf: (node) => node.bytes });
 }
 
 function targetRows(modules) {
@@ -57,8 +61,8 @@ function reportCharts(modules) {
   const trees = {};
   const tree = () => (trees[address.has("constants")] ??= sizeTree(modules));
   addTreemap(tree);
-  addBars("largest-weights", "Largest weights", () => leafRows(tree(), "weight", modules), "bytes", { first: 8 });
-  addBars("largest-kernels", "Largest kernels", () => leafRows(tree(), "kernel", modules), "bytes", { first: 8 });
+  addLargest("weight", tree, modules);
+  addLargest("kernel", tree, modules);
   addBars("targets", "Components by target", () => targetRows(modules), "bytes", { key: [...COMPONENTS] });
   const times = modules
     .filter((module) => module.time_ms !== null)

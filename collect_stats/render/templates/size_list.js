@@ -47,6 +47,6 @@ function drawSizeList(view) {
   const drawChild = (node) => listRow(node, 1, node.note);
   return listRows(view.children, "", 0, (node) => [
     listRow(node, 0, node.note),
-    view.children.length > MOST_WITH_CHILDREN ? null : listRows(node.children, `${node.key}/`, 1, drawChild),
+    view.children.length > MOST_WITH_CHILDREN ? null : listRows(node.children, `${keysOf(node).at(-1)}/`, 1, drawChild),
   ]);
 }

@@ -1,17 +1,12 @@
 // The tree of bytes behind the treemap and its list, and what the filter leaves of it.
-// A node is {key, name, label, note, also, kind, bytes, mark, colour, parent, children}, with its children
-// largest first. `key` stands for it in the address. `mark` goes before a size that is only a bound.
+// A node is {name, label, note, also, kind, target, bytes, mark, colour, parent, children}, with its
+// children largest first. `mark` goes before a size that is only a bound.
 
 const bySize = (a, b) => b.bytes - a.bytes;
 const sizeOf = (node, shown = show) => node.mark + shown(node.bytes);
 
 function adopt(node, children) {
-  const seen = new Map();
-  for (const child of children) {
-    seen.set(child.key, (seen.get(child.key) ?? 0) + 1);
-    if (seen.get(child.key) > 1) child.key += ` #${seen.get(child.key)}`;
-    child.parent = node;
-  }
+  for (const child of children) child.parent = node;
   node.children = children.sort(bySize);
   return node;
 }
@@ -31,26 +26,40 @@ function partNode(part, colour) {
   let mark = part.exact === false ? "\u2264 " : "";
   if (part.lower_bound) mark = "\u2265 ";
   const { name, kind, bytes, target } = part;
-  const note = [part.description, part.node && name].filter(Boolean).join(", ");
-  const node = { key: name, name, label: part.node ?? name, note, also, kind, target, bytes, mark, colour, parent: null, children };
-  return adopt(node, children.map((child) => partNode(child, colour)));
+  let note = part.description ?? "";
+  if (part.node) note = note ? `${note}, ${name}` : name;
+  const node = { name, label: part.node ?? name, note, also, kind, target, bytes, mark, colour, parent: null, children };
+  return children.length ? adopt(node, children.map((child) => partNode(child, colour))) : node;
 }
 
 function groupNode(name, label, also, children) {
   const mark = children.some((child) => child.mark.startsWith("\u2265")) ? "\u2265 " : "";
-  return adopt({ key: label, name, label, note: "", also, mark, bytes: sum(children.map((child) => child.bytes)) }, children);
+  return adopt({ name, label, note: "", also, mark, bytes: sum(children.map((child) => child.bytes)) }, children);
 }
 
 // The nodes from the root down to `node`.
 const lineage = (node) => (node.parent ? [...lineage(node.parent), node] : [node]);
-const keysOf = (node) => lineage(node).slice(1).map((each) => each.key);
 const nodeTexts = (node) => [node.name, node.label, node.note, ...node.also];
+
+// What the address calls each child: its label, with a number where that recurs.
+function childKeys(parent) {
+  if (!parent.keys) {
+    const uses = new Map();
+    parent.keys = new Map(parent.children.map((child) => {
+      uses.set(child.label, (uses.get(child.label) ?? 0) + 1);
+      return [child, uses.get(child.label) > 1 ? `${child.label} #${uses.get(child.label)}` : child.label];
+    }));
+  }
+  return parent.keys;
+}
+
+const keysOf = (node) => lineage(node).slice(1).map((each) => childKeys(each.parent).get(each.whole ?? each) ?? each.label);
 
 // As far down `keys` as the tree goes.
 function nodeAt(root, keys) {
   let node = root;
   for (const key of keys) {
-    const child = node.children.find((each) => each.key === key);
+    const child = node.children.find((each) => childKeys(node).get(each) === key);
     if (!child?.children.length) break;
     node = child;
   }

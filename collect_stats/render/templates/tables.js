@@ -1,7 +1,5 @@
 // Sorts, filters and unfolds the tables. They are whole in the HTML, and can be read without scripts.
 
-const BY_NAME = new Intl.Collator("en", { numeric: true });
-
 // Rows {node, children, fold}. A `[22 more]` row's `fold` is a template with the rows that it stands for.
 function rowTree(nodes) {
   const top = [];
@@ -15,7 +13,15 @@ function rowTree(nodes) {
   return top;
 }
 
-const foldedRows = (row) => (row.folded ??= rowTree([...row.fold.content.children]));
+// The template's comment is rows as `table.html` wrote them, with their names escaped.
+function foldedRows(row) {
+  if (!row.folded) {
+    row.fold.innerHTML = row.fold.content.firstChild.data;
+    row.folded = rowTree([...row.fold.content.children]);
+  }
+  return row.folded;
+}
+
 const unfolded = (rows) => rows.flatMap((row) => (row.fold ? unfolded(foldedRows(row)) : row));
 
 // Amounts are left out, so that `layer 3` does not find every size with a 3 in it.
@@ -34,11 +40,12 @@ function sortKey(cell) {
 
 // Unknown values come last in either direction, and totals after them.
 function sortedRows(rows, { column, descending }) {
+  const byName = new Intl.Collator("en", { numeric: true });
   const isTotal = (row) => row.node.classList.contains("total");
   const keyed = rows.filter((row) => !isTotal(row)).map((row) => ({ row, key: sortKey(row.node.cells[column]) }));
   keyed.sort((a, b) => {
     if (a.key === null || b.key === null) return (a.key === null) - (b.key === null);
-    const order = typeof a.key === "number" ? a.key - b.key : BY_NAME.compare(a.key, b.key);
+    const order = typeof a.key === "number" ? a.key - b.key : byName.compare(a.key, b.key);
     return descending ? -order : order;
   });
   return [...keyed.map(({ row }) => row), ...rows.filter(isTotal)];
@@ -100,6 +107,9 @@ function addTable(card) {
     if (target.closest("th")) sortBy(target.closest("th"));
     else if (target.matches(".more")) toggleFold(id, target.value);
   });
+
+  // Sticky cells slow the opening of a page, so they wait until they are needed.
+  card.querySelector(".scroll").addEventListener("scroll", ({ target }) => target.classList.add("scrolled"));
 
   addCard(card, () => {
     if (constants && constants !== (address.has("constants") ? "hidden" : "shown")) return false;

@@ -3,7 +3,9 @@
 
 const [HEADING_HEIGHT, LINE_HEIGHT] = [19, 16];
 // A box shows what is in it where it has this much room.
-const SMALLEST_OPEN = { width: 130, height: 56 };
+const SMALLEST_OPEN = { width: 96, height: 56 };
+// A narrower open box gives all of its heading to its label.
+const NARROWEST_WITH_SIZE = 130;
 // A box that fills its parent does not count as a level.
 const MOST_LEVELS = 4;
 const FILL_OF_A_WRAPPED_LINE = 0.7;
@@ -27,7 +29,7 @@ function boxesIn(node, area) {
   const label = `[${grouped(rest.length)} more]`;
   const mark = rest.find((child) => child.mark)?.mark ?? "";
   const bytes = sum(rest.map((child) => child.bytes));
-  const more = { key: label, name: label, label, bytes, mark, colour: node.colour, parent: node, children: [], firstOfRest: rest[0] };
+  const more = { name: label, label, bytes, mark, colour: node.colour, parent: node, children: [], firstOfRest: rest[0] };
   return [...fitting, more].sort(bySize);
 }
 
@@ -52,13 +54,14 @@ function drawBoxes(parent, [left, top, width, height], level) {
     const [node, , , w, h] = box;
     const perLine = Math.floor((w - 10) / CHARACTER_WIDTH);
     const lines = Math.max(0, Math.floor(h / LINE_HEIGHT - 1.2));
-    return isOpen(box) ? perLine - sizeOf(node).length - 2 : lines && perLine * (1 + (lines - 1) * FILL_OF_A_WRAPPED_LINE);
+    if (isOpen(box)) return w < NARROWEST_WITH_SIZE ? perLine : perLine - sizeOf(node).length - 2;
+    return lines && perLine * (1 + (lines - 1) * FILL_OF_A_WRAPPED_LINE);
   });
   const labels = fitted(placed.map(([node]) => node.label), rooms);
   return placed.map(([node, x, y, w, h], index) => {
     const opens = isOpen(placed[index]);
     const label = rooms[index] > 0 ? element("span", {}, opens ? labels[index] : breakable(labels[index])) : null;
-    const caption = element("span", {}, label, element("b", {}, sizeOf(node)));
+    const caption = element("span", {}, label, opens && w < NARROWEST_WITH_SIZE ? null : element("b", {}, sizeOf(node)));
     const hasCaption = opens || (w > sizeOf(node).length * CHARACTER_WIDTH + 10 && h > LINE_HEIGHT + 2);
     const inside = [2, HEADING_HEIGHT, w - 6, h - HEADING_HEIGHT - 4];
     return element("div", {

@@ -80,7 +80,7 @@ class TrendView(View):
         headline = f"Trends of {plural(len(names), 'module')}"
         notes = _range_note(self._history)
         if self._left_out:
-            notes.append(f"{self._left_out:,} that changed less are not shown; --top 0 shows all.")
+            notes.append(f"This leaves out {self._left_out:,} series; --top 0 shows all.")
         return Document(headline, notes, tables)
 
     def page(self) -> Page:
