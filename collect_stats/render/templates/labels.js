@@ -30,6 +30,7 @@ function sharedLength(a, b = "") {
 // For labels that are cut off after `rooms` characters: brings forward the word that tells each from
 // the one most like it, so that `attention [cuda]` and `attention [rocm]` read `att…cuda]` and `att…rocm]`.
 function fitted(labels, rooms) {
+  if (labels.every((label, index) => rooms[index] < 1 || label.length <= rooms[index])) return labels;
   const short = withoutSharedStart(labels);
   const sorted = [...new Set(short)].sort();
   const shared = new Map(sorted.map((label, i) => [label, Math.max(sharedLength(label, sorted[i - 1]), sharedLength(label, sorted[i + 1]))]));

@@ -57,12 +57,15 @@ function drawBoxes(parent, [left, top, width, height], level) {
     if (isOpen(box)) return w < NARROWEST_WITH_SIZE ? perLine : perLine - sizeOf(node).length - 2;
     return lines && perLine * (1 + (lines - 1) * FILL_OF_A_WRAPPED_LINE);
   });
-  const labels = fitted(placed.map(([node]) => node.label), rooms);
+  // Inside `encoder`, `encoder.layer.3` is `layer.3`.
+  const ownPart = ({ label }) => (label.startsWith(`${parent.label}.`) ? label.slice(parent.label.length + 1) : label);
+  const labels = fitted(placed.map(([node]) => ownPart(node)), rooms);
   return placed.map(([node, x, y, w, h], index) => {
     const opens = isOpen(placed[index]);
-    const label = rooms[index] > 0 ? element("span", {}, opens ? labels[index] : breakable(labels[index])) : null;
-    const caption = element("span", {}, label, opens && w < NARROWEST_WITH_SIZE ? null : element("b", {}, sizeOf(node)));
     const hasCaption = opens || (w > sizeOf(node).length * CHARACTER_WIDTH + 10 && h > LINE_HEIGHT + 2);
+    const label = hasCaption && rooms[index] > 0 ? element("span", {}, opens ? labels[index] : breakable(labels[index])) : null;
+    const hasSize = !opens || w >= NARROWEST_WITH_SIZE;
+    const caption = hasCaption ? element("span", {}, label, hasSize ? element("b", {}, sizeOf(node)) : null) : null;
     const inside = [2, HEADING_HEIGHT, w - 6, h - HEADING_HEIGHT - 4];
     return element("div", {
       class: `box${opens ? " open" : ""}${node.colour ? "" : " plain"}`,
@@ -73,10 +76,10 @@ function drawBoxes(parent, [left, top, width, height], level) {
       style: { left: `${left + x}px`, top: `${top + y}px`, width: `${w}px`, height: `${h}px`, "--colour": node.colour ?? "" },
       onclick(event) {
         event.stopPropagation();
-        const isSelecting = !getSelection().isCollapsed && caption.contains(getSelection().anchorNode);
+        const isSelecting = !getSelection().isCollapsed && caption?.contains(getSelection().anchorNode);
         if (!isSelecting) activate(node);
       },
-    }, hasCaption ? caption : null, opens ? drawBoxes(node, inside, node.children.length > 1 ? level + 1 : level) : null);
+    }, caption, opens ? drawBoxes(node, inside, node.children.length > 1 ? level + 1 : level) : null);
   });
 }
 
