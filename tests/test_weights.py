@@ -79,6 +79,18 @@ def test_every_format_of_the_source_names_the_same_bytes():
     assert len(read_source("mlp.irpa")) == len(read_source(str(safetensors)))
 
 
+@pytest.mark.parametrize(("module", "stored_as"), [("mlp", "bytes"), ("mlp_f16", "f16")])
+def test_irpa_names_transposed_and_demoted_copies_though_it_keeps_no_types(module, stored_as):
+    safetensors = WEIGHTS / "mlp.safetensors"
+    convert = ["iree-convert-parameters", f"--parameters={safetensors}", "--output=mlp.irpa"]
+    subprocess.run(convert, check=True, capture_output=True)
+    weights = named(WEIGHTS / f"{module}.vmfb", "mlp.irpa")
+    assert len(large(weights)) == 3
+    assert large(weights) == large(named(WEIGHTS / f"{module}.vmfb", safetensors))
+    assert {each["type"] for each in weights} == {stored_as}
+    assert not named(WEIGHTS / "conv.vmfb", "mlp.irpa")
+
+
 @pytest.mark.parametrize("source", ["net.irpa", "net.gguf", "net.safetensors"])
 def test_parameters_that_ship_are_named_from_any_parameter_file(source):
     folder = DATA / "parameters"

@@ -9,6 +9,8 @@ from collect_stats.model.parts import Count
 from collect_stats.model.profile import SourceLine
 
 StoredAs = Literal["verbatim", "reordered", "converted"]
+# The type of a tensor whose file keeps none. Its shape is then its number of bytes.
+UNTYPED = "bytes"
 
 
 class Weight(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
@@ -30,6 +32,8 @@ class Weight(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
 
     @property
     def description(self) -> str:
+        if self.type == UNTYPED:
+            return "untyped"
         return "x".join([*map(str, self.shape), self.type])
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from collect_stats.model.weights import UNTYPED
 from collect_stats.read.weights.source_tensor import SourceTensor, nearest_bf16, numpy_type
 
 Elements = NDArray[Any]
@@ -19,12 +20,22 @@ class Conversion(NamedTuple):
     apply: Callable[[Elements, int], Elements]
 
 
-def unchanged(tensor: SourceTensor) -> Conversion:
-    return Conversion(tensor.type, lambda elements, _: elements)
+def ways_to_store(tensor: SourceTensor) -> Iterator[tuple[SourceTensor, Conversion]]:
+    """The likeliest first. A tensor without a type is tried as each that the compiler converts."""
+    yield tensor, Conversion(tensor.type, lambda elements, _: elements)
+    for typed in _with_each_type(tensor) if tensor.type == UNTYPED else [tensor]:
+        for conversion in _conversions_of(typed):
+            yield typed, conversion
 
 
-def conversions_of(tensor: SourceTensor) -> Iterator[Conversion]:
-    """The likeliest first."""
+def _with_each_type(tensor: SourceTensor) -> Iterator[SourceTensor]:
+    for element_type in ("f32", "f16", "bf16", "i8", "i64"):
+        count, rest = divmod(len(tensor.data), numpy_type(element_type).itemsize)
+        if not rest:
+            yield tensor._replace(type=element_type, shape=(count,), is_shape_known=False)
+
+
+def _conversions_of(tensor: SourceTensor) -> Iterator[Conversion]:
     if tensor.type in ("f32", "f64"):
         narrower = "f16" if tensor.type == "f32" else "f32"
         # IREE's own demotion rounds toward zero. A cast in the model rounds to nearest.

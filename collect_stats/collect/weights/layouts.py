@@ -58,7 +58,8 @@ def likely_layouts(form: Form, stored: Stored, least_elements: int) -> Iterator[
             layout = _transposed(form.shape, order)
             if np.array_equal(stored.take(layout.place(indices)), values):
                 yield layout
-    for matrices in _as_matrices(form.shape):
+    is_shape_known = form.tensor.is_shape_known
+    for matrices in _as_matrices(form.shape) if is_shape_known else _any_matrix(form.shape[0]):
         sizes = _tiled_elements(matrices, _TILINGS)
         tilings = _TILINGS[(least_elements <= sizes) & (sizes <= stored.count)]
         for index, value in zip(indices, values, strict=True):
@@ -89,6 +90,13 @@ def _as_matrices(shape: tuple[int, ...]) -> list[tuple[int, int, int]]:
         return []
     merged = [(1, math.prod(shape[:cut]), math.prod(shape[cut:])) for cut in range(1, len(shape))]
     return list(dict.fromkeys([(math.prod(shape[:-2]), shape[-2], shape[-1]), *merged]))
+
+
+def _any_matrix(count: int) -> Iterator[tuple[int, int, int]]:
+    """Every shape of that many elements, the squarest first."""
+    for side in range(math.isqrt(count), 1, -1):
+        if count % side == 0:
+            yield from dict.fromkeys([(1, side, count // side), (1, count // side, side)])
 
 
 def _tiled(matrices: tuple[int, int, int], tiling: Indices) -> Layout:

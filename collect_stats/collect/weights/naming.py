@@ -19,7 +19,8 @@ def name_weights(
 ) -> tuple[Naming, list[str]]:
     """With the sources that named anything. They may be shards, or several models."""
     tensors = [tensor for own in sources.values() for tensor in own]
-    source_of = {id(tensor): path for path, own in sources.items() for tensor in own}
+    # By their data, which a tensor shares with the guesses at its type.
+    source_of = {id(tensor.data): path for path, own in sources.items() for tensor in own}
     search = Search([pool.data for pool in pools], tensors, progress)
     copies = search.copies()
     evidence = _evidence(copies, source_of, sources)
@@ -27,10 +28,10 @@ def name_weights(
     uses: Counter[str] = Counter()
     weights = []
     for copy in copies:
-        if forms := [form for form in copy.forms if source_of[id(form.tensor)] in evidence]:
+        if forms := [form for form in copy.forms if source_of[id(form.tensor.data)] in evidence]:
             # Of equal tensors, each gets a copy before any gets a second.
             form = min(
-                forms, key=lambda f: (uses[f.tensor.name], -evidence[source_of[id(f.tensor)]])
+                forms, key=lambda f: (uses[f.tensor.name], -evidence[source_of[id(f.tensor.data)]])
             )
             uses[form.tensor.name] += 1
             index, offset = search.pools.place_of(copy.block)
@@ -53,8 +54,8 @@ def _evidence(
     found: Counter[str] = Counter()
     proven = set()
     for copy in copies:
-        found.update({source_of[id(form.tensor)]: copy.size for form in copy.forms})
-        proven |= {source_of[id(form.tensor)] for form in copy.forms if form.is_distinctive}
+        found.update({source_of[id(form.tensor.data)]: copy.size for form in copy.forms})
+        proven |= {source_of[id(form.tensor.data)] for form in copy.forms if form.is_distinctive}
     proven |= {p for p in found if 2 * found[p] > sum(len(each.data) for each in sources[p])}
     return Counter({path: size for path, size in found.items() if path in proven})
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from collect_stats.collect.weights.byte_sums import MODULUS, SumFilter, blocks_in
 from collect_stats.collect.weights.confirming import Copy, confirm
-from collect_stats.collect.weights.conversions import Conversion, conversions_of, unchanged
+from collect_stats.collect.weights.conversions import Conversion, ways_to_store
 from collect_stats.collect.weights.forms import Form, form_of, size_of
 from collect_stats.collect.weights.pools import Gap, Pools, strides
 from collect_stats.errors import Progress
@@ -42,14 +42,9 @@ class Search:
 
     def copies(self) -> list[Copy]:
         """In the order of the pools. A conversion is worked out only if a gap could hold it."""
-        plans = [[unchanged(each), *conversions_of(each)] for each in self._tensors]
-        for number, conversions in enumerate(itertools.zip_longest(*plans)):
+        for number, ways in enumerate(itertools.zip_longest(*map(ways_to_store, self._tensors))):
             room = self.pools.largest_gap_bytes()
-            fitting = [
-                (tensor, conversion)
-                for tensor, conversion in zip(self._tensors, conversions, strict=True)
-                if conversion and size_of(tensor, conversion) <= room
-            ]
+            fitting = [way for way in ways if way and size_of(*way) <= room]
             if number:
                 self._done, self._total = 0, sum(len(tensor.data) for tensor, _ in fitting)
             self._look_for(fitting)

@@ -36,6 +36,7 @@ class SourceTensor(NamedTuple):
     data: Source  # Row-major and little-endian.
     node: str | None = None  # The node that uses it, where its own name says nothing.
     quantisation: Quantisation | None = None
+    is_shape_known: bool = True
 
 
 def numpy_type(element_type: str) -> np.dtype[Any]:

@@ -6,6 +6,7 @@ import re
 from collect_stats import limits
 from collect_stats.errors import FormatError
 from collect_stats.files import naming
+from collect_stats.model.weights import UNTYPED
 from collect_stats.read.binary.window import open_window, reopening_window
 from collect_stats.read.unrecognised import describe
 from collect_stats.read.weights import formats, mlir_tensors
@@ -56,7 +57,7 @@ def _of_parameter_files(path: str) -> list[SourceTensor]:
             if each.splat is None:
                 with naming(each.file):
                     require_length(len(window_of(each.file)), each.offset + each.length)
-                spelt = (each.element_type or "bytes").lower()
+                spelt = (each.element_type or UNTYPED).lower()
                 shape = (each.length,) if each.shape is None else each.shape
                 data = window_of(each.file).within(each.offset, each.length)
                 tensors.append(SourceTensor(each.key, _TYPES.get(spelt, spelt), shape, data))
