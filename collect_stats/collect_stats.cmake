@@ -1,6 +1,11 @@
 # Written by `collect-stats generate`. What can only be known where the project is built.
 
-get_filename_component(compiler_path "${IREE_COMPILE}" ABSOLUTE BASE_DIR "$ENV{PWD}")
+if(IREE_COMPILE MATCHES "/" AND DEFINED CACHE{IREE_COMPILE})
+  # Giving an entry this type makes its path absolute, from the folder in which CMake was started.
+  set_property(CACHE IREE_COMPILE PROPERTY TYPE UNINITIALIZED)
+  set(IREE_COMPILE "" CACHE FILEPATH "The IREE compiler")
+endif()
+set(compiler_path "${IREE_COMPILE}")
 if(NOT IREE_COMPILE MATCHES "/")
   get_filename_component(compiler_path "${IREE_COMPILE}" PROGRAM)
 endif()
