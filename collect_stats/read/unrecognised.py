@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from collect_stats.read.binary import zip_directory
 from collect_stats.read.binary.window import Source
 
 _RECOMPILE = "compile it with --output-format=vm-bytecode, the default, to get one"
@@ -86,7 +87,7 @@ def describe(data: Source, expected: str) -> str:
     for pattern, kind, remedy in _LOOKS:
         if re.match(pattern, head.removeprefix(_BOM)):
             return f"is {kind}, not {expected}; {remedy}"
-    if len(head) < 12 and not _is_text(head):
+    if len(head) < 12 and (zip_directory.MAGIC.startswith(head) or not _is_text(head)):
         return f"is truncated, or not {expected}: it has only {len(head)} bytes"
     kind = "text" if _is_text(head) else "unknown data"
     return f"is not {expected}: it is {kind} that starts with {head[:16]!r}"
