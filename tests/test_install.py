@@ -18,7 +18,7 @@ from tests.support.manual import PAGES, commands
 
 def modules_after(*arguments):
     script = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))"
-    script += "; import collect_stats.__main__"
+    script += "; from collect_stats.__main__ import main; main()"
     done = subprocess.run(
         [sys.executable, "-c", script, *arguments], capture_output=True, text=True, check=True
     )
@@ -44,7 +44,7 @@ def test_wheel_holds_all_that_the_commands_need(tmp_path):
 
 def test_missing_extras_say_what_to_install():
     def without(setup, *arguments):
-        script = f"import os, sys; {setup}; import collect_stats.__main__"
+        script = f"import os, sys; {setup}; from collect_stats.__main__ import main; main()"
         done = subprocess.run(
             [sys.executable, "-c", script, *arguments], capture_output=True, text=True
         )

@@ -45,6 +45,10 @@ def make_report(path, inputs):
     cli("collect", inputs.made("build"), "--commit", "4f2a9c1", "-o", path)
 
 
+def make_profile(path, inputs):
+    cli("profile", inputs.made("model.mlir"), "-o", path)
+
+
 def make_history(path, inputs):
     cli("history", "add", inputs.made("report.json"), "--db", path)
 
@@ -110,6 +114,8 @@ INPUTS = {
     "tied.vmfb": DATA / "weights" / "tied_twice.vmfb",
     "tied.onnx": DATA / "weights" / "tied.onnx",
     "models": make_models,
+    "model.onnx": copy_of("models/net.onnx"),
+    "profile.json": make_profile,
     "build": make_build,
     "config.json": copy_of(f"build/{CONFIG}"),
     "report.json": make_report,

@@ -202,7 +202,8 @@ def test_death_by_a_signal_is_passed_up(name):
 
 @pytest.mark.parametrize("name", ["TERM", "INT", "USR1", "KILL"])
 def test_signal_is_passed_down(name):
-    command = stand_in("trap 'exit 9' TERM INT USR1; echo $$; while :; do sleep 0.05; done")
+    half_a_minute = "for _ in $(seq 600); do sleep 0.05; done"
+    command = stand_in(f"trap 'exit 9' TERM INT USR1; echo $$; {half_a_minute}")
     with subprocess.Popen([*RECORD, *command], stdout=subprocess.PIPE) as process:
         child = psutil.Process(int(process.stdout.readline()))
         process.send_signal(signal.Signals[f"SIG{name}"])

@@ -30,7 +30,7 @@ NARROW = {"COLUMNS": "80"}
 
 def suite_labels(*targets):
     """The labels of a model's modules, from their names and from their paths."""
-    configs = [each.config for each in plan(Suite(("my_net.mlir",), targets), Path())]
+    configs = [each.config for each in plan(Suite(("my_net.mlir",), targets), Path())[0]]
     folders = (get_module_dir_path(each, Path("e2e_test_artifacts")) for each in configs)
     by_name = list(short_labels(each.name for each in configs).values())
     assert by_name == list(short_labels(f"{folder}/module.vmfb" for folder in folders).values())

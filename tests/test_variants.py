@@ -11,6 +11,7 @@ from collect_stats import read_module
 from collect_stats.analyse.advice import advise
 from collect_stats.analyse.kernel_matching import match_kernels
 from collect_stats.model.parts import Kernel
+from collect_stats.model.report import ModuleFacts
 from tests.support.commands import as_data, cli, compile_module
 from tests.support.data import MODULES, SOURCES
 from tests.support.files import write
@@ -81,7 +82,7 @@ def test_same_code_in_two_variants_is_no_twin_and_hides_no_dominant_kernel():
     module = read_module(compiled("same", "[#avx2, #base]", source=SOURCE.replace("16x", "1x")))
     assert module.waste()[1] == []
     kernels = [*variant("gfx942", 900, 10, 10), *variant("gfx90a", 800, 800, 800)]
-    advice = advise("m", module.sizes, kernels, *module.waste())
+    advice = advise("m", module.sizes, ModuleFacts(kernels=tuple(kernels)), *module.waste())
     [finding] = [each.finding for each in advice if each.kind == "dominant_kernel"]
     assert "most of the rocm gfx942 code" in finding
 

@@ -210,7 +210,9 @@ def test_run_names_its_own_model_and_a_cached_run_searches_nothing():
     argv = ["run", WEIGHTS / "conv.onnx", "--target", "vmvx", "--format", "json"]
     fresh = module_of(*argv)
     assert [size for _, size, _ in large(fresh["weights"])] == [4608, 13824]
-    script = "import sys; sys.modules['numpy'] = None; import collect_stats.__main__"
+    script = (
+        "import sys; sys.modules['numpy'] = None; from collect_stats.__main__ import main; main()"
+    )
     again = subprocess.run([sys.executable, "-c", script, *argv], capture_output=True, check=True)
     assert json.loads(again.stdout)["compilation_statistics"][0]["module"] == fresh
 
