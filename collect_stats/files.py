@@ -1,11 +1,10 @@
-"""Opening and writing files, with errors that name them."""
+"""Opening and writing files, with errors that name them. Importing pathlib would slow `--help`."""
 
 import contextlib
 import io
 import os
 import stat
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 from collect_stats.errors import FileError, FormatError
 
@@ -52,16 +51,18 @@ def open_regular(path: StrPath) -> io.FileIO:
 
 
 @contextlib.contextmanager
-def replacing(target: Path) -> Iterator[Path]:
+def replacing(target: StrPath) -> Iterator[str]:
     """A path to write, which takes the place of `target` only if the block succeeds."""
-    if not target.parent.exists():
-        target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".collect-stats-{os.urandom(6).hex()}.tmp")
+    folder = os.path.dirname(target)
+    if folder and not os.path.exists(folder):
+        os.makedirs(folder, exist_ok=True)
+    draft = os.path.join(folder, f".collect-stats-{os.urandom(6).hex()}.tmp")
     try:
         yield draft
-        draft.replace(target)
+        os.replace(draft, target)
     finally:
-        draft.unlink(missing_ok=True)
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(draft)
 
 
 def descriptor_of(path: StrPath) -> int | None:
@@ -107,7 +108,7 @@ def append(path: StrPath, content: bytes | Iterable[bytes]) -> None:
 def write_whole(path: StrPath, content: bytes | Iterable[bytes]) -> None:
     """Replaces `path` with `content`, or leaves it as it was. A stream gets it where it stands."""
     with naming(path, "written"):
-        target = Path(os.path.realpath(path))
+        target = os.path.realpath(path)
         is_special = os.path.exists(path) and not os.path.isfile(path)
         if is_special or descriptor_of(path) is not None:
             append(path, content)  # A stream, device or pipe must not be renamed over.
@@ -117,5 +118,5 @@ def write_whole(path: StrPath, content: bytes | Iterable[bytes]) -> None:
                 file.writelines(_pieces(content))
                 file.flush()
                 os.fsync(file.fileno())
-            if target.exists():
-                draft.chmod(stat.S_IMODE(target.stat().st_mode))
+            if os.path.exists(target):
+                os.chmod(draft, stat.S_IMODE(os.stat(target).st_mode))

@@ -1,12 +1,16 @@
 """What every result offers to the formats, so that each format is written once."""
 
+from __future__ import annotations
+
 import abc
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 import msgspec
 
-from collect_stats.render.document import Document
-from collect_stats.render.page import Page
+if TYPE_CHECKING:
+    from collect_stats.render.document import Document
+    from collect_stats.render.page import Page
 
 Cell = str | int | float | bool | None
 

@@ -7,7 +7,7 @@ STATIC_FORMAT = b"static"
 LONGEST_STRING_BYTES = 1024
 
 _LOADERS = (b"hal.executable.create", b"hal_loader.executable.load")
-_AVAILABLE = re.compile(
+_AVAILABLE = (
     rb"any variant of executable `([!-_a-~]{1,1024})`; available formats: \[([ -Z^-~]{1,1024})\]"
 )
 
@@ -24,7 +24,7 @@ def has_inline_kernels(program: bytes) -> bool:
 def executables_by_format(program: bytes) -> dict[str, set[str]]:
     """Their plain names. Empty for a module without this message, as older ones are."""
     found: dict[str, set[str]] = {}
-    for name, formats in _AVAILABLE.findall(program):
+    for name, formats in re.findall(_AVAILABLE, program):
         for each in formats.decode().split(", "):
             found.setdefault(each, set()).add(plain_name(name.decode()))
     return found

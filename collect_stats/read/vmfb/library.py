@@ -23,15 +23,15 @@ from collect_stats.read.vmfb.declarations import (
     plain_name,
 )
 
-_IDENTIFIER = re.compile(rb"[A-Za-z_$][\w$.]*\0?")
-_USUAL_NAME = re.compile(rb".*(?:_linked(?:_llvm_cpu)?(?:_\d+)?|_(?:dispatch|encoding)_\d+)\0?")
-_STATIC_TARGET = re.compile(rb'executable\.target<"[\w-]{1,64}", "static"')
+_IDENTIFIER = rb"[A-Za-z_$][\w$.]*\0?"
+_USUAL_NAME = rb".*(?:_linked(?:_llvm_cpu)?(?:_\d+)?|_(?:dispatch|encoding)_\d+)\0?"
+_STATIC_TARGET = rb'executable\.target<"[\w-]{1,64}", "static"'
 # The two stand side by side, since a target's options are sorted.
-_OUTPUT = re.compile(
+_OUTPUT = (
     rb'static_library_output = "((?:[^"\\]|\\.){1,4096})"(?:, target_abi = "\w{0,64}")?'
     rb'(?:, target_triple = "(\w{1,32}))?'
 )
-_ESCAPE = re.compile(rb"\\([0-9A-F]{2}|\\)")
+_ESCAPE = rb"\\([0-9A-F]{2}|\\)"
 _TARGETS_BY_TRIPLE = (
     (("x86_64", "amd64"), "x86_64"),
     (("aarch64", "arm64"), "aarch64"),
@@ -90,15 +90,15 @@ def needed_library(
     if STATIC_FORMAT not in strings or not loads_executables(program):
         return None
     names = _names(strings, program)
-    if has_executables and not names and not _STATIC_TARGET.search(program):
+    if has_executables and not names and not re.search(_STATIC_TARGET, program):
         return None  # An argument may be called `static`, too.
     names = names or _neighbouring_name(strings)
-    outputs = _OUTPUT.findall(program)
-    paths = (os.fsdecode(_ESCAPE.sub(_unescaped, path)) for path, _ in outputs)
+    outputs = re.findall(_OUTPUT, program)
+    paths = (os.fsdecode(re.sub(_ESCAPE, _unescaped, path)) for path, _ in outputs)
     targets = {_target_of(triple.decode()) for _, triple in outputs}
     kernels = None
     if _LOOKUP in program:
-        texts = (each.decode() for each in strings if _IDENTIFIER.fullmatch(each))
+        texts = (each.decode() for each in strings if re.fullmatch(_IDENTIFIER, each))
         kernels = frozenset(
             plain_name(text) for text in texts if KERNEL_NAME.search(text) and text[-1] != "\0"
         )
@@ -132,8 +132,8 @@ def with_library(facts: ModuleFacts, needed: NeededLibrary | None) -> ModuleFact
 
 
 def _names(strings: Sequence[bytes], program: bytes) -> tuple[str, ...]:
-    identifiers = [each for each in strings if _IDENTIFIER.fullmatch(each)]
-    usual = [each for each in identifiers if _USUAL_NAME.fullmatch(each)]
+    identifiers = [each for each in strings if re.fullmatch(_IDENTIFIER, each)]
+    usual = [each for each in identifiers if re.fullmatch(_USUAL_NAME, each)]
     # Where kernels are named too, only a library's name ends in a NUL.
     if _LOOKUP in program:
         usual = [each for each in usual if each.endswith(b"\0")]
@@ -149,7 +149,9 @@ def _neighbouring_name(strings: Sequence[bytes]) -> tuple[str, ...]:
     at = strings.index(STATIC_FORMAT)
     # It comes first in old releases and without the full HAL. Otherwise the keys for a device do.
     nearby = [*strings[: min(at, 1)], *strings[at + 1 :]]
-    name = next((s for s in nearby if _IDENTIFIER.fullmatch(s) and not s.startswith(b"hal.")), None)
+    name = next(
+        (s for s in nearby if re.fullmatch(_IDENTIFIER, s) and not s.startswith(b"hal.")), None
+    )
     return (name.rstrip(b"\0").decode() if name else UNNAMED,)
 
 

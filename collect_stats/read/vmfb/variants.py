@@ -5,10 +5,11 @@ the module fails to find a device: from IREE 20241104 it spells out that device'
 order in which their executables are stored.
 """
 
+import functools
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from collect_stats.model.parts import Kernel, unnamed_kernel, with_repeats_numbered
@@ -51,7 +52,7 @@ def kernels_of(
 def _variants(
     flatbuffer: bytes | None, opened: Sequence[tuple[Executable, Layout]]
 ) -> list[str | None]:
-    declared = _declared_names(flatbuffer or b"")
+    declared = _declared_names(tuple(_device_descriptions(flatbuffer or b"")))
     # Unlinked executables hold different kernels, and so are not variants of each other.
     siblings: dict[tuple[str, object], list[int]] = {}
     for index, (executable, layout) in enumerate(opened):
@@ -70,10 +71,11 @@ def _variants(
     return variants
 
 
-def _declared_names(flatbuffer: bytes) -> dict[str, list[str]]:
+@functools.lru_cache(maxsize=64)  # The modules of a build share a few targets.
+def _declared_names(descriptions: tuple[str, ...]) -> Mapping[str, list[str]]:
     """By target. Left out are those on which devices differ, since their order is then unknown."""
     lists: dict[str, set[tuple[_Declared, ...]]] = {}
-    for description in _device_descriptions(flatbuffer):
+    for description in descriptions:
         own: dict[str, list[_Declared]] = {}
         for text in description.split(_TARGET_START)[1:]:
             if (form := _FORMAT.match(text)) and (target := target_by_format(form[1])):

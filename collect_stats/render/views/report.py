@@ -1,16 +1,20 @@
 """A report: a row for each module, or one breakdown of its bytes, and advice."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from collect_stats.model.advice import Advice
 from collect_stats.model.breakdown import Breakdown, Row
 from collect_stats.model.report import Report
-from collect_stats.render.document import Document
-from collect_stats.render.page import Page
 from collect_stats.render.view import Cell, View, without_null
-from collect_stats.render.views import profile_records, report_records
+
+if TYPE_CHECKING:
+    from collect_stats.render.document import Document
+    from collect_stats.render.page import Page
 
 
 class ReportView(View):
@@ -38,7 +42,10 @@ class ReportView(View):
     def data(self) -> object:
         return self._verbatim or without_null(self.report, "breakdown", "advice", "budgets")
 
+    # JSON is what a CI step asks for, so the code behind the other forms is loaded late.
     def records(self) -> Iterator[Sequence[Cell]]:
+        from collect_stats.render.views import profile_records, report_records
+
         report = self.report
         if self._rows is Advice:
             yield Advice.__struct_fields__
@@ -51,7 +58,6 @@ class ReportView(View):
         else:
             yield from report_records.records(report)
 
-    # JSON is what a CI step asks for, so the code behind the other forms is loaded late.
     def document(self, full_names: bool) -> Document:
         from collect_stats.render.views.report_document import document
 
