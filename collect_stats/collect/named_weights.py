@@ -45,20 +45,26 @@ class Namer:
 
     def naming(self, entry: Entry, path: str, place: str, model: str | None) -> Naming | None:
         """None without a source, and for what is not a compiled module."""
-        sources = dict(self._given)
-        if model and (tensors := self._own_model(model)) is not None:
-            sources[model] = tensors
-        if not sources or not entry.module:
+        if not (self._given or model) or not entry.module:
             return None
         if entry.module.container not in _SEARCHED_CONTAINERS:
             self._troubles.warn(f"{entry.name}: is not a .vmfb module, so no weights are named")
             return None
         from collect_stats.collect.weights.module_pools import pools_of
-        from collect_stats.collect.weights.naming import name_weights
 
         try:
             with open_window(path) as file:
-                naming, used = name_weights(pools_of(entry, file, place), sources, self._progress)
+                pools = pools_of(entry, file, place)
+                if not pools and not self._given:
+                    return Naming((), {})
+                sources = dict(self._given)
+                if model and (tensors := self._own_model(model)) is not None:
+                    sources[model] = tensors
+                if not sources:
+                    return None
+                from collect_stats.collect.weights.naming import name_weights
+
+                naming, used = name_weights(pools, sources, self._progress)
         except FileError as error:
             self._troubles.fail(error)
             return None

@@ -54,7 +54,8 @@ def find_compiler(chosen: StrPath | None) -> str:
     raise FileError(as_text(chosen), cause)
 
 
-def identify(path: str, memo_dir: Path | None = None) -> Compiler:
+def identify(path: str, memo_dir: Path | None = None, *, by_content: bool = True) -> Compiler:
+    """Without `by_content`, which reads 300 MB, the fingerprint holds only for these very files."""
     executable = unwrapped(path)
     stamps: dict[str, str] = {}
     digests = []
@@ -64,7 +65,7 @@ def identify(path: str, memo_dir: Path | None = None) -> Compiler:
             for file in map(os.path.realpath, (program, *companions(program))):
                 if file not in stamps:
                     stamps[file] = stamp(file)
-                    digests.append(file_digest(file, memo_dir))
+                    digests.append(file_digest(file, memo_dir) if by_content else stamps[file])
 
     with ThreadPoolExecutor(1) as pool:
         probe = pool.submit(_probe, executable)

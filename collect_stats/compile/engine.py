@@ -29,7 +29,10 @@ class Engine:
         self._stop = threading.Event()
         paths = [find_compiler(path) for path in settings.compilers]
         memo_dir = self._cache.memos if self._cache else None
-        known = {path: identify(path, memo_dir) for path in dict.fromkeys(paths)}
+        is_shared = bool(self._cache or settings.scheduler)
+        known = {
+            path: identify(path, memo_dir, by_content=is_shared) for path in dict.fromkeys(paths)
+        }
         compilers = [known[path] for path in paths]
 
         self._cleanup = contextlib.ExitStack()

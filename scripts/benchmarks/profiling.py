@@ -34,7 +34,7 @@ def _profile_in(report):
     return entry["profile"]
 
 
-def overhead(folder, rounds=5):
+def overhead(folder, rounds=9):
     [package] = importlib.util.find_spec("onnx").submodule_search_locations
     onnx = Path(package, "backend/test/data/light/light_squeezenet.onnx")
     model, report = folder / "squeezenet.mlir", folder / "report.json"

@@ -37,8 +37,14 @@ def _in_module(module: Source) -> Iterator[Pool]:
     container = open_container(module)
     if container.bytecode:
         for index, (start, size) in enumerate(container.embedded):
-            if not recognise(segment := container.bytecode.data[start : start + size]):
+            segment = container.bytecode.data[start : start + size]
+            if not _is_string(segment) and not recognise(segment):
                 yield Pool(parts.VM, f"[embedded {index}]", segment)
+
+
+def _is_string(segment: bytes) -> bool:
+    """Most embedded segments are names and messages."""
+    return segment.isascii() and segment.decode().isprintable()
 
 
 def _in_parameter_files(entry: Entry) -> Iterator[Pool]:

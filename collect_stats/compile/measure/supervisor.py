@@ -24,6 +24,8 @@ import time
 
 _TURN_SECONDS = 0.02
 _TICK_SECONDS = 0.004  # Linux updates the clock of another process about this often.
+# Memory is sampled after each turn. A lone watched compile without a limit needs that less often.
+_LONG_TURN_SECONDS = 0.1
 _PACING_SECONDS = 0.2
 _DYING_SECONDS = 0.25
 _PIPE_BYTES = 1 << 20
@@ -75,7 +77,7 @@ class _Watch:
         os.write(self._ticks, b"cpu\n" if self._has_cpu_clock else b"wall\n")
         self._pipe = self._log = -1
         self._buffer = memoryview(bytearray(_PIPE_BYTES))
-        self._size = self._count = 0
+        self._size = self.phase_count = 0
         self._clock = 0.0
         self._paced = (0.0, 0.0)  # The wall time and the clock when the nap was last set.
         self.nap_seconds = _TICK_SECONDS
@@ -103,17 +105,17 @@ class _Watch:
             output = output[os.write(self._log, output) :]
 
     def tick(self, pids: list[int], wall_seconds: float) -> None:
-        before = self._size, self._count
+        before = self._size, self.phase_count
         self.drain()
         with contextlib.suppress(FileNotFoundError):
             # All that was printed before a phase ended must be seen with it, if not earlier.
-            while (count := len(os.listdir(self._phases))) != self._count:
-                self._count = count
+            while (count := len(os.listdir(self._phases))) != self.phase_count:
+                self.phase_count = count
                 self.drain()
-        if (self._size, self._count) == before:
+        if (self._size, self.phase_count) == before:
             return
         self._clock = max(self._clock, _cpu_seconds(pids) if self._has_cpu_clock else wall_seconds)
-        row = round(1000 * self._clock), self._size, self._count
+        row = round(1000 * self._clock), self._size, self.phase_count
         os.write(self._ticks, b"%d %d %d\n" % row)
         self._pace(wall_seconds)
 
@@ -142,6 +144,11 @@ class _Child:
         self._pid = self.peak = 0
         self.seconds = 0.0  # Of its own turns.
         self.result = ""
+
+    @property
+    def is_under_way(self) -> bool:
+        """Whether it is watched, and so far on that its processes are known, behind any wrapper."""
+        return self._watch is not None and self._watch.phase_count > 1
 
     @property
     def nap_seconds(self) -> float:
@@ -203,11 +210,11 @@ class _Child:
         self.result = f"{ending} {code} {cpu_ms} {round(1000 * self.seconds)} {peak}"
 
 
-def _take_turn(child: _Child, wakeups: int) -> bool:
+def _take_turn(child: _Child, seconds: float, wakeups: int) -> bool:
     """Lets it run until it ends or its turn does. False if we are told to stop."""
     start, before = time.monotonic(), child.seconds
     child.go()
-    while not child.result and (left := start + _TURN_SECONDS - time.monotonic()) > 0:
+    while not child.result and (left := start + seconds - time.monotonic()) > 0:
         ready = select.select([0, wakeups], [], [], min(left, child.nap_seconds))[0]
         if 0 in ready or (ready and set(os.read(wakeups, 64)) - {signal.SIGCHLD}):
             return False
@@ -228,7 +235,13 @@ def _supervise(timeout: float, memory_limit: int, children: list[_Child]) -> Non
         signal.signal(number, lambda *_: None)
     waiting = list(children)
     try:
-        while waiting and _take_turn(child := waiting.pop(0), wakeups):
+        while waiting:
+            child = waiting.pop(0)
+            is_unhurried = child.is_under_way and not waiting and not memory_limit
+            if not _take_turn(
+                child, _LONG_TURN_SECONDS if is_unhurried else _TURN_SECONDS, wakeups
+            ):
+                break
             if 0 < timeout < child.seconds:
                 child.kill("timeout")
             if 0 < memory_limit < child.peak:

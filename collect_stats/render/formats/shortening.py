@@ -4,8 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 
-import wcwidth
-
 GAP = "\N{HORIZONTAL ELLIPSIS}"
 # A word with the punctuation before it. A long one, such as a hash, counts as several.
 _WORD = re.compile(r"[\W_]{0,4}(?:[^\W_]{1,20}(?![^\W_])|[^\W_]{1,8})|[\W_]{1,4}")
@@ -15,7 +13,11 @@ _MOST_ROUNDS = 8
 
 def width_of(text: str) -> int:
     """In a terminal's cells."""
-    return len(text) if text.isascii() else max(wcwidth.wcswidth(text), 0)
+    if text.isascii():
+        return len(text)
+    import wcwidth
+
+    return max(wcwidth.wcswidth(text), 0)
 
 
 def shared_start(too_long: Collection[str], names: Collection[str]) -> str:
