@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -34,7 +35,7 @@ def _profile_in(report):
     return entry["profile"]
 
 
-def overhead(folder, rounds=9):
+def overhead(folder, rounds=7):
     [package] = importlib.util.find_spec("onnx").submodule_search_locations
     onnx = Path(package, "backend/test/data/light/light_squeezenet.onnx")
     model, report = folder / "squeezenet.mlir", folder / "report.json"
@@ -47,7 +48,7 @@ def overhead(folder, rounds=9):
     for _ in range(rounds):
         with open(model, "a") as file:
             file.write("\n")  # So that it is not in the cache.
-        # Side by side, so that both meet the same machine. Turns would not stop our compiler.
+        # At once and on one core, so that both meet the same machine. Turns would not stop ours.
         samples = _side_by_side(folder, plain, [*profile, model])
         ratios.append(samples[1].cpu_ms / samples[0].cpu_ms)
         inside.append(_profile_in(report)["cpu_ms"] / samples[0].cpu_ms)
@@ -59,7 +60,10 @@ def overhead(folder, rounds=9):
 
 
 def _side_by_side(folder, *commands):
+    core = min(os.sched_getaffinity(0))
+
     def sample_of(index):
+        os.sched_setaffinity(0, [core])  # Of this thread, and of what it starts.
         command = Command([*map(str, commands[index])], folder / f"{index}.log")
         [finished] = run_in_turns([command], threading.Event())
         if finished.failure:
