@@ -10,6 +10,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 import collect_stats
 from collect_stats.analyse.change_points import find_steps
@@ -220,3 +221,20 @@ def test_show_keeps_the_modules_that_changed_most():
     assert [each["name"] for each in as_data(*shown, 2).json["series"]] == ["shrinks", "grows"]
     assert len(as_data(*shown, 0).json["series"]) == 3
     assert "leaves out 1 series" in cli(*shown, 2).out
+
+
+def test_a_new_compiler_is_named_and_a_commits_kernels_are_listed_once():
+    def built(commit, compiler, size):
+        module = entry("m", [("main_dispatch_0_add_4_f32", size)], cpu=[100])
+        measurement = compiler and replace(module.measurement, compiler_version=compiler)
+        return report(replace(module, measurement=measurement), commit=commit)
+
+    add(built("a", "3.5 @ x", 100), built("b", None, 100), built("c", "3.10 @ y", 900))
+    changes = as_data("history", "changes").json
+    assert changes["compiler_changes"] == [
+        {"commit": "c", "before": "3.5 @ x", "after": "3.10 @ y"}
+    ]
+    assert sum(bool(each["kernels"]) for each in changes["changes"]) == 2
+    table = cli("history", "changes").out
+    assert "At c the compiler changed from 3.5 to 3.10." in table
+    assert table.count("+800 B main_dispatch_0_add_4_f32") == 1

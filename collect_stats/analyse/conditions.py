@@ -6,7 +6,7 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from collect_stats.model.quantities import plural
+from collect_stats.model.quantities import plural, show_compiler_change
 from collect_stats.model.report import Entry, Measurement, RecordedPaths
 
 _Measured = Sequence[tuple[Measurement, Measurement]]
@@ -45,9 +45,7 @@ def _compiler_notes(measured: _Measured, compared: int) -> Iterator[str]:
         if a.compiler_version and b.compiler_version and a.compiler_version != b.compiler_version
     )
     for (before, after), count in changes.items():
-        # A version is `RELEASE @ COMMIT`.
-        old, new = before.partition(" @ ")[0], after.partition(" @ ")[0]
-        change = f"from {old} to {new}" if old != new else f"to another build of {new}"
+        change = show_compiler_change(before, after)
         where = f" for {plural(count, 'module')}" if count < compared else ""
         yield f"The compiler changed {change}{where}, which may explain the differences."
 

@@ -93,6 +93,7 @@ def find_changes(
         branch=history.branch,
         changes=tuple(sorted(changes, key=lambda each: _size(each.before, each.after))),
         creep=tuple(sorted(creep, key=lambda each: _size(each.before, each.after))),
+        compiler_changes=history.compiler_changes,
     )
 
 

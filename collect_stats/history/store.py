@@ -16,7 +16,7 @@ from collect_stats.history.order import full_names
 from collect_stats.history.packing import JsonObject, Packed, inflate, unpack
 from collect_stats.model.budget import glob_matches
 from collect_stats.model.commit import Commit
-from collect_stats.model.history import Detail, History, Series
+from collect_stats.model.history import CompilerChange, Detail, History, Series
 from collect_stats.model.metrics import DEVICE_PEAK_BYTES, METRICS, Metric, Samples, median
 from collect_stats.model.report import Entry, Report
 from collect_stats.read.report import parse_report
@@ -158,6 +158,7 @@ class Store:
         metrics = [each for key, each in METRICS.items() if key in selection.metrics]
         modules: dict[str, dict[str, Series]] = {}
         failed: set[str] = set()
+        compilers = _Compilers()
         for position, commit in enumerate(commits):
             progress(position, len(commits))
             reports = self._parsed(branch, commit.id)
@@ -166,6 +167,7 @@ class Store:
             for name, entries in standing.items():
                 if is_wanted(name):
                     _add_points(modules.setdefault(name, {}), position, entries, metrics)
+                    compilers.follow(commit.id, entries[-1])
         series = (own[metric] for own in modules.values() for metric in METRICS if metric in own)
         shown = {commit.id for commit in commits}
         return History(
@@ -174,6 +176,7 @@ class Store:
             tuple(series),
             tuple(tie for tie in order.ties if shown.intersection(tie)),
             tuple(sorted(filter(is_wanted, failed))),
+            tuple(compilers.changes),
         )
 
     def _chosen(self, commits: list[Commit], branch: str, selection: Selection) -> list[Commit]:
@@ -205,6 +208,21 @@ class Store:
 
     def _read_detail(self, detail_id: int) -> Detail:
         return decode_json(self._detail(detail_id), Detail, "stored detail")
+
+
+class _Compilers:
+    """Each module's latest known compiler, and the commits at which one changed."""
+
+    def __init__(self) -> None:
+        self._latest: dict[str, str] = {}
+        self.changes: dict[CompilerChange, None] = {}
+
+    def follow(self, commit: str, entry: Entry) -> None:
+        if entry.measurement and (version := entry.measurement.compiler_version):
+            before = self._latest.get(entry.name, version)
+            if before != version:
+                self.changes[CompilerChange(commit, before, version)] = None
+            self._latest[entry.name] = version
 
 
 def _add_points(

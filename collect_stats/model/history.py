@@ -28,12 +28,21 @@ class Series(msgspec.Struct, frozen=True):
             yield position, value, self.repeats.get(position, (value,))
 
 
+class CompilerChange(msgspec.Struct, frozen=True):
+    """At `commit`, some module had another compiler than when it was last measured."""
+
+    commit: str
+    before: str
+    after: str
+
+
 class History(msgspec.Struct, frozen=True):
     branch: str
     commits: tuple[Commit, ...]
     series: tuple[Series, ...]
     ties: tuple[tuple[str, str], ...] = ()  # Neighbouring commits whose order is not known.
     failed_at_end: tuple[str, ...] = ()  # The modules that failed at the last commit.
+    compiler_changes: tuple[CompilerChange, ...] = ()
 
     def rows(self) -> Iterator[tuple[str | int | None, ...]]:
         """A row of `POINT_COLUMNS` for each point."""
@@ -82,3 +91,4 @@ class Changes(msgspec.Struct, frozen=True, kw_only=True):
     branch: str
     changes: tuple[Change, ...]
     creep: tuple[Creep, ...]
+    compiler_changes: tuple[CompilerChange, ...] = ()

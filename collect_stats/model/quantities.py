@@ -131,3 +131,9 @@ def show_share(part: int, whole: int) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def show_compiler_change(before: str, after: str) -> str:
+    """A version is `RELEASE @ COMMIT`."""
+    old, new = before.partition(" @ ")[0], after.partition(" @ ")[0]
+    return f"from {old} to {new}" if old != new else f"to another build of {new}"

@@ -3,10 +3,19 @@
 import itertools
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from collect_stats.model.diff import KernelPair
 from collect_stats.model.history import POINT_COLUMNS, Change, Changes, Creep, History
 from collect_stats.model.metrics import IN_READING_ORDER, METRICS, median, percent_change
-from collect_stats.model.quantities import plural, show, show_change, show_percent
+from collect_stats.model.parts import targets_with_variants
+from collect_stats.model.quantities import (
+    plural,
+    show,
+    show_change,
+    show_compiler_change,
+    show_percent,
+)
 from collect_stats.model.weights import WeightChange
 from collect_stats.render.document import Column, Document, Table, TableRow
 from collect_stats.render.folding import folded_after
@@ -34,7 +43,13 @@ def sparkline(values: Sequence[int]) -> str:
 def _range_note(history: History) -> list[str]:
     ends = [short_commit(commit.id) for commit in (*history.commits[:1], *history.commits[-1:])]
     count = plural(len(history.commits), "commit")
-    return [f"{count} on {history.branch}, from {ends[0]} to {ends[1]}"] if ends else []
+    notes = [f"{count} on {history.branch}, from {ends[0]} to {ends[1]}"] if ends else []
+    for each in history.compiler_changes[-_CAUSES_SHOWN:]:
+        change = show_compiler_change(each.before, each.after)
+        notes.append(f"At {short_commit(each.commit)} the compiler changed {change}.")
+    if earlier := len(history.compiler_changes[:-_CAUSES_SHOWN]):
+        notes.append(f"It changed {plural(earlier, 'time')} before that.")
+    return notes
 
 
 class TrendView(View):
@@ -94,10 +109,8 @@ class ChangesView(View):
 
     def data(self) -> object:
         top, all_changes = self._top or None, self._changes
-        return Changes(
-            branch=all_changes.branch,
-            changes=all_changes.changes[:top],
-            creep=all_changes.creep[:top],
+        return replace(
+            all_changes, changes=all_changes.changes[:top], creep=all_changes.creep[:top]
         )
 
     def records(self) -> Iterator[Sequence[Cell]]:
@@ -117,8 +130,10 @@ class ChangesView(View):
             return TableRow(label(each.name), [*values, where, METRICS[each.metric].title])
 
         steps = []
+        told: set[tuple[str, str, str]] = set()
         for change in changes[:top]:
-            details, further = _causes(change, on_page)
+            # A page's rows are sorted and filtered, so there each has its own causes.
+            details, further = _causes(change if on_page else _untold(change, told), on_page)
             step = row(change, short_commit(change.commit))
             steps.append(step._replace(details=details, further_details=further))
         totals = [row(each, show(each.steps, "count")) for each in creep[:top]]
@@ -168,14 +183,25 @@ def _values(metric: str, before: int, after: int) -> list[str]:
     return [show(before, unit), show(after, unit), show_percent(percent_change(before, after))]
 
 
+def _untold(change: Change, told: set[tuple[str, str, str]]) -> Change:
+    """Less the causes that another metric of the same module and commit has listed."""
+    for field in ("weights", "kernels"):
+        if (key := (change.name, change.commit, field)) in told:
+            change = replace(change, **{field: None})
+        elif getattr(change, field):
+            told.add(key)
+    return change
+
+
 def _causes(change: Change, on_page: bool) -> tuple[list[str], list[str]]:
     """The first few of each kind. A page has the others too; elsewhere they are only counted."""
     details, further = [], []
     most = None if on_page else _CAUSES_SHOWN
     weights, kernels = change.weights or (), change.kernels or ()
+    varied = targets_with_variants((pair.target, pair.variant) for pair in kernels)
     for noun, count, notes in (
         ("more weight", len(weights), list(map(_weight_note, weights[:most]))),
-        ("more kernel", len(kernels), list(map(_kernel_note, kernels[:most]))),
+        ("more kernel", len(kernels), [_kernel_note(pair, varied) for pair in kernels[:most]]),
     ):
         details += notes[:_CAUSES_SHOWN]
         further += notes[_CAUSES_SHOWN:]
@@ -188,8 +214,8 @@ def _weight_note(each: WeightChange) -> str:
     return f"{show_change(each.change_bytes)} {each.node or each.name} ({what_happened(each)})"
 
 
-def _kernel_note(pair: KernelPair) -> str:
+def _kernel_note(pair: KernelPair, varied: set[str]) -> str:
     note = f"{show_change((pair.new_bytes or 0) - (pair.base_bytes or 0))} {pair.new or pair.base}"
-    if pair.variant:
+    if pair.variant and (pair.variant != "generic" or pair.target in varied):
         note += f" for {pair.variant}"
     return note if pair.match in ("exact", "renamed") else f"{note} ({pair.match})"
