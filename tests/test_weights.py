@@ -91,6 +91,25 @@ def test_irpa_names_transposed_and_demoted_copies_though_it_keeps_no_types(modul
     assert not named(WEIGHTS / "conv.vmfb", "mlp.irpa")
 
 
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r", " "], ids=repr)
+def test_each_mlir_constant_has_its_own_name_however_lines_end(line_end):
+    values = RANDOM.random((2, 8), np.float32)
+    lines = [
+        *(f"util.global @w{n} = {hexadecimal(v)} : tensor<8xf32>" for n, v in enumerate(values)),
+        "%bias = arith.constant dense<[1.0, 2.0]> : tensor<2xf32>",
+    ]
+    comment = "" if line_end == " " else f"// dense<[1.0]> : tensor<1xf32>{line_end}"
+    tensors = read_source(str(write("m.mlir", (comment + line_end.join(lines)).encode())))
+    assert [each.name for each in tensors] == ["w0", "w1", "%bias"]
+    assert tensors[1].data[:] == values[1].tobytes()
+
+
+def test_unreadable_source_is_the_error_even_by_weight():
+    source = write("empty.mlir", "")
+    done = cli("module-sizes", MLP[0], "--weights", source, "--by", "weight", code=3)
+    assert "empty.mlir: is empty" in done.err
+
+
 @pytest.mark.parametrize("source", ["net.irpa", "net.gguf", "net.safetensors"])
 def test_parameters_that_ship_are_named_from_any_parameter_file(source):
     folder = DATA / "parameters"

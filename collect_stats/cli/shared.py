@@ -29,6 +29,8 @@ def report_view(
     if by and tree:
         raise click.UsageError("--by and --tree show the same bytes in two ways; choose one")
     entries = report.compilation_statistics
+    if by in ("weight", "type") and report.problems and all(e.weights is None for e in entries):
+        by = None  # The source may be among the problems, which say more than a missing flag.
     if report.has_profiles and not by and not tree:
         return ReportView(report, top=top)
     is_single = len(entries) == 1 and entries[0].tree is not None

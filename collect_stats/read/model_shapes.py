@@ -36,7 +36,8 @@ def _shapes_in(file: IO[bytes]) -> Shapes:
             position = start - 1
             while seen[mark] <= _MOST_MARKS and (position := text.find(mark, position + 1)) >= 0:
                 seen[mark] += 1
-                line = text[max(position - _LONGEST_TYPE, 0) : position].rpartition(b"\n")[2]
+                before = text[max(position - _LONGEST_TYPE, 0) : position]
+                line = before.replace(b"\r", b"\n").rpartition(b"\n")[2]
                 if b"//" not in line:
                     if _IN_TENSOR.search(line):
                         return "dynamic"

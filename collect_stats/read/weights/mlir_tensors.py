@@ -16,7 +16,9 @@ from collect_stats.files import naming, open_regular
 from collect_stats.read.binary.window import Source, Window, decode_name, reopening_window
 from collect_stats.read.weights.source_tensor import SourceTensor, nearest_bf16, numpy_type
 
-_MARK = re.compile(rb'//|dense<\s*(?:"0x|\[)|dense_resource<("[^"\n]{1,999}"|[^>\s]{1,999})>|\{-#')
+_MARK = re.compile(
+    rb'//[^\r\n]*|dense<\s*(?:"0x|\[)|dense_resource<("[^"\n]{1,999}"|[^>\s]{1,999})>|\{-#'
+)
 _TYPE = re.compile(rb"\s*:\s*tensor<((?:\d{1,18}x){0,32})([a-zA-Z]\w{0,20})")
 _RESOURCE = re.compile(rb'("[^"\n]{1,999}"|[^\s:"{]{1,999})\s*:\s*"0x')
 _GLOBAL = re.compile(rb'global\b[^@\n]*@("[^"]*"|[\w$.\-]+)|sym_name = ("[^"]*")')
@@ -64,13 +66,12 @@ def tensors_in(text: mmap.mmap | bytes, file: Window) -> list[SourceTensor]:
 class _Scanner:
     def __init__(self, text: mmap.mmap | bytes, file: Window) -> None:
         self._text, self._file = text, file
-        self._position = self._released = 0
+        self._position = self._released = self._last_end = 0
 
     def constants(self) -> Iterator[_Constant]:
         while (mark := _MARK.search(self._text, self._position)) and mark[0] != b"{-#":
             self._position = mark.end()
-            if mark[0] == b"//":
-                self._skip_past(b"\n")
+            if mark[0].startswith(b"//"):
                 continue
             start, end = mark.end(), mark.end()
             if not mark[1]:
@@ -87,6 +88,7 @@ class _Scanner:
                     data = _from_literal(self._text[start:end], element_type, math.prod(shape))
                 else:
                     data = self._hexadecimal(start, self._text.rfind(b'"', start, end))
+                self._last_end = self._position
                 yield _Constant(name, element_type, shape, data)
         self._position = mark.end() if mark else len(self._text)
 
@@ -95,6 +97,7 @@ class _Scanner:
             key = _RESOURCE.search(self._line_before(quote) + b'"0x')
             self._position = quote + 3
             end = self._skip_past(b'"') - 1
+            self._last_end = self._position
             if key:
                 yield _unquoted(key[1]), self._hexadecimal(quote + 3 + _ALIGNMENT_DIGITS, end)
 
@@ -110,13 +113,12 @@ class _Scanner:
                     self._text.madvise(mmap.MADV_DONTNEED)
             if found >= 0:
                 return self._position
-        if ending != b"\n":
-            raise FormatError("is cut short in the middle of a constant")
-        return self._position
+        raise FormatError("is cut short in the middle of a constant")
 
     def _line_before(self, position: int) -> bytes:
-        before = self._text[max(position - _CONTEXT_BYTES, 0) : position]
-        return before.rstrip().rpartition(b"\n")[2]
+        """Never past the constant before, whose name is not this one's."""
+        before = self._text[max(position - _CONTEXT_BYTES, self._last_end) : position]
+        return b"".join(before.rstrip().splitlines()[-1:])
 
     def _name_before(self, position: int, resource: bytes | None) -> str:
         line = self._line_before(position)
