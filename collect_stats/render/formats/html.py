@@ -11,7 +11,7 @@ import msgspec
 
 from collect_stats.model.metrics import METRICS
 from collect_stats.render.formats import Style
-from collect_stats.render.formats.html_tables import cards_of
+from collect_stats.render.formats.html_tables import cards_of, words_of
 from collect_stats.render.printable import printable
 from collect_stats.render.view import View
 
@@ -29,6 +29,7 @@ def write(view: View, style: Style) -> bytes:
         undefined=jinja2.StrictUndefined,
     )
     environment.filters["printable"] = printable
+    environment.filters["words"] = words_of
     metric_keys = {metric.title: metric.key for metric in METRICS.values()}
     data = {"charts": page.charts, "aliases": {**metric_keys, **page.aliases, **page.full_names}}
     html = environment.get_template("page.html").render(

@@ -13,6 +13,7 @@ from collect_stats.render.printable import printable
 
 _TABLES_OPEN = 8
 _LONGEST_ID = 60
+_AFTER_A_SEPARATOR = re.compile(r"(?<=[_/$.])(?!\d)")
 
 
 class _Cell(NamedTuple):
@@ -45,6 +46,16 @@ class Card(NamedTuple):
     footnote: str
     constants: str | None
     is_open: bool
+
+    @property
+    def is_crowded(self) -> bool:
+        """Whether several columns of names share the width, so that names often wrap."""
+        return sum(column.holds == "name" for column in self.columns) > 1
+
+
+def words_of(name: str) -> list[str]:
+    """The pieces between which a name may wrap."""
+    return _AFTER_A_SEPARATOR.split(name)
 
 
 def cards_of(page: Page) -> Iterator[Card]:
