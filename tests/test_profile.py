@@ -304,6 +304,21 @@ def test_each_stretch_goes_to_its_owner(old):
     assert sum(each.cpu_ms for each in (*shared.kernels, *shared.outside_kernels)) == 1000
 
 
+def test_a_kernel_that_goes_on_in_the_next_phase_has_a_span_in_each():
+    configure = b"".join(banner(when, "configure", "k", "k_add") for when in ("Before", "After"))
+    start = len(banner("Before", "configure", "k", "k_add"))
+    log = configure + b"".join(
+        banner(w, "translate-all", "k", "k_add") for w in ("Before", "After")
+    )
+    translating = len(configure + banner("Before", "translate-all", "k", "k_add"))
+    ticks = [Tick(10, start, 1), Tick(20, translating, 2), Tick(50, len(log), 3)]
+    clock = Clock([*ticks, Tick(60, len(log) + 1, 99)], is_cpu=True)
+    phases = ["flow", "executable-configurations", "executable-targets"]
+    seen = Observation(clock, phases, read_turns(io.BytesIO(log), io.BytesIO()))
+    spans = times.profile_of(seen, 1).spans
+    assert [(s.start_ms, s.cpu_ms) for s in spans if s.kind == "kernel"] == [(10, 10), (20, 30)]
+
+
 def test_a_hang_in_llvm_is_laid_only_on_a_kernel_that_is_known():
     [culprit] = whereabouts(observed(*linked_compile()[:7], total_ms=5000)).culprits
     assert (culprit.kernel, culprit.cpu_ms) == ("f$async_1_add", 4400)

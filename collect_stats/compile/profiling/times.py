@@ -65,7 +65,9 @@ def profile_of(seen: Observation, peak_rss_bytes: int) -> Profile:
         outside_kernels=tuple(
             Stretch(owner, ms, estimated) for owner, ms in ranked if isinstance(owner, str) and ms
         ),
-        spans=tuple(sorted([*phase_spans, *_spans(pieces)], key=lambda span: span.start_ms)),
+        spans=tuple(
+            sorted([*phase_spans, *_spans(pieces, phase_spans)], key=lambda span: span.start_ms)
+        ),
         notes=tuple(notes),
     )
 
@@ -80,12 +82,17 @@ def _phase_spans(seen: Observation) -> Iterator[Span]:
         start = end
 
 
-def _spans(pieces: Sequence[_Piece]) -> Iterator[Span]:
+def _spans(pieces: Sequence[_Piece], phases: Sequence[Span]) -> Iterator[Span]:
+    """Each lies within one phase, as a trace needs, though one kernel may go on in the next."""
     for owner, start, end in pieces:
-        if isinstance(owner, Executable):
-            yield Span(owner.kernel, "kernel", start, end - start)
-        elif owner not in (_BEFORE, _BETWEEN, _AFTER):  # These cross the ends of phases.
-            yield Span(owner, "outside", start, end - start)
+        if owner in (_BEFORE, _BETWEEN, _AFTER):
+            continue
+        cuts = {phase.start_ms for phase in phases if start < phase.start_ms < end}
+        for low, high in itertools.pairwise([start, *sorted(cuts), end]):
+            if isinstance(owner, Executable):
+                yield Span(owner.kernel, "kernel", low, high - low)
+            else:
+                yield Span(owner, "outside", low, high - low)
 
 
 def _pieces(seen: Observation) -> Iterator[_Piece]:
