@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmark_defs import get_module_dir_path, serialize_and_pack
 from benchmark_defs.suite import Suite, SuiteModel, plan
 from collect_stats.read.ninja.command_hash import murmur_hash
-from scripts.benchmarks.timing import TOOL, median_costs
+from scripts.benchmarks.timing import TOOL, median_costs, print_against_other_checkout
 from tests.support import builders
 
 DATA = Path(__file__).parents[2] / "tests" / "data"
@@ -60,6 +60,7 @@ def against_baseline(folder):
         )
         print(f"{lines:,} lines: baseline {theirs}; collect {ours} (goal: under 80 MiB)")
         print(f"  {ours.seconds / theirs.seconds:.3g} times as long (goal: at most {goal})")
+        print_against_other_checkout(*collect(build)[1:], rounds=rounds)
 
 
 def every_command(folder):
@@ -74,6 +75,7 @@ def every_command(folder):
     for name, cost in zip(formats, ours, strict=True):
         ratio = cost.seconds / theirs.seconds
         print(f"  --all as {name}: {cost} (goal: under 300 MiB); {ratio:.2f} times as long")
+        print_against_other_checkout("ninja-log", build, "--all", "--format", name, rounds=3)
 
 
 def write_manifest(build):
@@ -119,6 +121,7 @@ def help_against_click(folder):
     print(
         f"import click {click}; --help {ours}: {ours.seconds / click.seconds:.2f} times (goal: 2)"
     )
+    print_against_other_checkout("--help", rounds=21)
 
 
 def huge_module(folder):

@@ -1,5 +1,6 @@
 """Times whole commands, start-up included."""
 
+import os
 import statistics
 import sys
 import tempfile
@@ -35,6 +36,27 @@ def cost_of(*argv):
 
 def cpu_seconds_of(*argv):
     return _sample_of(argv).cpu_ms / 1000
+
+
+def print_against_other_checkout(*arguments, rounds):
+    """Compares a command with that of the checkout which `$BENCH_AGAINST` names, if any."""
+    if other := os.environ.get("BENCH_AGAINST"):
+        ours, theirs = median_costs(
+            *(
+                [
+                    "env",
+                    f"PYTHONPATH={root}",
+                    sys.executable,
+                    "-P",
+                    "-m",
+                    "collect_stats",
+                    *arguments,
+                ]
+                for root in (Path(__file__).parents[2], os.path.abspath(other))
+            ),
+            rounds=rounds,
+        )
+        print(f"  {ours.seconds / theirs.seconds:.2f} times the other checkout's {theirs}")
 
 
 def median_costs(*commands, rounds=5):
