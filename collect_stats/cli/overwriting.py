@@ -11,6 +11,7 @@ from collect_stats.errors import UsageError
 from collect_stats.files import StrPath, as_text
 
 _SQLITE_MAGIC = b"SQLite format 3\0"
+_OUR_JSON = b'{\n  "schema_version": '
 _HEAD_BYTES = 1 << 16
 # An earlier result may have been gzipped or saved as UTF-16 since.
 _PACKED_TEXT = (b"\x1f\x8b", codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
@@ -79,6 +80,8 @@ def _precious_kind(path: str) -> str | None:
             head = file.read(_HEAD_BYTES)
     except OSError:
         return "unreadable, so it could be a module or a history"
+    if head.startswith(_OUR_JSON):
+        return None
     if head.startswith(_SQLITE_MAGIC):
         return "a history or another SQLite database"
     if kind := kind_of(head):
