@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from collect_stats.read.ninja.builddir import read_builddir
 from tests.support.commands import COMPILER, as_data, build, cli
 from tests.support.compilers import model
 from tests.support.data import X86
@@ -105,6 +106,15 @@ def test_builddir_outranks_an_older_log_and_may_be_set_in_an_included_file():
     assert 50 <= times(cli("collect", "p", "--strict"))["a.vmfb"] < 99000
     (command,) = as_data("ninja-log", "p").json["commands"]
     assert command["duration_ms"] < 99000
+
+
+@pytest.mark.parametrize("cut", [*range(0, 20, 3), 5000])
+@pytest.mark.parametrize("line", ["builddir = logs", "include a.ninja", "include $name"])
+def test_builddir_is_found_wherever_its_line_lies_in_a_long_manifest(line, cut):
+    write("p/a.ninja", "include b.ninja")
+    write("p/b.ninja", "builddir = logs")
+    write("p/build.ninja", "name = b.ninja\n".ljust((1 << 18) - cut, "#") + f"\n{line}")
+    assert read_builddir("p") == "logs"
 
 
 def test_downloaded_builddir_without_its_manifest():

@@ -67,7 +67,7 @@ def folders_above(path: StrPath) -> Iterator[str]:
 def _builddir(build_dir: StrPath) -> str | None:
     if not os.path.isfile(os.path.join(build_dir, "build.ninja")):
         return None
-    from collect_stats.read.ninja.manifest import read_builddir
+    from collect_stats.read.ninja.builddir import read_builddir
 
     try:
         builddir = read_builddir(build_dir)

@@ -11,7 +11,7 @@ from collect_stats.errors import FormatError
 from collect_stats.files import StrPath, naming, require_regular
 from collect_stats.read.ninja.edge import BLOCK, Edge, bindings_in, canonical
 from collect_stats.read.ninja.variables import DOLLAR, Expander, Scope
-from collect_stats.read.text import read_text
+from collect_stats.read.text import open_text
 
 _CONTINUATION = re.compile(rb"(\n *#.*|\$\$)|\$\n *")
 _NOT_AN_EDGE = re.compile(rb"\n(?![ #\n]|build |\Z)(.*)" + BLOCK)
@@ -171,9 +171,9 @@ def read_manifest(build_dir: StrPath, name: str) -> Manifest:
         return Manifest(os.fsencode(name), _loader(build_dir))
 
 
-def read_builddir(build_dir: StrPath) -> str:
-    with naming(os.path.join(build_dir, "build.ninja")):
-        return _Variables(b"build.ninja", _loader(build_dir)).builddir
+def read_variables(build_dir: StrPath, name: str) -> Manifest:
+    with naming(os.path.join(build_dir, name)):
+        return _Variables(os.fsencode(name), _loader(build_dir))
 
 
 def _loader(build_dir: StrPath) -> Callable[[bytes], bytes]:
@@ -181,6 +181,7 @@ def _loader(build_dir: StrPath) -> Callable[[bytes], bytes]:
         path = os.path.join(build_dir, os.fsdecode(canonical(relative)))
         with naming(path):
             require_regular(path)
-            return bytes(read_text(path, limits.MANIFEST_BYTES))
+        with open_text(path, limits.MANIFEST_BYTES) as chunks:
+            return b"".join(chunks)
 
     return load
