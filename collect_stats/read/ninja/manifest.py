@@ -16,6 +16,7 @@ from collect_stats.read.text import open_text
 _CONTINUATION = re.compile(rb"(\n *#.*|\$\$)|\$\n *")
 _NOT_AN_EDGE = re.compile(rb"\n(?![ #\n]|build |\Z)(.*)" + BLOCK)
 _OUTPUTS = re.compile(rb"\nbuild (?:((?:[^:$\n]++|\$.)++):)?")
+_BOUND_NAME = re.compile(rb"\n +([\w.-]+)")
 _ASSIGNMENT = re.compile(rb"([\w.-]+) *= *(.*)")
 _RULE_VARIABLES = frozenset(
     b"command depfile deps description dyndep generator msvc_deps_prefix pool restat rspfile "
@@ -31,12 +32,12 @@ _UNUSUAL = (_NEEDS_EDGE, b"\\", b"./", b"/.", b"//", b"/ ", b"/\n")
 class _Run:
     """Build statements that follow each other, so that they see the same variables."""
 
-    def __init__(self, text: bytes, scope: Scope, moment: int) -> None:
-        self.text, self.scope, self.moment = text, scope, moment
+    def __init__(self, text: bytes, span: tuple[int, int], scope: Scope, moment: int) -> None:
+        self.text, self.span, self.scope, self.moment = text, span, scope, moment
 
     @functools.cached_property
     def bound_names(self) -> set[bytes]:
-        return set(re.findall(rb"\n +([\w.-]+)", self.text))
+        return set(_BOUND_NAME.findall(self.text, *self.span))
 
 
 class Manifest:
@@ -63,14 +64,14 @@ class Manifest:
 
     def edge(self, output: bytes) -> Edge | None:
         """The one that makes `output`, a canonical path. Its other outputs give the same object."""
-        if output not in self._places:
-            return None
-        return self._edge_at(self._places[output])
+        place = self._places.get(_key(output))
+        return None if place is None else self._edge_at(place)
 
     def _edge_at(self, place: int) -> Edge:
         if place not in self._edges:
             index = bisect.bisect(self._run_starts, place) - 1
-            run, start = self._runs[index], place - self._run_starts[index]
+            run = self._runs[index]
+            start = run.span[0] + place - self._run_starts[index]
             self._edges[place] = Edge(run.text, start, run.scope, run.moment, self._expand)
         return self._edges[place]
 
@@ -83,14 +84,14 @@ class Manifest:
         limits.check(self._bytes, limits.MANIFEST_BYTES, "bytes with its included files")
         if _INNER_SPACE in text:
             raise FormatError("is not a ninja manifest: it holds a NUL byte")
-        if b"$\n" in text:
+        if re.search(rb"\$\n", text):  # Four times as quick as `in`.
             text = _CONTINUATION.sub(lambda found: found[1] or b"", text)
         position = 0
         for statement in _NOT_AN_EDGE.finditer(text):
-            self._index(_Run(text[position : statement.start()], scope, self._moment))
+            self._index(_Run(text, (position, statement.start()), scope, self._moment))
             self._obey(statement[1], statement[2], scope, depth)
             position = statement.end()
-        self._index(_Run(text[position:], scope, self._moment))
+        self._index(_Run(text, (position, len(text)), scope, self._moment))
 
     def _obey(self, line: bytes, block: bytes, scope: Scope, depth: int) -> None:
         keyword, _, rest = line.partition(b" ")
@@ -110,15 +111,15 @@ class Manifest:
 
     def _index(self, run: _Run) -> None:
         """Notes where each output's statement is. This is all that most edges cost."""
-        starts, texts = [], []
-        for statement in _OUTPUTS.finditer(run.text):
-            starts.append(self._indexed_bytes + statement.start())
+        starts, texts, shift = [], [], self._indexed_bytes - run.span[0]
+        for statement in _OUTPUTS.finditer(run.text, *run.span):
+            starts.append(shift + statement.start())
             texts.append(statement[1] or _NEEDS_EDGE)
         if not starts:
             return
         self._runs.append(run)
         self._run_starts.append(self._indexed_bytes)
-        self._indexed_bytes += len(run.text)
+        self._indexed_bytes = shift + run.span[1]
         outputs = self._expanded_outputs(texts, run)
         # Lines that are not canonical as written are few, and found quickest in the whole text.
         unusual = _lines_with(outputs + b"\n", _UNUSUAL)
@@ -126,12 +127,12 @@ class Manifest:
         for start, line in zip(starts, outputs.split(b"\n"), strict=True):
             if line not in unusual:
                 for word in line.split(b" "):
-                    places[word.replace(_INNER_SPACE, b" ")] = start
+                    places[word] = start
             elif _NEEDS_EDGE in line:
-                places.update(dict.fromkeys(self._edge_at(start).outputs, start))
+                places.update(dict.fromkeys(map(_key, self._edge_at(start).outputs), start))
             else:
                 for word in filter(None, line.split(b" ")):
-                    places[canonical(word.replace(_INNER_SPACE, b" "))] = start
+                    places[canonical(word)] = start
         places.pop(b"", None)
 
     def _expanded_outputs(self, texts: list[bytes], run: _Run) -> bytes:
@@ -147,6 +148,10 @@ class Manifest:
             return self._expand.counted(known[form])
 
         return DOLLAR.sub(replacement, b"\n".join(texts).replace(b"|", b" "))
+
+
+def _key(path: bytes) -> bytes:
+    return path.replace(b" ", _INNER_SPACE)
 
 
 def _lines_with(text: bytes, marks: tuple[bytes, ...]) -> set[bytes]:
