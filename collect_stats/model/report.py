@@ -264,6 +264,8 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     compilation_statistics: tuple[Entry, ...]
     problems: tuple[Problem, ...] = ()
     ancestry: Ancestry | None = None
+    branch: str | None = None
+    uncommitted: bool | None = None  # Tracked files had edits on top of `commit`.
     # The JSON has these three only where they were asked for.
     breakdown: Breakdown | None = None
     advice: tuple[Advice, ...] | None = None
