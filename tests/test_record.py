@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import shutil
 import signal
 import subprocess
 import sys
@@ -12,6 +13,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from collect_stats.collect.recorded import Records
+from collect_stats.collect.troubles import Troubles
 from collect_stats.record.checksum import Checksum
 from collect_stats.record.command_line import parse
 from tests.support.commands import COMPILER, TOOL, cli, compile_module
@@ -247,6 +250,38 @@ def test_checksum_of_a_file_that_is_written_again(final):
     checksum.read_on()
     write("m", final)
     assert (checksum.final(), checksum.bytes) == (f"{zlib.crc32(final):08x}", len(final))
+
+
+def recorded(module="m.vmfb"):
+    return Records(Troubles(pytest.fail)).of(module)
+
+
+@pytest.mark.parametrize("name", ["src/net.mlir", "outer", "inner"])
+def test_inputs_are_compared_by_content(name):
+    write("src/net.mlir", "model"), write("outer", "@inner"), write("inner", "--x=1")
+    record(*stand_in("echo > m.vmfb"), "src/net.mlir", "@outer")
+    content = Path(name).read_bytes()
+    write(name, content[::-1])
+    assert recorded().outdated_by == f"{name} has changed"
+    shutil.copytree(".", "../copy-" + Path.cwd().name)
+    assert recorded(f"../copy-{Path.cwd().name}/m.vmfb").outdated_by is None
+    Path(name).unlink()
+    assert recorded().outdated_by == f"{name} is gone"
+    write(name, content)
+    assert recorded()[2:] == (str(Path("src/net.mlir").absolute()), None)
+    shutil.rmtree("src")
+    assert recorded()[2:] == (None, None)
+
+
+def test_record_without_checksums_of_its_inputs_cannot_vouch_for_a_touched_one():
+    name = os.fsdecode(b"n\xff.mlir")
+    record(*stand_in("echo > m.vmfb"), write(name, "model"))
+    write(
+        "m.vmfb.record.json", json.dumps({k: v for k, v in saved().items() if k != "input_files"})
+    )
+    assert recorded().outdated_by is None
+    os.utime(name, (1, 1))
+    assert "n\\xff.mlir may have changed" in recorded().outdated_by
 
 
 def test_nothing_heavy_is_loaded():

@@ -1,12 +1,13 @@
 """What `record` left beside a module, if it is of the module as it is now."""
 
 import os
+import re
 from typing import NamedTuple
 
 from collect_stats.collect.troubles import Troubles
 from collect_stats.errors import FileError
 from collect_stats.files import as_text
-from collect_stats.model.record import Record
+from collect_stats.model.record import Record, RecordedInput
 from collect_stats.model.report import Measurement, RecordedPaths
 from collect_stats.record.record_file import RECORD_SUFFIX, stamp_of
 
@@ -15,12 +16,15 @@ class Recorded(NamedTuple):
     measurement: Measurement
     stats: dict[str, int] | None
     model_path: str | None  # Only while that file is the one that was compiled.
+    # Why the module may not be what its inputs give now. None once it is copied from its build.
+    outdated_by: str | None
 
 
 class Records:
     def __init__(self, troubles: Troubles) -> None:
         self._troubles = troubles
         self._stale: list[str] = []
+        self._crc32_of: dict[str, str] = {}  # Many modules may share one large model.
 
     def of(self, module: str) -> Recorded | None:
         path = module + RECORD_SUFFIX
@@ -31,7 +35,7 @@ class Records:
         try:
             record, stats = read_record(path)
             if is_record_of(record, module):
-                return Recorded(_measurement(record), stats, _unchanged_model(record))
+                return self._recorded(record, stats, module)
             self._stale.append(as_text(path))
         except FileError as error:
             self._troubles.fail(error)
@@ -39,6 +43,38 @@ class Records:
 
     def warn_of_stale(self) -> None:
         self._troubles.warn_of(self._stale, "is not used: the module has changed since")
+
+    def _recorded(self, record: Record, stats: dict[str, int] | None, module: str) -> Recorded:
+        is_in_place = os.path.realpath(_path(record, record.output)) == os.path.realpath(module)
+        model_path, causes = None, []
+        for file in record.inputs:
+            path = _path(record, file.path)
+            change = self._change_of(file, path)
+            if change is None:
+                if file.path == record.input:
+                    model_path = path
+            elif is_in_place and os.path.isdir(os.path.dirname(path)):
+                causes.append(f"{file.path} {change}")
+        return Recorded(_measurement(record), stats, model_path, causes[0] if causes else None)
+
+    def _change_of(self, file: RecordedInput, path: str) -> str | None:
+        """What has become of an input since the compile. None if it is as it was."""
+        from collect_stats.record.checksum import Checksum
+
+        if not os.path.isfile(path):
+            return "is gone"
+        if stamp_of(path) == file.stamp:
+            return None
+        if file.crc32 is None:
+            return "may have changed: it was touched, and the record has no checksum of it"
+        try:
+            if os.path.getsize(path) != file.bytes:
+                return "has changed"
+            if path not in self._crc32_of:
+                self._crc32_of[path] = Checksum(path).final()
+        except OSError as error:
+            return f"may have changed: it was touched, and cannot be read ({error.strerror})"
+        return None if self._crc32_of[path] == file.crc32 else "has changed"
 
 
 def has_recorded_statistics(module: str) -> bool:
@@ -58,8 +94,7 @@ def _measurement(record: Record) -> Measurement:
     )
 
 
-def _unchanged_model(record: Record) -> str | None:
-    if record.input is None or record.input_stamp is None:
-        return None
-    path = os.path.join(record.directory, record.input)
-    return path if stamp_of(path) == record.input_stamp and os.path.isfile(path) else None
+def _path(record: Record, spelt: str) -> str:
+    """A path of the record as this process must spell it. Bytes that are no UTF-8 were escaped."""
+    raw = os.path.join(record.directory, spelt).replace("\0", "").encode()
+    return os.fsdecode(re.sub(rb"\\x([89a-f][0-9a-f])", lambda at: bytes([int(at[1], 16)]), raw))

@@ -1,4 +1,4 @@
-"""The CRC-32 of every byte of a module. A large one is read while the compiler still writes it."""
+"""The CRC-32 of a module and of its inputs, read while the compiler works."""
 
 import contextlib
 import os
@@ -69,3 +69,28 @@ class Follower(threading.Thread):
         if self.is_alive():
             self.join()
         return self._checksum
+
+
+class InputReader(threading.Thread):
+    """Sums the files that a compile reads. `stamps` has those from before it started."""
+
+    def __init__(self, stamps: dict[str, str]) -> None:
+        super().__init__(daemon=True)
+        self._stamps = stamps
+        self._sums: dict[str, tuple[int, str]] = {}
+
+    def run(self) -> None:
+        for path, stamp in self._stamps.items():
+            with contextlib.suppress(OSError):
+                checksum = Checksum(path)
+                crc32 = checksum.final()
+                if stamp_of(path) == stamp:
+                    self._sums[path] = checksum.bytes, crc32
+
+    def finish(self) -> dict[str, tuple[int, str]]:
+        """The size and CRC-32 of each file that could be read before anything changed it."""
+        if self.ident is None:
+            self.run()
+        else:
+            self.join()
+        return self._sums

@@ -25,6 +25,7 @@ class CommandLine(NamedTuple):
     output: str | None
     flags: list[str]  # All the rest, with `@FILE` expanded and `--name value` as `--name=value`.
     gap: int  # A place among the arguments where more flags change the meaning of no other.
+    flag_files: list[str]
 
     def value_of(self, name: str) -> str | None:
         """The last one holds."""
@@ -53,7 +54,8 @@ def statistics_flags(path: str) -> list[str]:
 
 
 def parse(arguments: Sequence[str]) -> CommandLine:
-    words = ((at, word) for at, given in enumerate(arguments) for word in _expanded(given))
+    files: list[str] = []
+    words = ((at, word) for at, given in enumerate(arguments) for word in _expanded(given, files))
     output, gap = None, 0
     rest: list[str] = []
     after_dashes: list[str] = []
@@ -66,11 +68,11 @@ def parse(arguments: Sequence[str]) -> CommandLine:
         else:
             rest.append(word)
     if after_dashes:
-        return CommandLine(after_dashes[0], output, _joined(rest), gap)
+        return CommandLine(after_dashes[0], output, _joined(rest), gap, files)
     place = _place_of_input(rest)
     if place is None:
-        return CommandLine(None, output, _joined(rest), gap)
-    return CommandLine(rest[place], output, _joined(rest[:place] + rest[place + 1 :]), gap)
+        return CommandLine(None, output, _joined(rest), gap, files)
+    return CommandLine(rest[place], output, _joined(rest[:place] + rest[place + 1 :]), gap, files)
 
 
 def _name_of(word: str) -> str:
@@ -101,19 +103,20 @@ def _joined(words: Sequence[str]) -> list[str]:
     return flags
 
 
-def _expanded(word: str, depth: int = 0) -> Iterator[str]:
+def _expanded(word: str, files: list[str], depth: int = 0) -> Iterator[str]:
     """A pipe, as from `@<(...)`, can be read only once, and so is left to the compiler."""
     if not word.startswith("@") or not os.path.isfile(word[1:]):
         yield word
         return
     limits.check(depth, _DEEPEST_FLAG_FILE, "flag files within each other")
     limits.check(os.path.getsize(word[1:]), limits.TOML_BYTES, "bytes in a flag file")
+    files.append(word[1:])
     with open(word[1:], "rb") as file:
         content = file.read()
     encoding = "utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
     # Unlike a shell, and so shlex, LLVM takes a backslash as an escape within any quotes.
     for each in re.findall(_WORD, content.decode(encoding, "surrogateescape")):
-        yield from _expanded(re.sub(_QUOTED, _unquoted, each), depth + 1)
+        yield from _expanded(re.sub(_QUOTED, _unquoted, each), files, depth + 1)
 
 
 def _unquoted(match: re.Match[str]) -> str:

@@ -61,10 +61,10 @@ def _started(command: list[str]) -> "_Recording | None":
     return recording
 
 
-def _is_plain_file(output: str) -> bool:
-    if output == "-" or os.path.abspath(output).startswith(_STREAMS):
+def _is_plain_file(path: str) -> bool:
+    if path == "-" or os.path.abspath(path).startswith(_STREAMS):
         return False
-    return os.path.isfile(output) or not os.path.exists(output)
+    return os.path.isfile(path) or not os.path.exists(path)
 
 
 class _Recording:
@@ -72,7 +72,12 @@ class _Recording:
         self._program, self._line, self._output = program, line, output
         self._compiler = identify(program) if program else Compiler()
         self._old_stamp = stamp_of(output)
-        self._input_stamp = stamp_of(line.input) if line.input else None
+        inputs = [line.input] if line.input else []
+        self._input_stamps = {
+            path: stamp
+            for path in (*inputs, *line.flag_files)
+            if _is_plain_file(path) and (stamp := stamp_of(path))
+        }
         self._statistics = line.own_statistics_file
         self._old_statistics_stamp = stamp_of(self._statistics) if self._statistics else None
         self._draft: str | None = None
@@ -94,11 +99,13 @@ class _Recording:
     def finish(self) -> int:
         """The command's exit code, or minus its signal."""
         # What is loaded from here on is loaded while the compiler works.
-        from collect_stats.record.checksum import Follower
+        from collect_stats.record.checksum import Follower, InputReader
 
         follower = Follower(self._output, self._old_stamp)
+        reader = InputReader(self._input_stamps)
         with contextlib.suppress(RuntimeError):  # Without a thread, it is all read afterwards.
             follower.start()
+            reader.start()
         is_wrapper = self._program is not None and self._program.is_pips_wrapper
         code, cost = self._child.wait(is_wrapper=is_wrapper)
         stamp = stamp_of(self._output)
@@ -106,7 +113,8 @@ class _Recording:
             with _warning_on_failure():
                 checksum = follower.finish()
                 crc32 = checksum.final()
-                self._write(cost, {"bytes": checksum.bytes, "crc32": crc32, "stamp": stamp})
+                module = {"bytes": checksum.bytes, "crc32": crc32, "stamp": stamp}
+                self._write(cost, module, reader.finish())
         self._clean_up()
         return code
 
@@ -114,7 +122,7 @@ class _Recording:
         if self._draft:
             remove(self._draft)
 
-    def _write(self, cost: Cost, module: dict[str, object]) -> None:
+    def _write(self, cost: Cost, module: object, sums: dict[str, tuple[int, str]]) -> None:
         line, path = self._line, self._output + RECORD_SUFFIX
         document = {
             "record_version": RECORD_VERSION,
@@ -124,7 +132,8 @@ class _Recording:
             "host": _valid(os.uname().nodename) or None,
             "directory": _valid(os.getcwd()),
             "input": line.input and _valid(line.input),
-            "input_stamp": self._input_stamp,
+            "input_stamp": self._input_stamps.get(line.input or ""),
+            "input_files": [self._input_file(each, sums) for each in self._input_stamps],
             "output": _valid(self._output),
             "flags": [_valid(flag) for flag in line.flags],
             "statistics": self._new_statistics(),
@@ -133,6 +142,11 @@ class _Recording:
             write_json(path, document)
         except OSError as error:
             raise OSError(f"{path} cannot be written: {error.strerror}") from error
+
+    def _input_file(self, path: str, sums: dict[str, tuple[int, str]]) -> object:
+        size, crc32 = sums.get(path, (None, None))
+        stamp = self._input_stamps[path]
+        return {"path": _valid(path), "bytes": size, "crc32": crc32, "stamp": stamp}
 
     def _new_statistics(self) -> object:
         """None where the compile wrote none, as with `--compile-to=flow`."""
