@@ -1,5 +1,6 @@
 """`check`: a gate that never passes by accident."""
 
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -93,3 +94,38 @@ def test_update_keeps_comments_and_units():
     cli("check", E2E, *budgets(text), "--update", "--headroom", "5%")
     expected = text.replace("1 KiB", "7.144 KiB").replace("= 9", "= 1")
     assert Path("budgets.toml").read_text() == f"[[budget]]\n{expected}\n"
+
+
+def saved(*names):
+    return save("r.json", report(*map(entry, names)))
+
+
+def test_a_written_file_is_a_complete_list_that_update_keeps_complete():
+    flags = ("--budgets", "new.toml")
+    cli("check", saved("a", "b", "c", "d"), *flags, "--update")
+    text = (
+        Path("new.toml")
+        .read_text()
+        .replace('[[budget]]\nmatch = "b"', '# Why.\n[[budget]]\nmatch = "b"')
+    )
+    write("new.toml", f"{text}\n# All.\n[[budget]]\nsum = true\nfile_bytes = '1M'\n")
+    result = as_data(
+        "check", saved("a", "b", "c", "d", "e"), *flags, *budgets("file_bytes = '1M'"), code=1
+    )
+    assert [failure[:24] for failure in result.json["failures"]] == ["e is not in the complete"]
+    cli("check", saved("b", "c", "e"), *flags, "--update")
+    text = Path("new.toml").read_text()
+    assert [table.get("match") for table in tomllib.loads(text)["budget"]] == ["b", "c", None, "e"]
+    assert '# Why.\n[[budget]]\nmatch = "b"' in text
+    assert "# All.\n[[budget]]\nsum" in text
+    cli("check", saved("z"), *flags, "--update")
+    cli("check", saved("z", "y"), *flags, code=1)
+
+
+def test_a_file_that_does_not_say_so_is_no_complete_list():
+    text = "# Ceilings for `collect-stats check`. `--update` rewrites the numbers.\n\n"
+    text += '[[budget]]\nmatch = "a"\nfile_bytes = 6500\n'
+    for more in ([], ["--update"]):
+        result = as_data("check", saved("a", "b"), "--budgets", write("b.toml", text), *more)
+        assert result.json["unbudgeted"] == ["b"]
+        assert Path("b.toml").read_text() == text

@@ -188,3 +188,50 @@ def test_unreadable_module_in_a_folder_is_listed_and_exits_3():
 def test_report_of_a_later_schema_is_refused():
     write("new.json", '{"schema_version": 2, "compilation_statistics": {}}')
     assert "upgrade collect-stats" in cli("diff", X86, "new.json", code=3).err
+
+
+MATMUL, ADD = [("main_dispatch_0_matmul", 900)], [("main_dispatch_0_add", 100)]
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (entry("b.vmfb", ADD), entry("b_v2.vmfb", MATMUL, const=90_000)),
+        (entry("x/b.vmfb", ADD), entry("y/b.vmfb", MATMUL, const=90_000)),
+        (entry("b.vmfb", ADD), entry("z.vmfb", ADD, const=90_000)),
+    ],
+    ids=["name", "folder", "kernels"],
+)
+def test_renamed_module_is_judged_though_a_larger_one_went(before, after):
+    base = report(entry("same"), before, entry("huge", const=10**6))
+    result = diff(base, report(entry("same"), after), "--fail-on-regression", code=1)
+    assert [result["modules"][0][key] for key in ("base_name", "name")] == [before.name, after.name]
+    assert before.name in result["missing"]
+
+
+def test_module_that_is_only_renamed_passes_both_gates():
+    sides = (report(entry("same"), entry(name, ADD)) for name in ("old", "new"))
+    result = diff(*sides, "--fail-on-regression", "--fail-on-missing")
+    assert result["notes"] == ["old is renamed to new."]
+
+
+def test_modules_that_went_and_came_are_judged_by_their_sums():
+    base = report(entry("same"), entry("whole", const=100_000))
+    for size, code in ((45_000, 0), (60_000, 1)):
+        new = report(entry("same"), entry("encoder", const=size), entry("decoder", const=size))
+        result = diff(
+            base,
+            new,
+            "--fail-on-regression",
+            "--threshold=vm_component_bytes=off",
+            "--threshold=total_dispatch_component_bytes=off",
+            "--threshold=overhead_bytes=off",
+            code=code,
+        )
+        change = result["replaced"]["metrics"]["const_component_bytes"]
+        assert (change["base"], change["new"], result["regressed"]) == (100_000, 2 * size, code)
+    text = " ".join(cli("diff", "base.json", "new.json").out.split())
+    assert "const size [2 added for 1 removed]" in text
+    assert "no metric regressed" not in text
+    grown = report(*base.compilation_statistics, entry("more"))
+    assert diff(base, grown, "--fail-on-regression")["replaced"] is None

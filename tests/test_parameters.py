@@ -3,6 +3,7 @@
 import json
 import shutil
 import struct
+import subprocess
 from pathlib import Path
 
 import gguf
@@ -10,11 +11,15 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
+from collect_stats.analyse.breakdown import break_down, shipped_tree
+from collect_stats.collect.entries import compiled_entry
 from collect_stats.collect.reports import report_on_files
 from collect_stats.collect.wanted import Wanted
 from collect_stats.errors import FileError, FormatError
-from collect_stats.model.metrics import SHIPPED_BYTES
-from collect_stats.model.totals import counted_twice
+from collect_stats.model.metrics import CONSTANT_MEMORY, SHIPPED_BYTES
+from collect_stats.model.quantities import show
+from collect_stats.model.report import CompilationInfo
+from collect_stats.model.totals import counted_twice, with_parameters_once
 from collect_stats.read.weights.formats import parse_header, read_header
 from tests.support import parameter_files as sparse
 from tests.support.checks import assert_adds_up
@@ -175,19 +180,165 @@ def test_a_splat_stores_nothing():
 
 
 def test_chained_headers_and_external_entries():
-    first = bytearray(sparse.irpa("first", {"fc0.weight": 2560}).read_bytes())
-    first += bytes(-len(first) % 16)
-    struct.pack_into("<Q", first, 16, len(first))
-    second = sparse.irpa("second", {"fc0.weight": 8, "fc1.weight": 5120}).read_bytes()
-    Path("chain.irpa").write_bytes(first + second)
+    sparse.chained_irpa("chain.irpa", {"fc0.weight": 2560}, {"fc0.weight": 8, "fc1.weight": 5120})
     sparse.irpa("pointer.irpa", {"fc2.weight": 1280}, external="data.bin")
     Path("data.bin").write_bytes(bytes(1280))
     module, _, _ = read(alone())
-    loaded = [(p.status, p.file) for p in module.parameters]
-    assert loaded[:3] == [("found", "chain.irpa"), ("found", "chain.irpa"), ("found", "data.bin")]
+    assert [p.file for p in module.parameters[:3]] == ["chain.irpa", "chain.irpa", "data.bin"]
+    assert "pointer.irpa has an entry in another file" in module.parameters[2].reason
     assert sum(file.unused_bytes for file in module.parameter_files) == 8
     Path("data.bin").write_bytes(bytes(1279))
     assert [problem.path for problem in read("module.vmfb")[1]] == ["data.bin"]
+
+
+W, WX = {"w": 256}, {"w": 256, "x": 256}
+NESTED = struct.pack("<Q1sIIQIQ", 1, b"a", 9, 9, 1, 0, 0)
+FLAT = struct.pack("<Q1sIIQB", 1, b"a", 9, 0, 1, 0)
+# How to write a file with the key `w`, and why IREE refuses it, if it does.
+LOADABLE_OR_NOT = {
+    "irpa": (lambda: sparse.irpa("w.irpa", WX), None),
+    "capitals": (lambda: sparse.safetensors("w.SafeTensors", WX), None),
+    "gguf 2": (lambda: sparse.gguf("w.gguf", WX, 2, metadata=FLAT), None),
+    "q8_0": (lambda: sparse.gguf("w.gguf", WX, kinds={"x": (8, 32)}), None),
+    "iq2 fits": (lambda: sparse.gguf("w.gguf", WX, kinds={"x": (16, 256)}), None),
+    "iq3": (lambda: sparse.gguf("w.gguf", WX, kinds={"x": (18, 256)}), "type IQ3_XXS (x)"),
+    "iq1": (lambda: sparse.gguf("w.gguf", WX, kinds={"x": (19, 256)}), "type IQ1_S (x)"),
+    "bf16": (lambda: sparse.gguf("w.gguf", WX, kinds={"x": (30, 64)}), "type BF16 (x)"),
+    "q2_0": (lambda: sparse.gguf("w.gguf", WX, kinds={"x": (42, 64)}), "type Q2_0 (x)"),
+    "big": (lambda: sparse.gguf("w.gguf", W, order=">"), "big-endian"),
+    "gguf 1": (lambda: sparse.gguf("w.gguf", W, 1), "version 1"),
+    "nested": (lambda: sparse.gguf("w.gguf", W, metadata=NESTED), "nested arrays"),
+    "external": (lambda: sparse.irpa("w.irpa", W, external="data.bin"), "in another file"),
+    "chain": (lambda: sparse.chained_irpa("w.irpa", {"a": 64, "b": 64}, W), "chained headers"),
+    "minor": (lambda: sparse.patched(sparse.irpa("w.irpa", W), 6, 1), "version 0.1"),
+    "header": (lambda: sparse.patched(sparse.irpa("w.irpa", W), 8, 96), "header of 96 bytes"),
+    "extension": (lambda: sparse.irpa("w.bin", W), "does not end in .irpa"),
+    "misnamed": (lambda: sparse.safetensors("w.gguf", W), "does not end in .safetensors"),
+    "other escaped": (lambda: sparse.safetensors("w.safetensors", W | {'"é': 4}), None),
+}
+
+
+def module_that_loads(key):
+    text = f'util.global private @w = #stream.parameter.named<"{key}"> : T\n'
+    text += "func.func @main() -> T { %w = util.global.load @w : T\nreturn %w : T }"
+    Path("m.mlir").write_text(text.replace("T", "tensor<64xf32>"), encoding="utf-8")
+    return compile_module("m.mlir", "m.vmfb", *VMVX)
+
+
+def iree_loads(module, path):
+    argv = ["iree-run-module", f"--module={module}", f"--parameters={path}", "--function=main"]
+    return subprocess.run([*argv, "--device=local-sync"], capture_output=True).returncode == 0
+
+
+def test_a_key_is_found_just_where_iree_loads_it():
+    module = module_that_loads("w")
+    Path("data.bin").write_bytes(bytes(256))
+    for name, (write, cause) in LOADABLE_OR_NOT.items():
+        path = write()
+        key = read(module, path)[0].parameters[0]
+        assert iree_loads(module, path) == (cause is None), name
+        assert key.status == ("unloadable" if cause else "found"), name
+        assert cause in key.reason if cause else key.reason is None, name
+
+
+def test_a_key_that_json_escapes_is_not_found_by_iree():
+    module, path = module_that_loads("größe"), sparse.safetensors("w.safetensors", {"größe": 256})
+    assert not iree_loads(module, path)
+    assert "JSON escapes" in read(module, path)[0].parameters[0].reason
+    safetensors.numpy.save_file({"größe": np.zeros(64, np.float32)}, path)
+    assert iree_loads(module, path)
+    assert statuses(read(module, path)[0]) == {"größe": "found"}
+
+
+def test_an_unloadable_file_fails_both_gates_unless_a_good_one_lies_beside_it():
+    sparse.gguf("a.gguf", NEEDED, order=">")
+    Path("b.toml").write_text('[[budget]]\nfile_bytes = "1M"\n')
+    assert "a.gguf is big-endian" in cli("check", alone(), "--budgets", "b.toml", code=1).err
+    failed = cli("diff", "module.vmfb", "module.vmfb", "--fail-on-regression", code=1)
+    assert "parameters cannot be loaded" in " ".join(failed.out.split())
+    sparse.gguf("z.gguf", NEEDED)
+    assert {each.file for each in read("module.vmfb")[0].parameters} == {"z.gguf"}
+
+
+@each_format
+def test_a_file_ships_whole(archive):
+    module, _, _ = read(alone(), FILES / archive)
+    assert module.shipped_bytes == NET.stat().st_size + (FILES / archive).stat().st_size
+    assert module.parameter_bytes == sum(NEEDED.values())
+    assert module.unused_parameter_bytes == module.parameter_files[0].unused_bytes > 0
+
+
+def test_a_saved_report_counts_the_file_that_it_is_checked_against():
+    large, small = sparse.irpa("large.irpa", NEEDED | {"x": 1 << 20}), FILES / "net.gguf"
+    Path("b.toml").write_text('[[budget]]\nshipped_bytes = "1M"\n')
+    cli("module-sizes", alone(), "--parameters", small, "-o", "r.json")
+    check = ("check", "r.json", "--budgets", "b.toml", "--parameters", large)
+    [result] = as_data(*check, code=1).json["results"]
+    assert result["used"] == NET.stat().st_size + large.stat().st_size
+    assert result["largest_parts"][0]["name"] == "unused parameters"
+
+
+def test_a_report_that_counted_only_what_is_loaded_is_recounted():
+    sparse.irpa("w.irpa", NEEDED | {"x": 1 << 20})
+    old = as_data("module-sizes", alone()).json
+    module = old["compilation_statistics"][0]["module"]
+    for key in ("unused_parameter_bytes", "parameter_header_bytes"):
+        module["shipped_bytes"] -= module.pop(key)
+    Path("old.json").write_text(json.dumps(old))
+    [same] = as_data("diff", "old.json", "module.vmfb").json["modules"]
+    assert same["status"] == "unchanged"
+    assert same["metrics"]["shipped_bytes"]["base"] > 1 << 20
+
+
+def test_a_file_that_only_one_side_has_is_no_change_and_one_that_grew_is():
+    cli("module-sizes", alone(), "-o", "without.json")
+    sparse.irpa("w.irpa", NEEDED | {"x": 1 << 20})
+    cli("module-sizes", "module.vmfb", "-o", "with.json")
+    for sides in (["without.json", "with.json"], ["with.json", "without.json"]):
+        result = as_data("diff", *sides).json
+        assert result["modules"][0]["status"] == "unchanged"
+        assert "Only one side has its parameter files" in result["notes"][0]
+    sparse.irpa("w.irpa", NEEDED | {"x": 3 << 20})
+    gate = ("diff", "with.json", "module.vmfb", "--fail-on-regression")
+    [row] = as_data(*gate, code=1).json["modules"][0]["outside_explanation"]
+    assert (row["name"], row["change_bytes"]) == ("unused parameters", 2 << 20)
+    assert [each["name"] for each in row["children"]] == ["x"]
+
+
+def test_a_file_that_modules_share_counts_once_in_every_sum():
+    modules = [alone(), shutil.copyfile(NET, "twin.vmfb"), module_that_loads("w")]
+    path = sparse.irpa("w.irpa", NEEDED | {"w": 256, "spare": 4096})
+    whole = sum(Path(each).stat().st_size for each in (*modules, path))
+    Path("b.toml").write_text("[[budget]]\nsum = true\nshipped_bytes = '1M'\n")
+    Path("u.toml").write_text("[[budget]]\nsum = true\nunused_parameter_bytes = '1M'\n")
+    inputs = (modules[0], Path("twin.vmfb").absolute(), modules[2])
+    results = as_data("check", *inputs, "--budgets", "b.toml", "--budgets", "u.toml").json[
+        "results"
+    ]
+    assert [each["used"] for each in results] == [whole, 4096]
+    entries = report_on_files(["."], print).compilation_statistics
+    for by in ("tree", "module", "component", "section"):
+        assert break_down(entries, by, None).total_bytes == whole
+    for entry in with_parameters_once(entries):
+        assert_adds_up(shipped_tree(entry))
+    assert f"unchanged in size ({show(whole)})" in cli("diff", ".", ".").out
+
+
+def test_constant_memory_counts_parameters_whose_keys_lie_among_the_pools():
+    lines = [
+        f'util.global public @g{n} = #stream.parameter.named<"{n:030}"> : tensor<64xf32>'
+        for n in range(200)
+    ]
+    Path("many.mlir").write_text("\n".join(lines))
+    dump = "--iree-scheduling-dump-statistics"
+    compile_module("many.mlir", "m.vmfb", *VMVX, f"{dump}-format=json", f"{dump}-file=s.json")
+
+    def constant_memory():
+        return CONSTANT_MEMORY.read(compiled_entry("m.vmfb", "s.json", CompilationInfo("m")))
+
+    assert constant_memory() == 200 * (256 + 30)  # This compiler counts the keys as constants.
+    Path("s.json").write_text(Path("s.json").read_text().replace(": 6000", ": 0"))
+    assert constant_memory() == 200 * 256
 
 
 @pytest.mark.parametrize("write", [sparse.safetensors, sparse.gguf])
@@ -215,7 +366,7 @@ def test_index_of_shards(encoding):
     assert {each.name: each.bytes for each in tree.of_kind("parameter")} == NEEDED
     assert tree.bytes == sum(Path(each).stat().st_size for each in (index, *names.values()))
     both = report_on_files(["module.vmfb", index], print).compilation_statistics
-    assert counted_twice(SHIPPED_BYTES, both) == sum(NEEDED.values())
+    assert counted_twice(SHIPPED_BYTES, both) == tree.bytes - index.stat().st_size
 
 
 @each_format

@@ -199,3 +199,35 @@ def test_history_follows_what_ships_only_where_that_is_more_than_the_file():
         ("plain", "const_component_bytes"),
     }
     assert len(as_data("history", "show", "--metric", "shipped_bytes").json["series"]) == 2
+
+
+def at(path, own):
+    return replace(own, module=replace(own.module, path=path))
+
+
+def test_reports_that_use_one_path_are_all_judged_and_share_no_file():
+    sides = {
+        name: at("build/m.vmfb", shipping(own, {"w": 1000}, "build/w.irpa", library=KERNELS))
+        for name, ms in (("a.json", 100), ("b.json", 900))
+        for own in [replace(entry("m", executable=False), compilation_time_ms=ms)]
+    }
+    paths = [save(name, report(own)) for name, own in sides.items()]
+    text = "[[budget]]\nmatch = 'm'\ncompilation_time_ms = 500\n"
+    text += "[[budget]]\nsum = true\nparameter_bytes = '1M'\nlibrary_bytes = '1M'"
+    again = save("again.json", report(sides["a.json"]))
+    result = as_data("check", *paths, again, "--budgets", write("b.toml", text), code=1).json
+    assert [(each["name"], each["used"]) for each in result["results"]] == [
+        ("b.json/m", 900),
+        ("a.json/m", 100),
+        ("[sum of 2 modules]", 2000),
+        ("[sum of 2 modules]", 2000),
+    ]
+
+
+def test_constant_memory_stays_when_weights_move_to_parameters():
+    inside = replace(shipping(entry("m", const=90_000)), stream_stats={"constant_size": 90_000})
+    outside = replace(shipping(entry("m"), keys={"w": 90_000}), stream_stats={"constant_size": 0})
+    change = diff(inside, outside, GATE)[0]["metrics"]["constant_size"]
+    assert (change["base"], change["new"]) == (90_000, 90_000)
+    uncounted = replace(entry("m"), stream_stats={"constant_size": 0})
+    assert "constant_size" not in diff(uncounted, outside, GATE)[0]["metrics"]

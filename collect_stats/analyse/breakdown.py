@@ -9,7 +9,9 @@ from collect_stats.errors import UsageError
 from collect_stats.model import parts
 from collect_stats.model.breakdown import Breakdown, Row
 from collect_stats.model.parts import Part
+from collect_stats.model.quantities import show
 from collect_stats.model.report import Entry
+from collect_stats.model.totals import with_parameters_once
 
 OUTSIDE_KERNELS = "[dispatch bytes outside kernels]"
 NOT_TAKEN_APART = "[not taken apart]"
@@ -48,7 +50,8 @@ def holds_kernels(section: Part) -> bool:
 
 def section_rows(entry: Entry, component: Part, *, open_kernels: bool = False) -> list[Row]:
     """The component whole where it has no sections. With `open_kernels`, a row for each kernel."""
-    found = sections(component) if entry.tree else []
+    has_sections = entry.tree and component.name not in parts.IN_PARAMETER_FILES
+    found = sections(component) if has_sections else []
     if not found:
         return [_whole(component)]
     rows = []
@@ -76,6 +79,17 @@ def shipped_tree(entry: Entry, with_constants: bool = True) -> Part:
     children = _counted(entry.shown_parts, with_constants)
     root = parts.sum_of(entry.name, children, "module")
     return replace(root, lower_bound=any(child.lower_bound for child in children))
+
+
+def _trees(entries: Sequence[Entry], with_constants: bool) -> list[Part]:
+    """A tree for each module. What several share is in one of them, and the others say so."""
+    trees = []
+    for entry, once in zip(entries, with_parameters_once(entries), strict=True):
+        tree = shipped_tree(once, with_constants)
+        if once is not entry and (shared := shipped_tree(entry, with_constants).bytes - tree.bytes):
+            tree = replace(tree, description=f"and {show(shared)} counted elsewhere")
+        trees.append(tree)
+    return trees
 
 
 def kernel_rows(entry: Entry) -> list[Row]:
@@ -120,12 +134,12 @@ def break_down(
         ):
             raise UsageError(f"the report holds no detail on {entry.name}; try --by component")
     if by == "tree":
-        trees = [shipped_tree(entry, with_constants) for entry in entries]
+        trees = _trees(entries, with_constants)
         if brief:
             trees = [_with_groups_closed(tree, _GROUP_LEVELS_IN_BRIEF) for tree in trees]
         rows = [row for tree in trees for row in _tree_rows(tree.name, tree, top)]
     elif by == "module":
-        trees = [shipped_tree(entry, with_constants) for entry in entries]
+        trees = _trees(entries, with_constants)
         rows = largest([replace(_whole(tree), module=tree.name) for tree in trees], top)
     elif by in _BY_SOURCE:
         rows = [*largest(_BY_SOURCE[by](entries), top), *unnamed_rows(entries)]
@@ -138,7 +152,8 @@ def break_down(
             rows.append(Row(OUTSIDE_KERNELS, rest, lower_bound=is_bound))
     else:
         merged: dict[str, Row] = {}
-        for row in (row for entry in entries for row in _grouped(entry, by, with_constants)):
+        once = with_parameters_once(entries)
+        for row in (row for entry in once for row in _grouped(entry, by, with_constants)):
             known = merged.get(row.name, Row(row.name, 0))
             merged[row.name] = Row(
                 row.name,

@@ -1,6 +1,6 @@
 """Holds a report against its budgets, and works out budgets from a report."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal
 
 from msgspec.structs import replace
@@ -17,26 +17,33 @@ from collect_stats.model.totals import counted_twice
 _Measured = tuple[Entry, dict[str, int]]
 _LARGEST_PARTS = 5
 _FIRST_BUDGETS = (metrics.FILE_BYTES, metrics.DISPATCH_BYTES, metrics.DISPATCH_COUNT)
+_LISTED_BY_CHILD = (metrics.CONST_BYTES.key, metrics.UNUSED_PARAMETER_BYTES.key)
 _PARTS_OF: dict[str, tuple[str, ...]] = {
     metrics.FILE_BYTES.key: parts.COMPONENTS,
-    metrics.SHIPPED_BYTES.key: (*parts.COMPONENTS, parts.PARAMETERS, parts.LIBRARY),
+    metrics.SHIPPED_BYTES.key: (*parts.COMPONENTS, *parts.IN_PARAMETER_FILES, parts.LIBRARY),
     metrics.VM_BYTES.key: (parts.VM,),
     metrics.CONST_BYTES.key: (parts.CONST,),
     metrics.DISPATCH_BYTES.key: (parts.DISPATCH, parts.LIBRARY),
     metrics.PARAMETER_BYTES.key: (parts.PARAMETERS,),
     metrics.LIBRARY_BYTES.key: (parts.LIBRARY,),
+    metrics.UNUSED_PARAMETER_BYTES.key: (parts.UNUSED_PARAMETERS,),
 }
 
 
-def check(report: Report, budgets: Sequence[Budget]) -> Check:
-    """Passes only if everything that a budget speaks of was there to be checked."""
+def check(
+    report: Report, budgets: Sequence[Budget], own_names: Mapping[str, str] | None = None
+) -> Check:
+    """Passes only if everything that a budget speaks of was there to be checked.
+
+    A budget also matches a module by the second name that it has in `own_names`.
+    """
     entries = report.compilation_statistics
     failures = [f"{problem.path}: {problem.message}" for problem in report.problems]
-    failures += [text for entry in entries for text in _unloadable(entry)]
+    failures += [text for entry in entries for text in entry.load_failures]
     if not entries:
         failures.append("the input has no modules")
     results: list[BudgetResult] = []
-    for budget, matched in zip(budgets, _matches(entries, budgets), strict=True):
+    for budget, matched in zip(budgets, _matches(entries, budgets, own_names), strict=True):
         if entries and not matched:
             failures.append(
                 f"the budget for {budget.match!r} matches no module; "
@@ -47,6 +54,10 @@ def check(report: Report, budgets: Sequence[Budget]) -> Check:
             continue
         for entry, values in matched:
             results += [_result(entry, budget, key, values.get(key)) for key in budget.limits]
+    failures += [
+        f"{entry.name} is not in the complete list of budgets; `check --update` adds it"
+        for entry in _unlisted(entries, budgets, own_names)
+    ]
     results.sort(key=lambda result: result.status == "ok")
     budgeted = {name for result in results for name in result.summed or [result.name]}
     return Check(
@@ -57,25 +68,40 @@ def check(report: Report, budgets: Sequence[Budget]) -> Check:
     )
 
 
-def _unloadable(entry: Entry) -> Iterator[str]:
-    for status in ("missing", "too small"):
-        if keys := [each.key for each in entry.loaded_parameters if each.status == status]:
-            named = ", ".join(keys[:_LARGEST_PARTS]) + (", ..." if keys[_LARGEST_PARTS:] else "")
-            yield f"{entry.name} cannot load {plural(len(keys), 'parameter')} ({status}): {named}"
+def _unlisted(
+    entries: Sequence[Entry], budgets: Sequence[Budget], own_names: Mapping[str, str] | None
+) -> list[Entry]:
+    """The modules that have no budget of their own in a complete list, if there is such a list."""
+    if not any(budget.complete for budget in budgets):
+        return []
+    listing = [budget for budget in budgets if budget.complete and not budget.sum]
+    listed = {entry.name for each in _matches(entries, listing, own_names) for entry, _ in each}
+    return [entry for entry in entries if entry.name not in listed]
 
 
-def _matches(entries: Sequence[Entry], budgets: Sequence[Budget]) -> Iterator[list[_Measured]]:
+def _matches(
+    entries: Sequence[Entry], budgets: Sequence[Budget], own_names: Mapping[str, str] | None
+) -> Iterator[list[_Measured]]:
     """Each budget's modules. `--update` writes one budget for each, so a name is looked up."""
+
+    def names_of(entry: Entry) -> set[str]:
+        return {entry.name, (own_names or {}).get(entry.name, entry.name)}
+
     measured = [
         (entry, {key: median(samples) for key, samples in gated_samples_of(entry).items()})
         for entry in entries
     ]
     by_name: dict[str, list[_Measured]] = {}
     for each in measured:
-        by_name.setdefault(each[0].name, []).append(each)
+        for name in names_of(each[0]):
+            by_name.setdefault(name, []).append(each)
     for budget in budgets:
-        if "*" in budget.match or "?" in budget.match:
-            yield [each for each in measured if glob_matches(budget.match, each[0].name)]
+        if budget.is_glob:
+            yield [
+                each
+                for each in measured
+                if any(glob_matches(budget.match, name) for name in names_of(each[0]))
+            ]
         else:
             yield by_name.get(budget.match, [])
 
@@ -127,20 +153,30 @@ def _parts_of(entry: Entry, metric: str) -> list[Row]:
     rows: list[Row] = []
     for part in entry.shipped_parts:
         if part.name in _PARTS_OF.get(metric, ()):
-            if part.name == parts.PARAMETERS or metric == metrics.CONST_BYTES.key:
+            if part.name == parts.PARAMETERS or metric in _LISTED_BY_CHILD:
                 rows += [Row(child.name, child.bytes) for child in part.children]
             else:
                 rows += section_rows(entry, part, open_kernels=True)
     return rows
 
 
-def refitted(report: Report, budgets: Sequence[Budget] | None, headroom: float) -> list[Budget]:
-    """`budgets` at today's values, or new ones for None. Limits without a value are left out."""
+def refitted(
+    report: Report,
+    budgets: Sequence[Budget] | None,
+    headroom: float,
+    own_names: Mapping[str, str] | None = None,
+) -> list[Budget]:
+    """`budgets` at today's values, or new ones for None. Limits without a value are left out.
+
+    A complete list loses the budgets that name a module that is gone, and gains the new modules.
+    """
     entries = report.compilation_statistics
-    if budgets is None:
-        budgets = [_first_budget(entry) for entry in entries]
+    new = entries if budgets is None else _unlisted(entries, budgets, own_names)
+    budgets = [*(budgets or ()), *map(_first_budget, new)]
     fitted = []
-    for budget, matched in zip(budgets, _matches(entries, budgets), strict=True):
+    for budget, matched in zip(budgets, _matches(entries, budgets, own_names), strict=True):
+        if budget.complete and not (matched or budget.is_glob):
+            continue
         limits = {}
         for metric in budget.limits:
             used = [known[metric] for _, known in matched if metric in known]
@@ -155,4 +191,5 @@ def refitted(report: Report, budgets: Sequence[Budget] | None, headroom: float) 
 def _first_budget(entry: Entry) -> Budget:
     wanted = [metrics.SHIPPED_BYTES, *_FIRST_BUDGETS] if entry.outside else _FIRST_BUDGETS
     known = gated_samples_of(entry)
-    return Budget(entry.name, {metric.key: 0 for metric in wanted if metric.key in known})
+    limits = {metric.key: 0 for metric in wanted if metric.key in known}
+    return Budget(entry.name, limits, complete=True)

@@ -1,6 +1,6 @@
 """Compares two reports."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 
 from collect_stats.analyse.conditions import condition_notes
 from collect_stats.analyse.doubts import load_notes, unjudged
@@ -8,17 +8,23 @@ from collect_stats.analyse.explain import explain, explain_outside
 from collect_stats.analyse.kernel_matching import as_record, match_kernels
 from collect_stats.analyse.lineage import lineage_notes
 from collect_stats.analyse.metric_changes import metric_changes
+from collect_stats.analyse.renames import Rename, find_renames
 from collect_stats.analyse.resource_changes import resource_changes
 from collect_stats.analyse.time_changes import time_changes
 from collect_stats.analyse.verdicts import judge
 from collect_stats.analyse.weight_changes import weight_changes
 from collect_stats.model.diff import Diff, ModuleDiff, Side, Status
-from collect_stats.model.metrics import METRICS, gated_samples_of
+from collect_stats.model.metrics import METRICS, SHIPPED_BYTES, gated_samples_of
+from collect_stats.model.quantities import plural
 from collect_stats.model.report import Entry, Problem, Report
 from collect_stats.model.threshold import Threshold
+from collect_stats.model.totals import counted_twice
+from collect_stats.model.whole_files import with_loaded_only
 
 _Pair = tuple[Entry | None, Entry | None]
+_Sides = tuple[Sequence[Entry], Sequence[Entry]]
 _STATUS_ORDER = ("failed", "changed", "added", "removed", "unchanged")
+_RENAMES_NAMED = 5
 
 
 def compare(
@@ -30,8 +36,10 @@ def compare(
     interleaved: bool = False,
 ) -> Diff:
     """Modules come with regressions first, then by how much their size changed."""
-    pairs = _pair_up(base, new)
     base_failures, new_failures = _failures(base), _failures(new)
+    pairs, renames = _with_renames(_pair_up(base, new), base_failures, new_failures)
+    gone, came = _unpaired(pairs, base_failures, new_failures)
+    replaced = _compare_sums(gone, came, thresholds) if gone and came else None
     modules = []
     for before, after in pairs:
         if before and after:
@@ -48,15 +56,97 @@ def compare(
     modules.sort(key=_importance)
     compared = [module for module in modules if module.status in ("changed", "unchanged")]
     both = [(a, b) for a, b in pairs if a and b]
+    judged = [*compared, *([replaced] if replaced else [])]
+    alike = [_counted_alike([a], [b]) for a, b in both]
+    base_shared, new_shared = (
+        counted_twice(SHIPPED_BYTES, [pair[side][0] for pair in alike]) for side in (0, 1)
+    )
+    guessed = {each.base.name for each in renames if each.is_guess}
+    renamed = {each.base.name for each in renames}
     return Diff(
-        regressed=any(module.regressed for module in modules),
+        regressed=any(module.regressed for module in (*modules, *judged)),
         base=_side(sources[0], base),
         new=_side(sources[1], new),
-        notes=(*_notes(base, new, both, interleaved), *load_notes(compared)),
+        notes=(
+            *_notes(base, new, both, interleaved),
+            *_file_notes([*(([a], [b]) for a, b in both), (gone, came)]),
+            *_rename_notes(renames),
+            *load_notes(compared),
+        ),
         modules=tuple(modules),
-        unjudged=tuple(unjudged(compared, thresholds)),
-        missing=tuple(a.name for a, b in pairs if a and (b is None or _is_another(a, b))),
+        unjudged=tuple(unjudged(judged, thresholds)),
+        missing=tuple(
+            a.name
+            for a, b in pairs
+            if a and (a.name in guessed if a.name in renamed else b is None or _is_another(a, b))
+        ),
+        replaced=replaced,
+        failures=tuple(text for each in new.compilation_statistics for text in each.load_failures),
+        shared_bytes=(base_shared, new_shared),
     )
+
+
+def _unpaired(
+    pairs: Sequence[_Pair], base_failures: Container[str], new_failures: Container[str]
+) -> tuple[list[Entry], list[Entry]]:
+    """The modules that went and those that came. One that failed on the other side did neither."""
+    gone = [a for a, b in pairs if a and not b and a.name not in new_failures]
+    return gone, [b for a, b in pairs if b and not a and b.name not in base_failures]
+
+
+def _with_renames(
+    pairs: Sequence[_Pair], base_failures: Container[str], new_failures: Container[str]
+) -> tuple[list[_Pair], list[Rename]]:
+    stayed = [b for a, b in pairs if a and b]
+    renames = find_renames(*_unpaired(pairs, base_failures, new_failures), stayed)
+    paired = {id(entry) for each in renames for entry in (each.base, each.new)}
+    rest = [(a, b) for a, b in pairs if id(a) not in paired and id(b) not in paired]
+    return [*rest, *((each.base, each.new) for each in renames)], renames
+
+
+def _compare_sums(
+    gone: Sequence[Entry], came: Sequence[Entry], thresholds: Mapping[str, Threshold]
+) -> ModuleDiff:
+    changes = metric_changes(*_counted_alike(gone, came), thresholds, interleaved=False)
+    return ModuleDiff(
+        f"[{len(came):,} added for {len(gone):,} removed]",
+        "changed" if any(change.change for change in changes.values()) else "unchanged",
+        any(change.verdict == "regressed" for change in changes.values()),
+        metrics=changes,
+        ships_more=any(entry.ships_otherwise for entry in (*gone, *came)),
+    )
+
+
+def _lacks_files(entries: Sequence[Entry]) -> bool:
+    return any(key.status == "unchecked" for entry in entries for key in entry.loaded_parameters)
+
+
+def _has_files_on_one_side(base: Sequence[Entry], new: Sequence[Entry]) -> bool:
+    with_files = new if _lacks_files(base) else base
+    has_files = any(key.file for entry in with_files for key in entry.loaded_parameters)
+    return has_files and _lacks_files(base) != _lacks_files(new)
+
+
+def _counted_alike(base: Sequence[Entry], new: Sequence[Entry]) -> _Sides:
+    """The sides, with only what they load unless both have their parameter files at hand."""
+    if _has_files_on_one_side(base, new):
+        return list(map(with_loaded_only, base)), list(map(with_loaded_only, new))
+    return base, new
+
+
+def _file_notes(compared: Sequence[_Sides]) -> Iterator[str]:
+    if any(_has_files_on_one_side(*sides) for sides in compared):
+        yield (
+            "Only one side has its parameter files at hand, so on both sides only what is loaded "
+            "from them counts as shipped."
+        )
+
+
+def _rename_notes(renames: Sequence[Rename]) -> Iterator[str]:
+    for base, new, is_guess in renames[:_RENAMES_NAMED]:
+        yield f"{base.name} {'seems to be' if is_guess else 'is'} renamed to {new.name}."
+    if more := len(renames[_RENAMES_NAMED:]):
+        yield f"The same goes for {plural(more, 'more module')}."
 
 
 def _is_another(base: Entry, new: Entry) -> bool:
@@ -114,7 +204,8 @@ def _one_lacks_id(*entries: Entry) -> bool:
 def _compare_entries(
     base: Entry, new: Entry, thresholds: Mapping[str, Threshold], interleaved: bool
 ) -> ModuleDiff:
-    changes = metric_changes(base, new, thresholds, interleaved=interleaved)
+    [base], [new] = _counted_alike([base], [new])
+    changes = metric_changes([base], [new], thresholds, interleaved=interleaved)
     kernels = None
     if base.kernels is not None and new.kernels is not None:
         kernels = match_kernels(base.kernels, new.kernels)

@@ -1,6 +1,6 @@
-"""How each metric of a module changed. Bytes that only moved to another file are no change."""
+"""How each metric of some modules changed. Bytes that only moved to another file are no change."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -8,26 +8,40 @@ from collect_stats.analyse.verdicts import judge
 from collect_stats.model.diff import MetricChange
 from collect_stats.model.metrics import (
     CONST_BYTES,
+    CONSTANT_MEMORY,
     FILE_BYTES,
     LIBRARY_BYTES,
     METRICS,
     PARAMETER_BYTES,
     SHIPPED_BYTES,
+    Samples,
     gated_samples_of,
+    median,
     samples_of,
 )
 from collect_stats.model.report import Entry
 from collect_stats.model.threshold import Threshold
+from collect_stats.model.totals import counted_twice
 
 _MOVABLE = tuple(each.key for each in (FILE_BYTES, CONST_BYTES, PARAMETER_BYTES, LIBRARY_BYTES))
 
 
 def metric_changes(
-    base: Entry, new: Entry, asked: Mapping[str, Threshold], *, interleaved: bool
+    base: Sequence[Entry],
+    new: Sequence[Entry],
+    asked: Mapping[str, Threshold],
+    *,
+    interleaved: bool,
 ) -> dict[str, MetricChange]:
-    both_know = base.knows_what_ships and new.knows_what_ships
-    read = gated_samples_of if both_know or base.outside or new.outside else samples_of
-    before, after = read(base), read(new)
+    """Each side is one module, or several that are judged together."""
+    both = (*base, *new)
+    both_know = all(entry.knows_what_ships for entry in both)
+    has_outside = any(entry.outside for entry in both)
+    read = gated_samples_of if both_know or has_outside else samples_of
+    before, after = _together(base, read), _together(new, read)
+    if not both_know and any(entry.loaded_parameters for entry in both):
+        for known in (before, after):  # Only one side's counts the parameters.
+            known.pop(CONSTANT_MEMORY.key, None)
     # A gate that was set up for the file's size means the same for what ships.
     followed = {
         key: asked[m.follows] for key, m in METRICS.items() if m.follows and m.follows in asked
@@ -40,13 +54,30 @@ def metric_changes(
         if (key in before or key in after or metric is SHIPPED_BYTES)
         and (both_know or not metric.outside)
     }
-    for entry, known in ((base, before), (new, after)):
-        for key in known.keys() & changes.keys() & set(entry.lower_bounds or ()):
+    for side, known in ((base, before), (new, after)):
+        bounded = {key for entry in side for key in entry.lower_bounds or ()}
+        for key in known.keys() & changes.keys() & bounded:
             changes[key] = replace(changes[key], lower_bound=True)
-    if base.outside or new.outside:
-        for key in _moved(changes, asked, ships_more=bool(new.outside)):
+    if has_outside:
+        for key in _moved(changes, asked, ships_more=any(entry.outside for entry in new)):
             changes[key] = replace(changes[key], verdict="inconclusive", moved=True)
     return changes
+
+
+def _together(
+    entries: Sequence[Entry], read: Callable[[Entry], dict[str, Samples]]
+) -> dict[str, Samples]:
+    """The sum of each metric that all of them know, or the highest of one that has no sum."""
+    known = [read(entry) for entry in entries]
+    if len(known) == 1:
+        return known[0]
+    together: dict[str, Samples] = {}
+    for key, metric in METRICS.items():
+        if all(key in each for each in known):
+            values = [median(each[key]) for each in known]
+            total = sum(values) - counted_twice(metric, entries) if metric.summable else max(values)
+            together[key] = (total,)
+    return together
 
 
 def _moved(

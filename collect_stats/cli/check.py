@@ -10,8 +10,8 @@ from collect_stats.cli import options
 
 if TYPE_CHECKING:
     from collect_stats.cli.output import Output
+    from collect_stats.collect.merged import Merged
     from collect_stats.collect.wanted import Wanted
-    from collect_stats.model.report import Report
 
 
 @click.command("check", short_help="Is everything within its budget?")
@@ -36,14 +36,15 @@ def command(
       collect-stats check build --budgets budgets.toml
 
     Holds reports, modules or folders against ceilings on their metrics. Exits
-    with 1 if one is exceeded, matches no module or has no value to check, or if
-    a module lacks a parameter.
+    with 1 if one is exceeded, matches no module or has no value to check, if a
+    module cannot load a parameter, or if it is not in a file that --update wrote.
     """
     from collect_stats.analyse.budgets import check
     from collect_stats.cli.gates import check_fails
     from collect_stats.cli.overwriting import refuse_precious
     from collect_stats.cli.shared import load_input
     from collect_stats.collect.merged import merged
+    from collect_stats.collect.shipping import recounted
     from collect_stats.read.settings.budgets import read_budgets
     from collect_stats.render.views.check import CheckView
 
@@ -52,15 +53,17 @@ def command(
     if update:
         for path in budget_files:
             refuse_precious(path)
-    report = merged({source: load_input(source, wanted) for source in sources})
+    reports = {source: recounted(load_input(source, wanted)) for source in sources}
+    inputs = merged(reports, is_rechecked=bool(wanted.parameter_files))
     if update:
         for path in budget_files:
-            _update(path, report, headroom or "0%")
-    result = check(report, [budget for path in budget_files for budget in read_budgets(path)])
-    output.finish(CheckView(result), report.problems, verdict_failed=check_fails(result))
+            _update(path, inputs, headroom or "0%")
+    budgets = [budget for path in budget_files for budget in read_budgets(path)]
+    result = check(inputs.report, budgets, inputs.own_names)
+    output.finish(CheckView(result), inputs.report.problems, verdict_failed=check_fails(result))
 
 
-def _update(path: str, report: Report, headroom: str) -> None:
+def _update(path: str, inputs: Merged, headroom: str) -> None:
     import os
 
     from collect_stats.analyse.budgets import refitted
@@ -77,10 +80,11 @@ def _update(path: str, report: Report, headroom: str) -> None:
         percent = parse_percent(headroom)
     except FormatError as error:
         raise click.BadParameter(str(error), param_hint="--headroom") from error
+    report = inputs.report
     if report.problems or not report.compilation_statistics:
         show_problems(report.problems)
         raise FileError(as_text(path), "is not updated, since the input is incomplete or empty")
     text, document = read_toml(path) if os.path.exists(path) else ("", {})
-    fitted = refitted(report, read_budgets(path) if document else None, percent)
+    fitted = refitted(report, read_budgets(path) if document else None, percent, inputs.own_names)
     write_whole(path, budget_file(fitted, text).encode())
     console.say(f"wrote {path}")

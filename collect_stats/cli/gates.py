@@ -14,6 +14,9 @@ def diff_fails(diff: Diff, *, on_regression: bool, on_missing: bool = False) -> 
             console.error(each.message)
         else:
             console.warn(each.message)
+    if on_regression:
+        for failure in diff.failures:
+            console.error(failure)
     if on_missing and diff.missing:
         console.error(f"the new side lacks {plural(len(diff.missing), 'module')} of the base")
         return True

@@ -142,6 +142,9 @@ def _entry(
 def _with_statistics(entry: Entry, stats: dict[str, int] | None, shapes: Shapes | None) -> Entry:
     if stats is None:
         return entry
-    known, bounds = corrected(stats, shapes, entry.module_component_sizes.const_component_bytes)
+    # A compiler that knows parameters adds up its constants, and const may be just their keys.
+    loads_parameters = bool(entry.loaded_parameters)
+    const_bytes = 0 if loads_parameters else entry.module_component_sizes.const_component_bytes
+    known, bounds = corrected(stats, shapes, const_bytes)
     ir_stats = IrStats(stats.get("dispatch_count"))
     return replace(entry, ir_stats=ir_stats, stream_stats=known, lower_bounds=bounds)

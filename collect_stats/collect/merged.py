@@ -1,41 +1,92 @@
 """One report from those on several inputs."""
 
+import functools
 import os
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from collect_stats.files import as_text
 from collect_stats.model.report import Entry, Report
+from collect_stats.read.artifacts import is_artifact
 
 
-def merged(reports: Mapping[str, Report]) -> Report:
-    """A module that two inputs reach counts once. Others of one name get their input's in front."""
+class Merged(NamedTuple):
+    report: Report
+    own_names: dict[str, str]  # For each module that was renamed, its name in its input.
+
+
+def merged(reports: Mapping[str, Report], *, is_rechecked: bool = False) -> Merged:
+    """The modules of all inputs. Those that have one name get their input's in front.
+
+    `is_rechecked` says that the parameter files of saved reports are files of this machine.
+    """
     if len(reports) == 1:
-        return next(iter(reports.values()))
-    kept: list[tuple[str, Entry]] = []
-    first_seen_in: dict[object, str] = {}
-    for source, report in reports.items():
-        for entry in report.compilation_statistics:
-            if first_seen_in.setdefault(_identity(entry, source), source) == source:
-                kept.append((source, entry))
+        return Merged(next(iter(reports.values())), {})
+    saved = {source for source in reports if not (os.path.isdir(source) or is_artifact(source))}
+    kept = list(_each_once(reports, saved))
     uses = Counter(entry.name for _, entry in kept)
-    return Report(
-        compilation_statistics=tuple(
-            _renamed(entry, source) if uses[entry.name] > 1 else entry for source, entry in kept
-        ),
-        problems=tuple({each: None for report in reports.values() for each in report.problems}),
+    entries, own_names = [], {}
+    for source, entry in kept:
+        # Two reports may come from two machines, where one path is not one file.
+        origin = as_text(os.path.abspath(source)) if source in saved else ""
+        entry = _with_own_paths(entry, origin, "" if is_rechecked else origin)
+        if uses[entry.name] > 1:
+            name = f"{as_text(source).rstrip('/')}/{entry.name}"
+            own_names[name] = entry.name
+            entry = replace(entry, compilation_info=replace(entry.compilation_info, name=name))
+        entries.append(entry)
+    problems = tuple({each: None for report in reports.values() for each in report.problems})
+    return Merged(Report(compilation_statistics=tuple(entries), problems=problems), own_names)
+
+
+def _each_once(reports: Mapping[str, Report], saved: set[str]) -> Iterator[tuple[str, Entry]]:
+    """Leaves out a file that an earlier input reached, and an entry that is equal in every fact."""
+    reached: set[object] = set()
+    earlier: dict[str, list[Entry]] = {}
+    for source, report in reports.items():
+        files = set()
+        for entry in report.compilation_statistics:
+            if source not in saved and entry.module and entry.module.path:
+                file = (os.path.realpath(entry.module.path), entry.module_component_sizes)
+                if file in reached:
+                    continue
+                files.add(file)
+            if entry not in earlier.get(entry.name, ()):
+                yield source, entry
+        reached |= files
+        for entry in report.compilation_statistics:
+            earlier.setdefault(entry.name, []).append(entry)
+
+
+def _with_own_paths(entry: Entry, origin: str, parameter_origin: str) -> Entry:
+    """Makes paths equal just where they are one file, since sums go by them."""
+    if (module := entry.module) is None:
+        return entry
+    own, of_parameters = (
+        _speller(origin),
+        _speller(parameter_origin if module.parameters else origin),
     )
+    library = module.library
+    if library and library.path:
+        library = replace(library, path=own(library.path))
+    module = replace(
+        module,
+        path=module.path and own(module.path),
+        library=library,
+        parameters=module.parameters
+        and tuple(replace(p, file=p.file and of_parameters(p.file)) for p in module.parameters),
+        parameter_files=tuple(
+            replace(f, path=of_parameters(f.path)) for f in module.parameter_files
+        ),
+    )
+    return replace(entry, module=module)
 
 
-def _identity(entry: Entry, source: str) -> object:
-    """Reports from different machines may use one path, so there the sizes must agree too."""
-    if entry.module and entry.module.path:
-        return os.path.realpath(entry.module.path), entry.module_component_sizes
-    return os.path.realpath(source), entry.name
-
-
-def _renamed(entry: Entry, source: str) -> Entry:
-    name = f"{as_text(source).rstrip('/')}/{entry.name}"
-    return replace(entry, compilation_info=replace(entry.compilation_info, name=name))
+def _speller(origin: str) -> Callable[[str], str]:
+    """Spells the paths of the saved report `origin`, or without one, those of this machine."""
+    if not origin:
+        return functools.cache(os.path.realpath)
+    return lambda path: f"{os.path.normpath(path)} in {origin}"

@@ -6,16 +6,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from collect_stats.collect.parameter_status import (
-    CANNOT_LOAD,
-    Archive,
-    checked,
-    unloadable_warnings,
-)
+from collect_stats.collect.parameter_status import Archive, checked
+from collect_stats.collect.shipping import recounted
 from collect_stats.collect.troubles import Troubles
 from collect_stats.errors import FileError
 from collect_stats.files import StrPath, as_text, naming
-from collect_stats.model.outside import Parameter
+from collect_stats.model.outside import CANNOT_LOAD, Parameter, load_failures
 from collect_stats.model.report import Entry, Report
 from collect_stats.read.binary.window import open_window
 from collect_stats.read.weights import formats
@@ -73,7 +69,7 @@ class ParameterChecker:
                 sources[scope] = beside
         parameters, files = checked(entry.loaded_parameters, sources)
         kept = [each for each in module.warnings if not each.startswith(CANNOT_LOAD)]
-        warnings = (*kept, *notes, *unloadable_warnings(parameters))
+        warnings = (*kept, *notes, *load_failures(parameters))
         module = replace(module, parameters=parameters, parameter_files=files, warnings=warnings)
         return replace(entry, module=module)
 
@@ -139,14 +135,15 @@ def _best_first(
 ) -> list[Archive]:
     """One of a telling name comes first even if it lacks keys, lest another file hide that."""
 
-    def merit(archive: Archive) -> tuple[bool, int, int, int]:
+    def merit(archive: Archive) -> tuple[bool, int, int, int, int]:
         spare = [
             archive.by_key[each.key].length - (each.needed_bytes or each.bytes)
             for each in keys
             if each.key in archive.by_key
         ]
         is_named = _stem(archive.path) in names
-        return is_named, len(spare), sum(size >= 0 for size in spare), spare.count(0)
+        refused = sum(each.key in archive.refusals for each in keys)
+        return is_named, len(spare), -refused, sum(size >= 0 for size in spare), spare.count(0)
 
     return sorted(archives, key=merit, reverse=True)
 
@@ -167,7 +164,7 @@ def _read_archive(path: str) -> Archive:
         for tensor in header.tensors:
             try:
                 _require_data(tensor, archive.file_bytes)
-                archive.add(tensor)
+                archive.add(tensor, shard)
             except FileError as error:
                 archive.errors.append(error)
     return archive
@@ -192,7 +189,7 @@ def rechecked(report: Report, arguments: Sequence[str], troubles: Troubles) -> R
             if warning.startswith(CANNOT_LOAD):
                 troubles.warn(f"{entry.name}: {warning}")
     problems = (*report.problems, *troubles.problems)
-    return replace(report, compilation_statistics=entries, problems=problems)
+    return recounted(replace(report, compilation_statistics=entries, problems=problems))
 
 
 def with_exported_files(entry: Entry, module_path: str) -> Entry:

@@ -1,19 +1,16 @@
 """Holds a module's keys against the files that it loads from."""
 
 import dataclasses
+import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
 from collect_stats.errors import FileError
 from collect_stats.files import as_text
-from collect_stats.model.outside import Parameter, ParameterFile, covered_bytes, some_keys
-from collect_stats.model.quantities import plural
+from collect_stats.model.outside import Parameter, ParameterFile, covered_bytes
 from collect_stats.read.weights.tensors import Tensor
-
-# How every warning starts that a check against other files would outdate.
-CANNOT_LOAD = "cannot load"
 
 
 @dataclasses.dataclass(eq=False)
@@ -25,11 +22,13 @@ class Archive:
     file_bytes: dict[str, int] = dataclasses.field(default_factory=dict)
     tensors: list[Tensor] = dataclasses.field(default_factory=list)
     by_key: dict[str, Tensor] = dataclasses.field(default_factory=dict)
+    refusals: dict[str, str] = dataclasses.field(default_factory=dict)  # IREE's, by key.
     errors: list[FileError] = dataclasses.field(default_factory=list)
 
-    def add(self, tensor: Tensor) -> None:
+    def add(self, tensor: Tensor, shard: str) -> None:
         self.tensors.append(tensor)
-        self.by_key.setdefault(tensor.key, tensor)
+        if self.by_key.setdefault(tensor.key, tensor) is tensor and tensor.refusal:
+            self.refusals[tensor.key] = f"{as_text(os.path.basename(shard))} {tensor.refusal}"
 
 
 def checked(
@@ -40,7 +39,7 @@ def checked(
     loaded: dict[Tensor, int] = {}
     used: dict[Archive, None] = {}
     for key in keys:
-        key = replace(key, status="unchecked", file=None, stored_bytes=None)
+        key = replace(key, status="unchecked", file=None, stored_bytes=None, reason=None)
         archives = sources.get(key.scope, ())
         if holder := next((each for each in archives if key.key in each.by_key), None):
             tensor = holder.by_key[key.key]
@@ -48,6 +47,8 @@ def checked(
             loaded[tensor] = max(loaded.get(tensor, 0), min(key.bytes, tensor.stored_bytes))
             status = "found" if tensor.length >= (key.needed_bytes or key.bytes) else "too small"
             key = replace(key, status=status, file=as_text(tensor.file), stored_bytes=tensor.length)
+            if reason := holder.refusals.get(key.key):
+                key = replace(key, status="unloadable", reason=reason)
         elif key.scope in sources and not any(each.errors for each in archives):
             used |= dict.fromkeys(archives)  # What they hold in its place may tell why.
             key = replace(key, status="missing")
@@ -69,9 +70,3 @@ def checked(
         for path, size in sizes.items()
     )
     return tuple(parameters), tuple(files)
-
-
-def unloadable_warnings(parameters: Sequence[Parameter]) -> Iterator[str]:
-    for status in ("missing", "too small"):
-        if own := [each for each in parameters if each.status == status]:
-            yield f"{CANNOT_LOAD} {plural(len(own), 'parameter')} ({status}): {some_keys(own)}"

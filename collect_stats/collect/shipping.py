@@ -9,15 +9,28 @@ from collect_stats.model.metrics import (
     SHIPPED_BYTES,
     VM_BYTES,
 )
-from collect_stats.model.report import Entry
+from collect_stats.model.report import Entry, Report
+from collect_stats.model.whole_files import with_whole_files
 
 
 def with_shipped_bytes(entry: Entry) -> Entry:
-    """Where a term is unknown the sum is null, and what is known of it is a lower bound."""
+    """Sets `shipped_bytes`. If a term is unknown it is null, and what is known is a lower bound."""
+    assert entry.module
+    if entry.module.shipped_bytes is None:  # Or else only a part of its file ships.
+        entry = _with_own_sum(entry)
+    return with_whole_files(entry)
+
+
+def recounted(report: Report) -> Report:
+    """A saved report whose modules count the whole of the parameter files that it lists."""
+    entries = tuple(map(with_whole_files, report.compilation_statistics))
+    return replace(report, compilation_statistics=entries)
+
+
+def _with_own_sum(entry: Entry) -> Entry:
+    """Of the file, what it loads, and its library."""
     module, sizes = entry.module, entry.module_component_sizes
     assert module
-    if module.shipped_bytes is not None:  # Only a part of its file ships.
-        return entry
     if None not in (terms := (sizes.file_bytes, module.parameter_bytes, module.library_bytes)):
         return replace(entry, module=replace(module, shipped_bytes=sum(filter(None, terms))))
     components = entry.components

@@ -17,6 +17,11 @@ class Budget(msgspec.Struct, frozen=True):
     match: str
     limits: dict[str, int]
     sum: bool = False  # The limits are on the matching modules together.
+    complete: bool = False  # Its file is a complete list, which a module without a budget fails.
+
+    @property
+    def is_glob(self) -> bool:
+        return "*" in self.match or "?" in self.match
 
 
 class BudgetResult(msgspec.Struct, frozen=True):

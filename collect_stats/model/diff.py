@@ -152,6 +152,9 @@ class Diff(msgspec.Struct, frozen=True, kw_only=True):
     modules: tuple[ModuleDiff, ...]
     unjudged: tuple[Unjudged, ...] = ()
     missing: tuple[str, ...] = ()  # The base's modules that the new side lacks.
+    replaced: ModuleDiff | None = None  # The sum of the added modules against that of the removed.
+    failures: tuple[str, ...] = ()  # Why modules of the new side cannot load their parameters.
+    shared_bytes: tuple[int, int] = (0, 0)  # On each side, what `compared` ship more than once.
     budgets: Check | None = None
 
     @property
@@ -159,5 +162,11 @@ class Diff(msgspec.Struct, frozen=True, kw_only=True):
         return [module for module in self.modules if module.status in ("changed", "unchanged")]
 
     @property
+    def judged(self) -> list[ModuleDiff]:
+        """All that has verdicts."""
+        return [*self.compared, *([self.replaced] if self.replaced else [])]
+
+    @property
     def fails_on_regression(self) -> bool:
-        return self.regressed or not self.compared or any(each.fails for each in self.unjudged)
+        is_unsure = not self.compared or any(each.fails for each in self.unjudged)
+        return self.regressed or bool(self.failures) or is_unsure

@@ -59,6 +59,15 @@ def _profiled_times(entry: Entry) -> Samples | None:
     return entry.profile.cpu_ms_samples or (entry.profile.cpu_ms,)
 
 
+def _constant_memory(entry: Entry) -> int | None:
+    """The compiler counts only the constants in the module, so the parameters are added."""
+    inside = entry.stream_stats.get("constant_size") if entry.stream_stats else None
+    if inside is None or not entry.knows_what_ships:
+        return inside
+    loaded = entry.module.parameter_bytes if entry.module else None
+    return None if loaded is None else inside + loaded
+
+
 def _statistic(key: str, title: str, unit: Unit = "count") -> Metric:
     def read(entry: Entry) -> int | None:
         return entry.stream_stats.get(key) if entry.stream_stats else None
@@ -220,6 +229,17 @@ DEVICE_PEAK_BYTES = Metric(
     summable=False,
     in_trends=True,
 )
+CONSTANT_MEMORY = Metric("constant_size", "constant memory", "bytes", _constant_memory, _SIZE)
+# It has no threshold, since `shipped_bytes` judges whether it grew by much.
+UNUSED_PARAMETER_BYTES = Metric(
+    "unused_parameter_bytes",
+    "unused parameters",
+    "bytes",
+    _fact("unused_parameter_bytes"),
+    heading="unused",
+    moved_by_weights=True,
+    outside=True,
+)
 
 # The CSV's columns follow this order, so a new metric goes at the end.
 _TABLE = (
@@ -244,7 +264,7 @@ _TABLE = (
         heading="peak memory",
         in_trends=True,
     ),
-    _statistic("constant_size", "constant memory", "bytes"),
+    CONSTANT_MEMORY,
     _statistic("variable_size", "variable memory", "bytes"),
     _statistic("transient_memory_size", "transient memory", "bytes"),
     _statistic("constant_count", "constant count"),
@@ -261,6 +281,7 @@ _TABLE = (
     COMPRESSED_BYTES,
     PROFILE_CPU_TIME,
     DEVICE_PEAK_BYTES,
+    UNUSED_PARAMETER_BYTES,
 )
 METRICS = {metric.key: metric for metric in _TABLE}
 _GATED_OTHERWISE = [metric for metric in _TABLE if metric.read_for_gates]

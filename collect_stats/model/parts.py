@@ -35,9 +35,12 @@ EXECUTABLE_SECTIONS = (
 )
 REST = "[other]"
 PARAMETERS = "parameters"
+UNUSED_PARAMETERS = "unused parameters"
+PARAMETER_HEADERS = "parameter headers"
 LIBRARY = "library"
 UNNAMED = "[unnamed]"
-CONSTANTS = (CONST, PARAMETERS)
+IN_PARAMETER_FILES = (PARAMETERS, UNUSED_PARAMETERS, PARAMETER_HEADERS)
+CONSTANTS = (CONST, *IN_PARAMETER_FILES)
 
 
 Kind = Literal[
@@ -50,7 +53,7 @@ Kind = Literal[
     "target",
     "executable",
     "kernel",
-    "outside",  # What ships beside the module: PARAMETERS or LIBRARY.
+    "outside",  # What ships beside the module: one of IN_PARAMETER_FILES, or LIBRARY.
     "parameter",
     "group",  # Of weights whose names start alike.
     "weight",

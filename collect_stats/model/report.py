@@ -1,5 +1,6 @@
 """The report that `module-sizes`, `collect` and `run` write."""
 
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
 import msgspec
@@ -10,7 +11,7 @@ from collect_stats.model.breakdown import Breakdown
 from collect_stats.model.budget import Check
 from collect_stats.model.commit import Ancestry
 from collect_stats.model.memory import Memory
-from collect_stats.model.outside import Library, Parameter, ParameterFile
+from collect_stats.model.outside import Library, Parameter, ParameterFile, load_failures
 from collect_stats.model.parts import Count, Kernel, Part
 from collect_stats.model.profile import Profile, SourceLine
 from collect_stats.model.weight_tree import with_weights
@@ -95,6 +96,9 @@ class ModuleFacts(msgspec.Struct, frozen=True, gc=False):
     weights: tuple[Weight, ...] | None = None
     source_bytes_by_type: dict[str, Count] | None = None  # Of every tensor, found or not.
     unnamed_constants: tuple[UnnamedConstant, ...] | None = None  # Only a profile has them.
+    # The rest of its parameter files, which ship whole. Null if it needs some and none is at hand.
+    unused_parameter_bytes: Count | None = None
+    parameter_header_bytes: Count | None = None  # With the padding.
 
 
 class PassTime(msgspec.Struct, frozen=True, gc=False):
@@ -130,6 +134,16 @@ def _known_part(name: str, size: int | None, kind: parts.Kind, *, exact: bool = 
     if size is None:
         return Part(name, 0, (), kind, lower_bound=True)
     return Part(name, size, (), kind, exact=exact)
+
+
+def _unused_part(size: int, parameters: Iterable[Parameter]) -> Part:
+    """Keys may share their bytes, so each gets only as many as are left."""
+    keys, left = [], size
+    for each in parameters:
+        if each.status == "unused":
+            keys.append(Part(each.key, min(each.bytes, left), (), "parameter"))
+            left -= keys[-1].bytes
+    return parts.with_rest(parts.UNUSED_PARAMETERS, size, keys, "outside")
 
 
 class Entry(msgspec.Struct, frozen=True, gc=False):
@@ -190,7 +204,7 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def outside(self) -> list[Part]:
-        """Its parameters and its library, if it has them or may have."""
+        """What is in its parameter files, and its library, if it has them or may have."""
         module, found = self.module, []
         if module is None or not self.knows_what_ships:
             return []
@@ -201,6 +215,12 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
                 found.append(msgspec.structs.replace(known, lower_bound=True))
             else:
                 found.append(Part(parts.PARAMETERS, module.parameter_bytes, tuple(keys), "outside"))
+        if module.unused_parameter_bytes:
+            found.append(_unused_part(module.unused_parameter_bytes, module.parameters or ()))
+        if module.parameter_header_bytes:
+            found.append(
+                Part(parts.PARAMETER_HEADERS, module.parameter_header_bytes, (), "outside")
+            )
         if module.library and module.library.tree:
             found.append(parts.sum_of(parts.LIBRARY, [module.library.tree], "outside"))
         elif module.library_bytes != 0:
@@ -230,6 +250,11 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
     def loaded_parameters(self) -> list[Parameter]:
         listed = self.module.parameters if self.module else None
         return [each for each in listed or () if each.status != "unused"]
+
+    @property
+    def load_failures(self) -> list[str]:
+        """Why it cannot load its parameters, if it cannot."""
+        return [f"{self.name} {message}" for message in load_failures(self.loaded_parameters)]
 
     @property
     def targets(self) -> dict[str, int]:

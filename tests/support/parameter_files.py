@@ -39,11 +39,27 @@ def safetensors(path, lengths):
     return _sparse(path, struct.pack("<Q", len(header)) + header, offset)
 
 
-def gguf(path, lengths, version=3):
+def gguf(path, lengths, version=3, kinds=None, order="<", metadata=b""):
+    """Tensors are F32, or have the type and the number of elements that `kinds` gives them."""
     count = "I" if version == 1 else "Q"
-    header, offset = struct.pack(f"<4sI2{count}", b"GGUF", version, len(lengths), 0), 0
+    header = struct.pack(f"{order}4sI2{count}", b"GGUF", version, len(lengths), bool(metadata))
+    header, offset = header + metadata, 0
     for key, length in lengths.items():
-        layout = f"<{count}{len(key)}sI{count}IQ"
-        header += struct.pack(layout, len(key), key.encode(), 1, length, 24, offset)
+        kind, elements = (kinds or {}).get(key, (0, length // 4))
+        layout = f"{order}{count}{len(key)}sI{count}IQ"
+        header += struct.pack(layout, len(key), key.encode(), 1, elements, kind, offset)
         offset += length
     return _sparse(path, header + bytes(-len(header) % 32), offset)
+
+
+def chained_irpa(path, first, second):
+    head = bytearray(irpa(path, first).read_bytes())
+    head += bytes(-len(head) % 16)
+    struct.pack_into("<Q", head, 16, len(head))
+    return _sparse(path, head + irpa(path, second).read_bytes(), 0)
+
+
+def patched(path, offset, byte):
+    content = bytearray(path.read_bytes())
+    content[offset] = byte
+    return _sparse(path, content, 0)

@@ -9,26 +9,31 @@ from collect_stats.model.metrics import METRICS
 from collect_stats.model.quantities import parse_amount
 from collect_stats.read.text import read_toml
 
+_HINT = " (write [[budget]])"
+
 
 def read_budgets(path: StrPath) -> list[Budget]:
     """Refuses whatever could make a gate pass without having checked what was meant."""
     document = read_toml(path)[1]
     with naming(path):
-        for key in document.keys() - {"budget"}:
-            raise FormatError(unknown_name("key", key, ["budget"]) + " (write [[budget]])")
+        for key in document.keys() - {"budget", "complete"}:
+            raise FormatError(unknown_name("key", key, ["budget", "complete"]) + _HINT)
+        is_complete = document.get("complete", False)
+        if not isinstance(is_complete, bool):
+            raise FormatError("complete should be true or false, without quotes")
         tables = document.get("budget")
         if not tables or not isinstance(tables, list) or not all(type(t) is dict for t in tables):
             raise FormatError("it has no [[budget]] tables; `check --update` writes a new file")
         budgets = []
         for number, table in enumerate(tables, 1):
             try:
-                budgets.append(_budget(table))
+                budgets.append(_budget(table, is_complete))
             except FormatError as error:
                 raise FormatError(f"budget {number}: {error}") from error
         return budgets
 
 
-def _budget(table: dict[str, Any]) -> Budget:
+def _budget(table: dict[str, Any], is_complete: bool) -> Budget:
     match = table.pop("match", "*")
     if not isinstance(match, str):
         raise FormatError('match should be one glob, such as "*riscv*"')
@@ -47,4 +52,4 @@ def _budget(table: dict[str, Any]) -> Budget:
             raise FormatError(f"{metric}: {error}") from error
     if not limits:
         raise FormatError("it sets no limit")
-    return Budget(match, limits, is_sum)
+    return Budget(match, limits, is_sum, is_complete)

@@ -9,7 +9,7 @@ from collect_stats.errors import FormatError
 from collect_stats.files import naming
 from collect_stats.read.binary.window import Source, open_window
 from collect_stats.read.unrecognised import describe
-from collect_stats.read.weights.tensors import Header
+from collect_stats.read.weights.tensors import Header, refused
 
 NOUN = "a parameter file"
 INDEX = "safetensors index"
@@ -36,7 +36,10 @@ def parse_header(data: Source, path: str) -> Header:
     name = format_of(data)
     if name is None or name == INDEX:
         raise FormatError(describe(data, NOUN) if len(data) else "is empty")
-    return Header(path, name, len(data), tuple(readers[name].read_tensors(data, path)))
+    tensors = readers[name].read_tensors(data, path)
+    if os.path.basename(path).rpartition(".")[2].lower() != name:
+        tensors = refused(tensors, [f"does not end in .{name}, by which IREE tells its format"])
+    return Header(path, name, len(data), tuple(tensors))
 
 
 def read_header(path: str) -> Header:

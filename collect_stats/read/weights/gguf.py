@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from collect_stats import limits
 from collect_stats.errors import FormatError
 from collect_stats.read.binary.window import Source, align_up, decode_name
-from collect_stats.read.weights.tensors import Tensor, require_length
+from collect_stats.read.weights.tensors import Tensor, refused, require_length
 
 # By number: the name, the elements in a block, and its bytes.
 _TYPES = {
@@ -46,7 +46,11 @@ _TYPES = {
     39: ("MXFP4", 32, 17),
     40: ("NVFP4", 64, 36),
     41: ("Q1_0", 128, 18),
+    42: ("Q2_0", 64, 18),
 }
+# IREE has ggml's table of 2023. It ends with I8, I16 and I32, whose numbers went to other types.
+_LAST_TYPE_IN_IREE = 18
+_ELEMENT_BYTES_IN_IREE = {"IQ2_XXS": 1, "IQ2_XS": 2, "IQ3_XXS": 4}
 _SCALAR_BYTES = {0: 1, 1: 1, 2: 2, 3: 2, 4: 4, 5: 4, 6: 4, 7: 1, 10: 8, 11: 8, 12: 8}
 _UINT32, _STRING, _ARRAY = 4, 8, 9
 _USUAL_ALIGNMENT = 32
@@ -59,6 +63,7 @@ class _Cursor:
     def __init__(self, data: Source) -> None:
         self._data, self._chunk, self._chunk_start = data, b"", 0
         self._values = 0
+        self.refusals: list[str] = []  # What IREE's parser would stop at.
         self.position = len(b"GGUF")
         raw = self._take(4)
         self.byte_order: Literal["little", "big"] = "big" if raw[:2] == b"\0\0" else "little"
@@ -66,6 +71,10 @@ class _Cursor:
         if version not in (1, 2, 3):
             raise FormatError(f"is a GGUF file of version {version}; only 1 to 3 are known")
         self._count_bytes = 4 if version == 1 else 8
+        if self.byte_order == "big":
+            self.refusals.append("is big-endian, and IREE reads only little-endian GGUF")
+        if version == 1:
+            self.refusals.append("is GGUF of version 1, and IREE reads only 2 and 3")
 
     def _skip(self, size: int) -> None:
         self.position += size
@@ -97,6 +106,8 @@ class _Cursor:
         self._values += count
         limits.check(self._values, limits.GGUF_VALUES, "strings and arrays of metadata")
         limits.check(depth, limits.TREE_DEPTH, "levels of arrays")
+        if kind == _ARRAY and depth and not self.refusals:
+            self.refusals.append("has nested arrays in its metadata, which IREE does not read")
         for _ in range(count):
             if kind == _STRING:
                 self._skip(self.count())
@@ -119,7 +130,14 @@ def read_tensors(data: Source, path: str) -> list[Tensor]:
     base = align_up(cursor.position, alignment)
     tensors = [replace(each, offset=base + each.offset) for each in tensors]
     require_length(len(data), max((each.offset + each.length for each in tensors), default=0))
-    return tensors
+    cursor.refusals += [
+        f"has a tensor of the type {each.element_type} ({each.key}), which IREE takes for "
+        "integers that run past the end of the file"
+        for each in tensors
+        if (size := _ELEMENT_BYTES_IN_IREE.get(each.element_type or ""))
+        and each.offset + size * math.prod(each.shape or ()) > len(data)
+    ]
+    return refused(tensors, cursor.refusals)
 
 
 def _tensor(cursor: _Cursor, path: str) -> Tensor:
@@ -131,6 +149,10 @@ def _tensor(cursor: _Cursor, path: str) -> Tensor:
     if kind not in _TYPES:
         raise FormatError(f"its tensor {key} is of the type {kind}, whose size is not known here")
     element_type, block_elements, block_bytes = _TYPES[kind]
+    if kind > _LAST_TYPE_IN_IREE:
+        cursor.refusals.append(
+            f"has a tensor of the type {element_type} ({key}), which IREE does not read in GGUF"
+        )
     blocks, rest = divmod(math.prod(shape), block_elements)
     if rest:
         raise FormatError(f"its tensor {key} is no whole number of {element_type} blocks")

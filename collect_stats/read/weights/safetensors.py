@@ -1,6 +1,8 @@
 """Safetensors: the length of a JSON header, that header, and the data. And the index of shards."""
 
 import os
+import re
+from collections.abc import Iterable
 
 import msgspec
 
@@ -27,21 +29,32 @@ def read_tensors(data: Source, path: str) -> list[Tensor]:
     base = U64.size + integer(U64, data, 0, "the header's length")
     require_length(len(data), base)
     limits.check(base, limits.PARAMETER_HEADER_BYTES, "bytes of header")
-    header = decode_json(data[U64.size : base], dict[str, msgspec.Raw], "safetensors")
+    text = data[U64.size : base]
+    header = decode_json(text, dict[str, msgspec.Raw], "safetensors")
     header.pop("__metadata__", None)
     limits.check(len(header), limits.KEYS, "keys")
     limits.check_names(header)
-    tensors = []
+    tensors, escaped = [], _escaped(header, text)
     for key, raw in header.items():
         described = decode_json(bytes(raw), _Described, f"safetensors, at the key {key}")
         start, end = described.data_offsets
         if end < start:
             raise FormatError(f"its tensor {key} ends before it starts")
-        tensors.append(
-            Tensor(key, path, base + start, end - start, described.dtype, described.shape)
-        )
+        tensor = Tensor(key, path, base + start, end - start, described.dtype, described.shape)
+        if key in escaped:
+            cause = "spells a key with JSON escapes, which IREE does not decode"
+            tensor = msgspec.structs.replace(tensor, refusal=cause)
+        tensors.append(tensor)
     require_length(len(data), max((each.offset + each.length for each in tensors), default=0))
     return tensors
+
+
+def _escaped(keys: Iterable[str], text: bytes) -> set[str]:
+    """The keys that the header does not spell as they are."""
+    if b"\\" not in text:
+        return set()
+    strings = set(re.findall(rb'"([^"\\]*(?:\\.[^"\\]*)*)"', text))
+    return {key for key in keys if key.encode() not in strings}
 
 
 def shards_in_index(path: str) -> list[str]:

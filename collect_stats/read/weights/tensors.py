@@ -1,5 +1,6 @@
 """What the header of a parameter file tells, whatever its format."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
@@ -18,6 +19,7 @@ class Tensor(msgspec.Struct, frozen=True, gc=False):
     shape: tuple[int, ...] | None = None  # Outermost first.
     splat: bytes | None = None
     byte_order: Literal["little", "big"] = "little"
+    refusal: str | None = None  # Why IREE cannot load it, as said of its parameter file.
 
     @property
     def stored_bytes(self) -> int:
@@ -31,6 +33,13 @@ class Header(msgspec.Struct, frozen=True):
     format: str
     file_bytes: int
     tensors: tuple[Tensor, ...]
+
+
+def refused(tensors: list[Tensor], causes: Sequence[str]) -> list[Tensor]:
+    """Marks all of a file's tensors with the first cause, since IREE then loads none of them."""
+    if not causes:
+        return tensors
+    return [msgspec.structs.replace(each, refusal=causes[0]) for each in tensors]
 
 
 def require_length(file_bytes: int, needed: int) -> None:

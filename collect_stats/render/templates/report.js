@@ -1,8 +1,8 @@
 // The charts of a report. A module is {name, label, targets, time_ms, parts}.
 
 const COMPONENTS = new Map([["dispatch", ORANGE], ["vm", BLUE], ["const", SKY], ["overhead", GREY],
-  ["parameters", GREEN], ["library", VERMILION]]);
-const CONSTANTS = ["const", "parameters"];
+  ["parameters", GREEN], ["unused parameters", PURPLE], ["parameter headers", GREY], ["library", VERMILION]]);
+const CONSTANTS = ["const", "parameters", "unused parameters", "parameter headers"];
 
 const shownParts = (module) => module.parts.filter((part) => !(address.has("constants") && CONSTANTS.includes(part.name)));
 const targetsOf = (module) => [...module.targets].sort().join(" + ") || "no known target";

@@ -36,7 +36,7 @@ class DiffView(View):
 
     def records(self) -> Iterator[Sequence[Cell]]:
         yield ("name", "status", "metric", "base", "new", "change", "percent", "verdict")
-        for module in self._diff.modules:
+        for module in filter(None, (*self._diff.modules, self._diff.replaced)):
             for metric, change in module.metrics.items():
                 yield module.name, module.status, metric, *msgspec.structs.astuple(change)[:5]
             if not module.metrics:
@@ -51,7 +51,7 @@ class DiffView(View):
         if len(diff.modules) == len(compared) == 1:
             tables = [table_of_one(compared[0])]
         else:
-            regressed, *others = tables_by_verdict(compared, label)
+            regressed, *others = tables_by_verdict(diff.judged, label)
             tables = [regressed, _one_sided_table(diff, label), *others]
         tables[:0] = self._time_tables(label, most_explained)
         for each in compared:
@@ -72,6 +72,7 @@ class DiffView(View):
                 tables.append(resource_change_table(each, label(each.name), self._top))
 
         notes = [f"Base: {_describe(diff.base)}", f"New: {_describe(diff.new)}", *diff.notes]
+        notes += [f"{failure}." for failure in diff.failures]
         notes += [f"{each.message}." for each in diff.unjudged]
         if most_explained and (more := len(changed[most_explained:])):
             notes.append(f"--top 0 explains the size of {plural(more, 'more module')}.")
@@ -148,7 +149,7 @@ class DiffView(View):
 
 
 def _tone(diff: Diff) -> Tone:
-    if diff.regressed:
+    if diff.regressed or diff.failures:
         return "bad"
     failed = any(module.status == "failed" for module in diff.modules)
     spills = any(module.began_to_spill for module in diff.modules)

@@ -39,7 +39,7 @@ def charts_of(diff: Diff, label: Callable[[str], str]) -> dict[str, object]:
         sizes["weight"] += _weight_changes(module, own, is_alone)
         sizes["kernel"] += _kernel_changes(module, own, is_alone)
     times = [{"label": label(m.name), "change": m.profile} for m in diff.modules if m.profile]
-    verdicts = [each for module in diff.compared for each in _verdicts(module, label(module.name))]
+    verdicts = [each for module in diff.judged for each in _verdicts(module, label(module.name))]
     return {
         "time_change": times,
         "verdicts": {"changes": verdicts, "is_alone": is_alone},

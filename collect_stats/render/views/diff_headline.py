@@ -20,6 +20,10 @@ def headline(diff: Diff, label: Callable[[str], str]) -> str:
         clauses = [f"{gone}. {clauses[0]}"]
     if others := [s for s in ("failed", "added") if counts[s]]:
         clauses.append(", ".join(f"{plural(counts[s], 'module')} {s}" for s in others))
+    if diff.replaced and diff.replaced.regressed:
+        clauses.append(f"from the removed to the added, {_regressions([diff.replaced])}")
+    if diff.failures:
+        clauses.append("parameters cannot be loaded")
     if spilling := sum(module.began_to_spill for module in compared):
         clauses.append(f"{plural(spilling, 'kernel')} began to spill")
     if lacking := {each.metric for each in diff.unjudged if each.fails}:
@@ -34,6 +38,8 @@ def _total_and_verdict(diff: Diff, label: Callable[[str], str]) -> str:
     compared = diff.compared
     sizes = [size for module in compared if (size := module.size) and size.change is not None]
     before, after = sum(size.base or 0 for size in sizes), sum(size.new or 0 for size in sizes)
+    if all(module.size is module.metrics.get(SHIPPED_BYTES.key) for module in compared):
+        before, after = before - diff.shared_bytes[0], after - diff.shared_bytes[1]
     if len(compared) == 1:
         subject = f"{label(compared[0].name)} is"
     elif len(compared) == len(diff.modules):
@@ -45,7 +51,8 @@ def _total_and_verdict(diff: Diff, label: Callable[[str], str]) -> str:
         total = f"{subject} of unknown size"
     regressions = _regressions(compared)
     if not regressions:
-        return f"{total}, and no metric regressed"
+        sum_regressed = diff.replaced and diff.replaced.regressed
+        return total if sum_regressed else f"{total}, and no metric regressed"
     return f"{total}, {'and' if after > before else 'but'} {regressions}"
 
 

@@ -3,13 +3,16 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 
-from collect_stats.model.outside import Parameter, ParameterFile, some_keys
+from collect_stats.model.outside import FAILING_STATUSES, Parameter, ParameterFile, some_keys
 from collect_stats.model.quantities import show, show_share
 from collect_stats.model.report import Entry
 from collect_stats.render.document import Column, Table, TableRow
 from collect_stats.render.views.size_tables import LONGEST_OPEN_TABLE
 
-_UNCHECKED_NOTE = "Unchecked keys have no readable file at hand. Give one with --parameters."
+_UNCHECKED_NOTE = (
+    "Unchecked keys have no readable file at hand, so whatever else their file holds is not "
+    "counted. Give it with --parameters."
+)
 
 
 def parameter_table(entries: Sequence[Entry], label: Callable[[str], str]) -> Table:
@@ -28,7 +31,7 @@ def parameter_table(entries: Sequence[Entry], label: Callable[[str], str]) -> Ta
 
 
 def _rows(keys: Sequence[Parameter], files: Sequence[ParameterFile]) -> Iterator[TableRow]:
-    for status in ("missing", "too small", "found", "unchecked", "unused"):
+    for status in (*FAILING_STATUSES, "found", "unchecked", "unused"):
         if own := [each for each in keys if each.status == status]:
             row = TableRow(status, [show(sum(each.bytes for each in own)), f"{len(own):,}"])
             if status == "found":
@@ -36,9 +39,8 @@ def _rows(keys: Sequence[Parameter], files: Sequence[ParameterFile]) -> Iterator
             elif status == "unchecked":
                 yield row
             else:
-                yield row._replace(
-                    tone=None if status == "unused" else "bad", details=[some_keys(own)]
-                )
+                details = [some_keys(own), *{each.reason: None for each in own if each.reason}]
+                yield row._replace(tone=None if status == "unused" else "bad", details=details)
     if dead := sum(each.unused_bytes for each in files):
         share = show_share(dead, sum(each.file_bytes for each in files))
         yield TableRow(f"dead weight: {share} of {_named([f.path for f in files])}", [show(dead)])

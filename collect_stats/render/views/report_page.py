@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from collect_stats.model.breakdown import Breakdown
 from collect_stats.model.metrics import COMPILATION_TIME, total_of
 from collect_stats.model.report import Report
+from collect_stats.model.totals import with_parameters_once
 from collect_stats.render.document import Document, Table
 from collect_stats.render.folding import table_with_folds, with_folds
 from collect_stats.render.page import Page, by_label, count_of_alarms
@@ -58,7 +59,7 @@ def page(
                 "time_ms": total_of(COMPILATION_TIME, [entry]),
                 "parts": entry.shown_parts,
             }
-            for entry in entries
+            for entry in with_parameters_once(entries)
         ]
     names = [*(entry.name for entry in entries), *(p.name for p in report.problems if p.name)]
     return Page(document, charts, count_of_alarms(document), by_label(names, label))

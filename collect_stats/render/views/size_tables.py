@@ -11,6 +11,7 @@ from collect_stats.model.metrics import (
     FILE_BYTES,
     IN_READING_ORDER,
     OVERHEAD_BYTES,
+    UNUSED_PARAMETER_BYTES,
     VM_BYTES,
     Metric,
     total_of,
@@ -104,6 +105,7 @@ def flat_table(
         and (ships_more or not metric.outside)
         and (with_constants or not (metric.moved_by_weights or metric is COMPRESSED_BYTES))
         and any(metric.key in values for values in known)
+        and (metric is not UNUSED_PARAMETER_BYTES or any(map(metric.read, entries)))
     ]
     columns = [Column("targets", "text"), *(Column(metric.heading or "") for metric in shown)]
     if not with_constants:
