@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 import pytest
 
 from tests.support import browser as browsers
+from tests.support import parameter_files
 from tests.support.builders import entry, numbered_kernels, report, with_layers
 from tests.support.commands import cli
 from tests.support.data import DATA, E2E, MODULES
@@ -449,3 +450,14 @@ def test_an_address_that_makes_no_sense_is_only_text(show):
     page.goto(f"{page.url}&{urlencode({'filter': HOSTILE[0]})}&%zz")
     assert HOSTILE[0] in page.inner_text("#status")
     assert page.locator("img").count() == 0
+
+
+def test_shared_parameter_file_is_drawn_once_with_what_is_unused(show):
+    for name in ("a.vmfb", "b.vmfb"):
+        write(name, (DATA / "parameters" / "x86_64.vmfb").read_bytes())
+    parameter_files.irpa(
+        "w.irpa", {"fc0.weight": 2560, "fc1.weight": 5120, "fc2.weight": 1280, "x": 8 << 20}
+    )
+    text = show("module-sizes", ".").inner_text("body")
+    assert "2 modules · 8.0 MiB" in text
+    assert "unused parameters" in text

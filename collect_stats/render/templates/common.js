@@ -2,7 +2,7 @@
 
 // Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 const PALETTE = ["#0072b2", "#e69f00", "#009e73", "#56b4e9", "#d55e00", "#cc79a7", "#c9bd1f", "#9a9a9a"];
-const [BLUE, ORANGE, GREEN, SKY, VERMILION, PURPLE, , GREY] = PALETTE;
+const [BLUE, ORANGE, GREEN, SKY, VERMILION, PURPLE, YELLOW, GREY] = PALETTE;
 const SVG_TAGS = new Set(["svg", "g", "path", "line", "text"]);
 
 const byId = (id) => document.getElementById(id);

@@ -1,7 +1,7 @@
 // The charts of a report. A module is {name, label, targets, time_ms, parts}.
 
 const COMPONENTS = new Map([["dispatch", ORANGE], ["vm", BLUE], ["const", SKY], ["overhead", GREY],
-  ["parameters", GREEN], ["unused parameters", PURPLE], ["parameter headers", GREY], ["library", VERMILION]]);
+  ["parameters", GREEN], ["unused parameters", PURPLE], ["parameter headers", YELLOW], ["library", VERMILION]]);
 const CONSTANTS = ["const", "parameters", "unused parameters", "parameter headers"];
 
 const shownParts = (module) => module.parts.filter((part) => !(address.has("constants") && CONSTANTS.includes(part.name)));
