@@ -27,8 +27,11 @@ class WebFile(NamedTuple):
     url: str
 
     def __str__(self) -> str:
-        """Without the query, which may hold a secret."""
-        return self.url.partition("?")[0]
+        """Without the query and the fragment, which may hold a secret."""
+        return re.split("[?#]", self.url)[0]
+
+    def __repr__(self) -> str:
+        return f"WebFile({str(self)!r})"
 
 
 class RemoteFile(NamedTuple):
@@ -82,14 +85,16 @@ def from_hub(
 
 def from_url(url: str, name: str | None, sha256: str | None, data: Mapping[str, str]) -> Download:
     url = quote(url.strip(), _URL_PUNCTUATION)
+    # No message quotes a url that is refused, since any part of it may be a password.
     try:
         parts = urlsplit(url)
-    except ValueError as error:
-        raise DefinitionError(f"a model's url is not valid: {error}") from None
+        _ = parts.port  # Only reading it checks it.
+    except ValueError:
+        raise DefinitionError("a model's url is not valid: check its host and port") from None
     if "@" in parts.netloc:
         raise DefinitionError("a model's url cannot hold a user name or password")
     if parts.scheme not in ("http", "https") or not parts.hostname:
-        raise DefinitionError(f"url takes an http or https address, not {WebFile(url)}")
+        raise DefinitionError("a model's url must be an http or https address")
     model = posixpath.basename(name or unquote(parts.path))
     if not model.lower().endswith(_MODEL_SUFFIXES):
         raise DefinitionError(

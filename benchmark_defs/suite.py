@@ -152,7 +152,7 @@ def _source(model: SuiteModel, folder: Path) -> tuple[Path, Origin | None]:
         raise DefinitionError(f"{label} is not downloaded, so it takes no sha256 or external_data")
     elif model.package is not None:
         origin = from_package(model.package, model.path)
-    elif model.path.startswith(("http://", "https://")):
+    elif "://" in model.path:
         raise DefinitionError('a model at an address is written { url = "...", sha256 = "..." }')
     else:
         return folder / model.path.replace("\\", "/"), None

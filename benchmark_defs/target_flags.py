@@ -1,5 +1,6 @@
 """The iree-compile flags that select a target. They suit IREE 20241104 and 3.x."""
 
+import re
 from collections.abc import Iterator
 
 from benchmark_defs.enums import DeviceArchitecture, TargetABI, TargetBackend
@@ -20,6 +21,8 @@ _FIRMWARE_FLAGS = (
     "--iree-stream-resource-index-bits=32",
     "--iree-vm-target-index-bits=32",
 )
+_BACKENDS_FLAG, _DEVICE_FLAG = "--iree-hal-target-backends", "--iree-hal-target-device"
+_LOCAL_BACKENDS_FLAG = "--iree-hal-local-target-device-backends"
 _CPU_FLAGS = ("--iree-llvmcpu-target-cpu", "--iree-llvmcpu-target-cpu-features")
 _CPUS = {
     "x86_64": ("x86_64", ()),
@@ -37,7 +40,7 @@ _VULKAN_GPUS = ("valhall", "adreno", "ampere", "pascal")
 
 
 def target_flags(backend: TargetBackend, device: DeviceArchitecture, abi: TargetABI) -> list[str]:
-    flags = [f"--iree-hal-target-backends={backend.value}"]
+    flags = [f"{_BACKENDS_FLAG}={backend.value}"]
     if backend is TargetBackend.LLVM_CPU and device.architecture in _CPUS:
         machine, extras = _CPUS[device.architecture]
         cpu = _GENERIC_CPU_NAMES.get(device.architecture, device.microarchitecture)
@@ -65,12 +68,23 @@ def flag_name(flag: str) -> str:
 def with_overrides(defaults: list[str], chosen: list[str]) -> list[str]:
     """`chosen` after the `defaults` that it does not set itself."""
     names = {name for name, _ in _owned(chosen)}
-    if "--iree-hal-target-device" in names:
-        names.add("--iree-hal-target-backends")
+    if _DEVICE_FLAG in names:
+        names.add(_BACKENDS_FLAG)
+        defaults = [*_local_backends(defaults, chosen), *defaults]
     # Where the CPU or its features are `host`, IREE crashes on any other value for the other.
     if _chooses_host(chosen) or (_chooses_host(defaults) and names.intersection(_CPU_FLAGS)):
         names.update(_CPU_FLAGS)
     return [*(word for name, word in _owned(defaults) if name not in names), *chosen]
+
+
+def _local_backends(defaults: list[str], chosen: list[str]) -> list[str]:
+    """The CPU back ends of `defaults`, as flags for the device `local`, which has none itself."""
+    devices = " ".join(word for name, word in _owned(chosen) if name == _DEVICE_FLAG)
+    if not re.search(r"\blocal\b", devices):
+        return []
+    backends = " ".join(word for name, word in _owned(defaults) if name == _BACKENDS_FLAG)
+    named = re.findall(r"llvm-cpu|vmvx(?:-inline)?", backends)
+    return [f"{_LOCAL_BACKENDS_FLAG}={backend}" for backend in named]
 
 
 def _owned(words: list[str]) -> Iterator[tuple[str, str]]:

@@ -1,5 +1,6 @@
 """The one family of errors, and the way that warnings and progress travel."""
 
+import re
 import warnings
 from collections.abc import Callable, Iterable
 
@@ -32,9 +33,8 @@ class FileError(CollectStatsError):
     """A named file that cannot be read or written."""
 
     def __init__(self, path: object, cause: str) -> None:
-        super().__init__(str(path), cause)
-        self.path = str(path)
-        self.cause = cause
+        self.path, self.cause = without_url_secrets(str(path)), without_url_secrets(cause)
+        super().__init__(self.path, self.cause)
 
     def __str__(self) -> str:
         return f"{self.path}: {self.cause}"
@@ -42,6 +42,15 @@ class FileError(CollectStatsError):
 
 class CollectStatsWarning(UserWarning):
     """The category under which the Python API issues its warnings."""
+
+
+def without_url_secrets(text: str) -> str:
+    """`text` without the user, password, query and fragment of any URL in it."""
+    if "://" not in text:
+        return text
+    # A password may hold any character. In `hf://name@revision`, there is no user.
+    text = re.sub(r"(?<!\bhf)://(?:[^\s/:@?\[]*:(?!\d+[/?])\S*|[^\s/?]*)@", "://", text)
+    return re.sub(r"""(://[^\s?#]*+)[?#]\S*?(?=['")>:;,.]*+(?:\s|$))""", r"\1", text)
 
 
 def no_progress(done: int, total: int) -> None:

@@ -19,6 +19,15 @@ def as_text(path: StrPath) -> str:
     return raw.decode("utf-8", "backslashreplace").replace(os.sep, "/")
 
 
+def for_system(text: str) -> str:
+    """`text` as a path or an argument. What the locale cannot spell is passed as UTF-8."""
+    try:
+        os.fsencode(text)
+    except UnicodeEncodeError:
+        return os.fsdecode(text.encode("utf-8", "surrogateescape"))
+    return text
+
+
 @contextlib.contextmanager
 def naming(path: StrPath, doing: str = "read") -> Iterator[None]:
     """Turns what goes wrong in the block into an error that names `path`."""
@@ -120,3 +129,30 @@ def write_whole(path: StrPath, content: bytes | Iterable[bytes]) -> None:
                 os.fsync(file.fileno())
             if os.path.exists(target):
                 os.chmod(draft, stat.S_IMODE(os.stat(target).st_mode))
+
+
+class _Signalled(BaseException):
+    pass
+
+
+@contextlib.contextmanager
+def cleaning_up_on_signals() -> Iterator[None]:
+    """A signal that would end the process does so only once the block has removed its drafts."""
+    import signal
+
+    def unwind(number: int, _: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        raise _Signalled(number)
+
+    known = [getattr(signal, name, None) for name in ("SIGHUP", "SIGINT", "SIGTERM")]
+    numbers = [each for each in known if each and signal.getsignal(each) == signal.SIG_DFL]
+    try:
+        for number in numbers:
+            signal.signal(number, unwind)
+        yield
+    except _Signalled as signalled:
+        os.kill(os.getpid(), signalled.args[0])
+        os._exit(128 + signalled.args[0])  # A container's first process cannot signal itself.
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)

@@ -1,5 +1,7 @@
 """Writes a CMake project that builds a suite, with the benchmark config that describes it."""
 
+import hashlib
+import json
 import os
 import re
 import shutil
@@ -28,14 +30,25 @@ from collect_stats.compile.digests import digest_of, file_digest
 from collect_stats.compile.downloads import ModelStore
 from collect_stats.compile.flags import Flag, bare_name, suite_flags
 from collect_stats.compile.import_flags import ImportFlags, suite_import_flags
+from collect_stats.compile.own_files import OwnFiles, head_of
 from collect_stats.compile.sources import Source, plan_source
 from collect_stats.errors import FileError
-from collect_stats.files import StrPath, as_text, naming, replacing, require_regular, write_whole
+from collect_stats.files import (
+    StrPath,
+    as_text,
+    for_system,
+    naming,
+    replacing,
+    require_regular,
+    write_whole,
+)
 from collect_stats.model.log import ARTIFACTS_DIR
 from collect_stats.read.weights.onnx import read_outline
 from collect_stats.render.formats.data import as_json
 
-_MARK = "# Written by `collect-stats generate`. Edit the suite, not this file."
+_MARK_START = "# Written by `collect-stats generate`."
+_MARK = f"{_MARK_START} Edit the suite, not this file."
+_LISTS = "CMakeLists.txt"
 _BUILD = "${CMAKE_CURRENT_BINARY_DIR}"
 _SOURCE = "${CMAKE_CURRENT_SOURCE_DIR}"
 _HELPERS = "collect_stats.cmake"
@@ -59,21 +72,34 @@ def generate(
     modules: Sequence[Planned], out_dir: StrPath, chosen_compiler: StrPath | None, store: ModelStore
 ) -> None:
     out, compiler = Path(out_dir), find_compiler(chosen_compiler)
-    lists = out / "CMakeLists.txt"
-    with naming(lists):
-        if lists.exists() and not lists.read_bytes().startswith(_MARK.encode()):
-            raise FileError(as_text(lists), "is not ours to replace; choose another --out")
+    for path in (out / _LISTS, out / _HELPERS):
+        if os.path.lexists(path) and not head_of(path).startswith(_MARK_START.encode()):
+            raise FileError(as_text(path), "is not ours to replace; choose another --out")
     origins = dict.fromkeys(module.origin for module in modules if module.origin)
-    originals = {origin: store.path_of(origin) for origin in origins}
-    copies = {origin: _copied(origin, path, out) for origin, path in originals.items()}
-    modules = [
-        each._replace(source=copies[each.origin]) if each.origin else each for each in modules
-    ]
-    for path in dict.fromkeys(module.source for module in modules):
+    files = {origin: _files_of(origin, store.path_of(origin)) for origin in origins}
+    # The project gets its own copy of these, since it outlives the cache and this installation.
+    copies = {name: path for each in files.values() for name, path in each.items()}
+    copies |= {f"models/{each.source.name}": each.source for each in modules if _is_built_in(each)}
+    for path in dict.fromkeys(module.source for module in modules if not module.origin):
         with naming(path):
             require_regular(path)
-
     flags = [suite_flags(module) for module in modules]
+
+    config = _config(modules)
+    digests = {name: file_digest(path) for name, path in copies.items()}
+    digests[CONFIG_FILENAME] = hashlib.sha256(config).hexdigest()
+    own = OwnFiles(out, lambda name: name == CONFIG_FILENAME and _config_is_of_project(out))
+    own.check(digests)
+    for name, path in copies.items():
+        if not (out / name).is_file() or file_digest(out / name) != digests[name]:
+            with naming(out / name, "written"), replacing(out / name) as draft:
+                shutil.copyfile(path, draft)
+    modules = [
+        each._replace(source=Path(os.path.abspath(out), next(iter(files[each.origin]))))
+        if each.origin
+        else each
+        for each in modules
+    ]
     rules = [_HEADER.replace("@COMPILER@", _escaped(_portable(compiler)))]
     if any(flag_name(flag.given) == ROCM_TARGET_FLAG for each in flags for flag in each):
         rules.append(_ROCM_SPELLING)
@@ -82,22 +108,44 @@ def generate(
         import_flags = suite_import_flags(module)
         if (key := (module.source, import_flags)) not in models:
             source = plan_source(module.source, compiler, chosen=import_flags)
-            models[key] = source, _model(module, source, out, rules)
+            models[key] = source, _model(module, source, rules)
         rules.append(_compile_rule(module, *models[key], own_flags))
     rules.append("add_custom_target(iree-modules ALL DEPENDS ${modules})\n")
 
-    configs = [module.config for module in modules]
-    config = {
-        "module_dir_paths": sorted(get_module_dir_path(each, Path()).name for each in configs),
-        "generation_configs": serialize_and_pack(configs),
-    }
-    write_whole(out / CONFIG_FILENAME, as_json(config))
+    own.note(digests)
+    write_whole(out / CONFIG_FILENAME, config)
     write_whole(out / _HELPERS, Path(__file__).with_name(_HELPERS).read_bytes())
-    write_whole(lists, os.fsencode("\n".join(rules)))
+    lines = "\n".join(rules).split("\n")
+    write_whole(out / _LISTS, os.fsencode("\n".join(map(for_system, lines))))
+    own.settle(digests)
 
 
-def _copied(origin: Origin, model: Path, out: Path) -> Path:
-    """The project gets its own copy, since it outlives the cache and this installation."""
+def _config(modules: Sequence[Planned]) -> bytes:
+    configs = [module.config for module in modules]
+    return as_json(
+        {
+            "module_dir_paths": sorted(get_module_dir_path(each, Path()).name for each in configs),
+            "generation_configs": serialize_and_pack(configs),
+        }
+    )
+
+
+def _config_is_of_project(out: Path) -> bool:
+    """Whether the config in `out` lists just the modules that our project there builds."""
+    built = re.findall(rf"/{ARTIFACTS_DIR}/([^/\n]+)/".encode(), (out / _LISTS).read_bytes())
+    try:
+        listed = json.loads((out / CONFIG_FILENAME).read_bytes())["module_dir_paths"]
+        return set(listed) == set(map(os.fsdecode, built))
+    except (ValueError, LookupError, TypeError):
+        return False
+
+
+def _is_built_in(module: Planned) -> bool:
+    return module.folder == DEFAULT_SUITE.parent and not module.origin
+
+
+def _files_of(origin: Origin, model: Path) -> dict[str, Path]:
+    """The model and then its external data, by their paths in the project."""
     names = [model.name]
     if isinstance(origin, Download):
         names += (file.name for file in origin.external_data)
@@ -105,12 +153,7 @@ def _copied(origin: Origin, model: Path, out: Path) -> Path:
         named = (Path(os.fsdecode(name)) for name in read_outline(model).weight_files)
         names += (str(path) for path in named if not path.anchor and ".." not in path.parts)
     digests = {name: file_digest(model.parent / name) for name in names}
-    folder = Path(os.path.abspath(out), "models", digest_of(digests)[:12])
-    for name, digest in digests.items():
-        if not (folder / name).is_file() or file_digest(folder / name) != digest:
-            with naming(folder / name, "written"), replacing(folder / name) as draft:
-                shutil.copyfile(model.parent / name, draft)
-    return folder / model.name
+    return {f"models/{digest_of(digests)[:12]}/{name}": model.parent / name for name in names}
 
 
 def _portable(path: StrPath) -> str:
@@ -123,16 +166,17 @@ def _escaped(text: str) -> str:
     return text.replace(";", "$<SEMICOLON>")
 
 
-def _model(module: Planned, source: Source, out: Path, rules: list[str]) -> str:
+def _model(module: Planned, source: Source, rules: list[str]) -> str:
     """The MLIR file to compile, as CMake names it."""
     path = module.source
-    if module.folder == DEFAULT_SUITE.parent and not module.origin:
-        # The project outlives this installation.
-        write_whole(out / "models" / path.name, path.read_bytes())
+    if _is_built_in(module):
         return f"{_SOURCE}/models/{path.name}"
     if not source.importer:
         return _escaped(_portable(path))
-    folder = f"{_BUILD}/imported/{safe_name(module.config.imported_model.model.name)}"
+    name = module.config.imported_model.model.name
+    folder = f"{_BUILD}/imported/{safe_name(name)}"
+    if not name.isascii():
+        folder += f"-{digest_of(as_text(name))[:8]}"  # Or two such names could share it.
     if chosen := module.config.imported_model.import_config.import_flags:
         folder += f"-{digest_of(chosen)[:8]}"  # A model may be imported in several ways.
     imported = f"{folder}/{_escaped(source.mlir_name)}"

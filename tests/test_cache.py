@@ -11,6 +11,7 @@ import pytest
 from collect_stats import CollectStatsWarning, Runner
 from collect_stats.compile import digests
 from collect_stats.compile.cache import keys
+from collect_stats.compile.cache.store import Cache
 from collect_stats.compile.compiler import identify
 from collect_stats.compile.flags import resolve
 from tests.support.commands import TOOL, as_data, cli, compile_module
@@ -313,6 +314,19 @@ def test_least_recently_used_is_evicted_and_clear_spares_other_files():
     write("cache/mine.txt", "")
     cli("cache", "clear")
     assert (os.listdir("cache"), info()["entries"]) == (["mine.txt"], 0)
+
+
+def test_files_in_folders_with_our_names_are_neither_evicted_nor_cleared():
+    folders = ["downloaded-models", f"downloaded-models/{'0' * 64}", "recorded-compilers"]
+    folders += ["compiles-v1", "compiles-v3", "compiles-v3/logs", "compiles-v3/drafts"]
+    mine = {write(f"cache/{folder}/my.onnx", "mine") for folder in folders}
+    for path in mine:
+        os.utime(path, (0, 0))
+    unmarked = digests.digest_of([("net.onnx", digests.file_digest(write("net.onnx", "ours")))])
+    write(f"cache/downloaded-models/{unmarked}/net.onnx", "ours")
+    Cache(None, 0).evict()
+    cli("cache", "clear")
+    assert {path for path in Path("cache").rglob("*") if path.is_file()} == mine
 
 
 def test_folder_of_an_older_version_is_counted_evicted_first_and_cleared():

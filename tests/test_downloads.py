@@ -38,6 +38,11 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
     def do_HEAD(self):
         content = self.server.files.get(unquote(urlsplit(self.path).path))
+        if isinstance(content, tuple):
+            self.send_response(content[0], f"No {self.path}")
+            self.send_header("Location", content[1])
+            self.end_headers()
+            return b""
         self.send_response(404 if content is None else 200)
         if content is None:
             self.send_header("X-Error-Code", "EntryNotFound")
@@ -177,6 +182,47 @@ def test_each_model_that_cannot_be_had_is_a_problem_and_the_rest_go_on(server, c
     assert "not_installed; install that" in problems["other.onnx"]
     assert server.asked.count("/gone.mlir?key=secret") == 1
     assert "secret" not in result.out + result.err
+
+
+def test_no_failure_shows_a_password_or_a_query(server):
+    with_password = server.url.replace("//", "//me:SECRET@")
+    server.files |= {
+        "/denied.mlir": (403, ""),
+        "/moved.mlir": (302, "/denied.mlir?signature=SECRET"),
+        "/scheme.mlir": (302, "other://me:SECRET@127.0.0.1/a?SECRET"),
+        "/password.mlir": (302, "http://me:SECRET@127.0.0.1/a"),
+        "/a/b/resolve/main/denied.onnx": (403, ""),
+        "/a/b/resolve/main/moved.onnx": (302, "/denied.mlir?signature=SECRET"),
+    }
+    names = ("denied", "moved", "scheme", "password")
+    models = [{"url": f"{server.url}/{name}.mlir?k=SECRET#SECRET"} for name in names]
+    models += [{"hugging_face": "a/b", "path": f"{name}.onnx"} for name in names[:2]]
+    models = [each | {"sha256": ZEROS, "name": str(n)} for n, each in enumerate(models)]
+    fetched = add_at(server.url) | {"url": f"{server.url}/add.mlir#SECRET"}
+    env = {"HF_ENDPOINT": with_password}
+    result = as_data("run", suite(*models, fetched), env=env, code=3)
+    assert (len(result.json["problems"]), len(result.entries)) == (6, 1)
+    traced = cli("generate", suite(models[-1]), "--out", "p", "--debug", env=env, code=3)
+    cli("generate", suite(fetched), "--out", "p")
+    direct = cli("run", f"{with_password}/add.mlir?k=SECRET", code=2)
+    written = [path.read_bytes() for path in (*cached_files(), *Path("p").glob("*.*"))]
+    assert "SECRET" not in str([result, traced, direct, written])
+
+
+@pytest.mark.parametrize("key", ["url", "path", "hugging_face"])
+@pytest.mark.parametrize(
+    "url",
+    [
+        "https://me:SECRET/x@h/a.onnx",
+        "https://SECRET@h/a",
+        "s3://h/a.onnx?SECRET",
+        "http://h/a#SECRET",
+    ],
+)
+def test_refused_address_is_not_quoted(key, url):
+    with pytest.raises(FileError) as raised:
+        read_suite(suite({"path": "a", key: url, "sha256": ZEROS}))
+    assert "SECRET" not in str(raised.value)
 
 
 def test_hub_model_with_external_data_then_without_a_network(server, closed_port):

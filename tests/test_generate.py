@@ -9,7 +9,11 @@ from pathlib import Path
 import pytest
 
 import collect_stats
+from benchmark_defs.paths import CONFIG_FILENAME
 from benchmark_defs.suite import NO_PRESET, PRESETS
+from collect_stats.errors import FileError
+from collect_stats.generate import generate
+from collect_stats.read.settings.suite import read_suite
 from tests.support.commands import COMPILER, as_data, build, cli
 from tests.support.compilers import EXPORT, linker, model, script, weighty_model
 from tests.support.data import ROOT, SOURCES
@@ -145,6 +149,34 @@ def test_someone_elses_project_is_not_replaced():
     write("CMakeLists.txt", "project(mine)")
     assert "not ours" in cli("generate", "--out", ".", code=3).err
     assert Path("CMakeLists.txt").read_text() == "project(mine)"
+
+
+@pytest.mark.parametrize("name", [CONFIG_FILENAME, "collect_stats.cmake", "models/mlp.mlir"])
+@pytest.mark.parametrize("earlier", ["none", "listed", "unlisted"])
+def test_users_file_in_a_project_is_not_replaced(name, earlier):
+    def write_project(*targets):
+        generate(read_suite("small", targets), "p", COMPILER, None)
+
+    if earlier != "none":
+        write_project("vmvx")
+        if earlier == "unlisted":
+            Path("p/.collect-stats-files").unlink()
+        write_project("cuda")
+    mine = write(f"p/{name}", '{"module_dir_paths": ["mine"]}')
+    before = {path: path.read_bytes() for path in Path("p").rglob("*.*")}
+    with pytest.raises(FileError, match=f"{mine}: is not ours"):
+        write_project("vulkan")
+    assert {path: path.read_bytes() for path in Path("p").rglob("*.*")} == before
+
+
+def test_project_is_the_same_in_an_ascii_locale():
+    models = f"[{{path = '{model('größe.mlir')}', name = 'modèle', flags = ['--x=é', '@f']}}]"
+    write("s.toml", f"targets = ['vmvx']\nmodels = {models}"), write("f", "--y=ü")
+    cli("generate", "s.toml", "--out", "usual")
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    cli("generate", "s.toml", "--out", "ascii", env=ascii_only)
+    for name in ("CMakeLists.txt", CONFIG_FILENAME):
+        assert Path("ascii", name).read_bytes() == Path("usual", name).read_bytes()
 
 
 def test_post_build_recipe_from_the_docs():

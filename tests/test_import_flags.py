@@ -52,3 +52,10 @@ def test_a_generated_build_does_so_too():
 @pytest.mark.parametrize("flag", ["--save-params-to=../w.irpa", "-ox.mlir", "--data-dir"])
 def test_flags_that_would_write_elsewhere_or_lack_a_value_are_refused(flag):
     assert "ONNX importer" in cli("run", "source/net.onnx", f"--import-flag={flag}", code=2).err
+
+
+def test_large_model_of_an_old_opset_is_imported_as_it_is():
+    net = onnx.load("source/net.onnx")
+    net.opset_import[0].version = 14
+    onnx.save(net, "source/net.onnx")
+    assert as_data("run", "source/net.onnx", "--target=vmvx", "--import-flag=--large-model").entries

@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
@@ -142,3 +143,15 @@ def test_closed_streams_matter_only_where_they_are_used():
     assert done.stderr.startswith("error: standard input: cannot be read")
     assert shell("TOOL render r.json -o out.csv <&- >&- 2>&-").returncode == 0
     assert Path("out.csv").read_text().startswith("name,")
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_signal_amid_a_write_leaves_no_draft(number):
+    before = contents()
+    program = (
+        "import os; from collect_stats.__main__ import main\n"
+        f"os.fsync = lambda _: os.kill(os.getpid(), {int(number)}); main()"
+    )
+    argv = [TOOL[0], "-c", program, "module-sizes", "m.vmfb", "-o", "r.json"]
+    done = subprocess.run(argv, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL))
+    assert (done.returncode, contents()) == (-number, before)

@@ -11,6 +11,12 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
+from benchmark_defs import get_module_dir_path
+from benchmark_defs.suite import Suite, SuiteTarget, plan
+from collect_stats.errors import FileError
+from collect_stats.read.report import read_report
+from collect_stats.read.text import read_toml
+from collect_stats.render.labels import short_labels
 from tests.support.builders import entry, numbered_kernels, report
 from tests.support.commands import TOOL, cli, on_terminal
 from tests.support.data import DATA, E2E, X86
@@ -174,3 +180,37 @@ def test_other_scripts_and_bad_bytes_in_a_c_locale():
         "caf\\xe9.vmfb",
         "模型 größe.vmfb",
     ]
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["run --compiler a -j 1 --compiler=b", "--debug cache clear --cache-dir a --cache-dir b"],
+)
+def test_two_values_for_one_option_are_refused(line):
+    assert "takes one value" in cli(*line.split(), code=2).err
+
+
+def test_same_value_twice_or_a_later_number_is_taken():
+    assert cli("module-sizes", X86, "--format=json", "--format=json", "--top=1", "--top=2").json
+
+
+@pytest.mark.parametrize("read", [read_report, read_toml])
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"\x08\x08\x12\x04test\xff", "is an ONNX model.*compile it first"),
+        (b"\x1c\0\0\0TFL3\xff", "is a TensorFlow Lite model"),
+        (b"\xfe\x01\x02\xff", "is binary data"),
+    ],
+)
+def test_binary_file_is_not_taken_for_text_in_another_encoding(read, content, cause):
+    with pytest.raises(FileError, match=cause):
+        read(write("file", content))
+
+
+def test_target_with_an_underscore_is_one_tag():
+    targets = ("x86_64", SuiteTarget("no_debug", "x86_64"))
+    configs = [each.config for each in plan(Suite(("m.mlir",), targets), Path())[0]]
+    paths = [f"{get_module_dir_path(each, Path())}/module.vmfb" for each in configs]
+    for names in (paths, [each.name for each in configs]):
+        assert [*short_labels(names).values()] == ["m [x86_64]", "m [x86_64, no_debug]"]

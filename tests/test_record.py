@@ -3,6 +3,9 @@
 import json
 import os
 import pty
+import random
+import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -15,10 +18,13 @@ import pytest
 
 from collect_stats.collect.recorded import Records
 from collect_stats.collect.troubles import Troubles
+from collect_stats.read.report import parse_report, read_report
 from collect_stats.record.checksum import Checksum
 from collect_stats.record.command_line import parse
+from collect_stats.record.flag_files import expanded
 from tests.support.commands import COMPILER, TOOL, cli, compile_module
 from tests.support.compilers import model, script, wait_until
+from tests.support.data import X86
 from tests.support.files import write
 
 VMVX = "--iree-hal-target-backends=vmvx"
@@ -153,23 +159,110 @@ def test_list_of_passes_is_unchanged():
 def test_compiler_that_rejects_the_statistics_flags():
     """The real compiler is made to reject them, in LLVM's own words."""
     body = f'exec {COMPILER} $(echo "$@" | sed s/=json/=jsn/)'
-    assert not record(script("./iree-compile", body).absolute(), model(), VMVX, "-o", "m.vmfb").err
+    assert not record(like_pips("iree-compile", body), model(), VMVX, "-o", "m.vmfb").err
     assert (bool(saved()["compiler_version"]), saved()["statistics"]) == (True, None)
 
 
+def like_pips(path, body):
+    mark = ": <<END\nfrom iree.compiler.tools.scripts.__main__ import main\nEND"
+    return script(path, f"{mark}\n{body}").absolute()
+
+
 def test_version_is_asked_again_only_when_what_runs_behind_a_script_changes():
-    Path("current").mkdir()
-    Path("current/iree-compile").symlink_to(COMPILER)
-    wrapper = script("cc.sh", 'echo "$@" >> calls; exec current/iree-compile "$@"').absolute()
+    like_pips("current/iree-compile", f'echo "$@" >> calls; exec {COMPILER} "$@"')
+    body = f'set -eu\nexport A="$HOME"\nexec "$(dirname "$0")/current/iree-compile" "$@" {VMVX}'
+    wrapper = script("cc.sh", body).absolute()
 
     def questions():
-        record(wrapper, model(), VMVX, "-o", "m.vmfb")
+        record("nice", "-n", "1", wrapper, model(), "-o", "m.vmfb")
         return Path("calls").read_text().count("--version")
 
-    assert [questions(), questions()] == [1, 1]
-    Path("current/iree-compile").unlink()
-    script("current/iree-compile", "echo IREE compiler version 9; echo > m.vmfb")
+    assert ([questions(), questions()], bool(saved()["statistics"])) == ([1, 1], True)
+    like_pips(
+        "current/iree-compile", 'echo "$@" >> calls; echo IREE compiler version 9 | tee m.vmfb'
+    )
     assert (questions(), saved()["compiler_version"]) == (2, "9")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "./iree-compile",
+        "env A=1 ./iree-compile",
+        "A=1 ./iree-compile",
+        "./outer",
+        "./no-first-line",
+    ],
+)
+def test_script_that_reads_its_arguments_is_run_once_and_as_it_is(command):
+    body = 'echo "$@" >> calls; true iree-compile "$@"; echo > "$3"'
+    script("iree-compile", body), script("outer", 'exec ./iree-compile "$@"')
+    write("no-first-line", body).chmod(0o755)
+    record(*command.split(), model(), "-o", "m.vmfb")
+    assert (Path("calls").read_text(), saved()["input"]) == ("add.mlir -o m.vmfb\n", "add.mlir")
+
+
+@pytest.mark.parametrize(
+    "wrapper",
+    [
+        "docker run -e HF_TOKEN=SECRET image iree-compile",
+        "docker run --name iree-compile --env=T=SECRET.mlir me/iree-compile:1",
+        "timeout 9 sudo T=SECRET -- iree-compile",
+        "env T=SECRET ssh -o SetEnv=T=SECRET me:SECRET@host iree-compile",
+        """sh -c 'T=SECRET iree-compile "$@"' sh""",
+        "compile.sh --token SECRET https://SECRET@host/a.mlir",
+    ],
+)
+def test_only_the_compilers_own_arguments_are_kept(wrapper):
+    for name in ("docker", "sudo", "ssh", "iree-compile", "compile.sh"):
+        script(f"bin/{name}", "echo > m.vmfb")
+    own = [model(), "--iree-opt-level", "O3", VMVX, "-o", "m.vmfb"]
+    record(*shlex.split(wrapper), *own, env={"PATH": f"bin:{os.environ['PATH']}"})
+    assert (saved()["input"], saved()["flags"]) == ("add.mlir", ["--iree-opt-level=O3", VMVX])
+    assert "SECRET" not in str(saved())
+
+
+@pytest.mark.parametrize(
+    ("version", "flags", "kept"),
+    [
+        (None, ["run", "-e=HF_TOKEN=SECRET", "--x=SECRET"], []),
+        ("3.5", ["--hf-token=SECRET"], []),
+        ("3.5", ["--x86-asm-syntax=intel"], ["--x86-asm-syntax=intel"]),
+    ],
+)
+def test_secret_that_is_already_stored_is_not_read(version, flags, kept):
+    record(*stand_in(f"cp {X86} m.vmfb"))
+    stored = {"flags": [*flags, VMVX], "compiler_version": version}
+    source = {"input": "a.mlir" if kept else "T=SECRET"}
+    write("m.vmfb.record.json", json.dumps(saved() | stored | source))
+    report = cli("module-sizes", "m.vmfb", "--format", "json")
+    measurement = report.entries["m.vmfb"]["measurement"]
+    assert (measurement["flags"], "SECRET" in report.out) == ([*kept, VMVX], False)
+
+    document = report.json
+    document["compilation_statistics"][0]["measurement"] |= stored
+    document["compilation_statistics"][0]["measurement"]["recorded"] |= source
+    assert read_report(write("r.json", json.dumps(document))) == parse_report(report.out.encode())
+
+
+def test_users_file_with_a_records_name_stays():
+    write("m.vmfb.record.json", '{"mine": 1}')
+    assert "not ours" in record(*stand_in("echo > m.vmfb")).err
+    assert saved() == {"mine": 1}
+
+
+def test_flag_files_are_split_as_the_compiler_splits_them():
+    """The compiler quotes each flag that it does not know."""
+    chance = random.Random(0)
+    for number in range(200):
+        text = "".join(chance.choices("ab \t\r\n\v\\\\''\"\"#é\0", k=chance.randrange(12)))
+        write(f"f{number}", f"--zz{text}".encode(chance.choice(["utf-8", "utf-8-sig", "utf-16"])))
+    files = [f"@f{number}" for number in range(200)]
+    ours = [word.encode() for word in expanded(files)]
+    refused = outcome([COMPILER, *files])[2]
+    theirs = re.findall(rb"(?s)Unknown command line argument '(.*?)'\.  Try", refused)
+    assert len(theirs) == 200
+    assert theirs == [word for word in ours if word.startswith(b"-")]
 
 
 def test_other_programs_are_run_once_and_as_they_are():
@@ -263,8 +356,8 @@ def test_inputs_are_compared_by_content(name):
     content = Path(name).read_bytes()
     write(name, content[::-1])
     assert recorded().outdated_by == f"{name} has changed"
-    shutil.copytree(".", "../copy-" + Path.cwd().name)
-    assert recorded(f"../copy-{Path.cwd().name}/m.vmfb").outdated_by is None
+    shutil.copytree(".", "copy", ignore=shutil.ignore_patterns("copy"))
+    assert recorded("copy/m.vmfb").outdated_by is None
     Path(name).unlink()
     assert recorded().outdated_by == f"{name} is gone"
     write(name, content)

@@ -234,6 +234,42 @@ def test_out_dir_has_this_runs_outputs_and_none_of_an_earlier_one():
     assert delivered(code=3) == ["a note"]
 
 
+def test_out_dir_spares_what_no_run_put_there():
+    def problems(name="add.mlir"):
+        with Runner(out_dir="out") as runner:
+            return [each.message for each in runner.submit(name, "vmvx").result().problems]
+
+    model()
+    assert not problems()
+    Path("out/add_vmvx/.collect-stats-files").unlink()  # As from a run that kept no list.
+    weighty_model("add.mlir", 1)
+    assert not problems()
+    mine = [write(f"out/add_vmvx/{name}", "mine") for name in ("module.vmfb", "compile.log")]
+    for _ in range(2):
+        assert "not ours" in problems()[0]
+    write("add.mlir", "broken")
+    assert problems()
+    assert [path.read_text() for path in mine] == ["mine", "mine"]
+
+
+def test_each_model_and_set_of_flags_has_its_own_folder():
+    for name in ("模型.mlir", "网络.mlir"):
+        with Runner(out_dir="out") as runner:
+            futures = [runner.submit(model(name), "vmvx", flags) for flags in ([], [STRIP], [])]
+        for future in futures:
+            [entry] = future.result().compilation_statistics
+            assert os.path.getsize(entry.module.path) == entry.module_component_sizes.file_bytes
+    assert sorted(os.listdir("out")) == ["模型_vmvx", "模型_vmvx_2", "网络_vmvx", "网络_vmvx_2"]
+
+
+def test_preset_keeps_its_back_end_for_the_local_device():
+    flag = "--iree-hal-target-device=local"
+    write("s.toml", f"models = ['{model()}']\ntargets = ['riscv64']\nflags = ['{flag}']")
+    for argv in (["s.toml"], ["add.mlir", "--target=riscv64", f"--flag={flag}"]):
+        [entry] = as_data("run", *argv).entries.values()
+        assert list(entry["module"]["dispatch_bytes_by_target"]) == ["riscv64"]
+
+
 def test_existing_file_that_an_unknown_flag_writes_is_an_output():
     body = '[ $1 = --version ] || echo new > "${3#*=}"\n'
     body += f"exec {shlex.quote(COMPILER)} $1 $2 -o module.vmfb"
@@ -329,6 +365,15 @@ def test_onnx_is_imported_once_and_again_when_its_weights_change():
     )
     build("project")
     assert "net(onnx)" in cli("collect", "build", "--strict").out
+
+
+def test_baseline_compiles_what_its_own_importer_gives():
+    write_onnx(60)
+    old = wrapper("old")
+    script("old/iree-import-onnx", f'for last; do :; done; cp {SOURCES}/three.mlir "$last"')
+    diff = as_data("run", "net.onnx", *VMVX, "--baseline-compiler", old).json
+    dispatches = diff["modules"][0]["metrics"]["dispatch_count"]
+    assert (dispatches["base"], dispatches["new"]) == (3, 1)
 
 
 def test_cached_onnx_run_does_not_import_onnx_and_survives_a_damaged_memo():

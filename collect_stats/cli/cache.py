@@ -60,6 +60,7 @@ def clear(cache_dir: str | None, cache_limit: int | None) -> None:
 
     cache = Cache(cache_dir, cache_limit)
     with naming(cache.folder, "cleared"):
-        freed = cache.usage().bytes
+        before = cache.usage().bytes
         cache.clear()
+        freed = max(before - cache.usage().bytes, 0)
     console.say(f"freed {show(freed)} in {cache.folder}")

@@ -10,9 +10,10 @@ from typing import Any
 import click
 
 from collect_stats import __version__
-from collect_stats.cli.options import debug_option
+from collect_stats.cli.options import debug_option, refuse_repeats
 from collect_stats.cli.streams import prepare_streams
-from collect_stats.errors import EXIT_INPUT, CollectStatsError
+from collect_stats.errors import EXIT_INPUT, CollectStatsError, without_url_secrets
+from collect_stats.files import cleaning_up_on_signals
 
 _COMMANDS = (
     *("module-sizes", "ninja-log", "record", "collect", "generate", "run", "profile", "cache"),
@@ -36,6 +37,8 @@ class _LazyGroup(click.Group):
     # Left to itself, click ends with 1, the verdict's code, on a broken pipe or an interrupt.
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         with _exiting_on_error(ctx.meta):
+            if not ctx.resilient_parsing:  # As for shell completion.
+                refuse_repeats(self, args)
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -64,7 +67,7 @@ def _report(error: Exception, *, debug: bool) -> None:
     if debug:
         import traceback
 
-        traceback.print_exception(error)
+        sys.stderr.write(without_url_secrets("".join(traceback.format_exception(error))))
     if isinstance(error, CollectStatsError | OSError):
         console.error(str(error))
     elif isinstance(error, MemoryError):
@@ -91,7 +94,8 @@ def main() -> None:
     gc.set_threshold(200_000)
     prepare_streams()
     try:
-        with _exiting_on_error({}):  # Shell completion prints before any command is parsed.
+        # Shell completion prints before any command is parsed.
+        with cleaning_up_on_signals(), _exiting_on_error({}):
             group.main(prog_name="collect-stats", max_content_width=100)
     finally:
         gc.freeze()  # Spares the collections that Python would run on its way out.

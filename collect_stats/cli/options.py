@@ -1,11 +1,13 @@
 """Options that several commands share."""
 
+import copy
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import click
 
+from collect_stats.errors import FormatError, UsageError
 from collect_stats.render import formats
 
 DASHBOARD_FORMATS = formats.names_for("report")
@@ -18,6 +20,29 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 def stacked(*decorators: Decorator) -> Decorator:
     return lambda function: functools.reduce(lambda f, d: d(f), reversed(decorators), function)
+
+
+def refuse_repeats(command: click.Command, words: Sequence[str]) -> None:
+    """Refuses two values for an option that takes one, of which click would drop the first.
+
+    A later number, as for `--jobs`, leaves no input or output out, and so may replace an earlier.
+    """
+    single = {}
+    lenient = click.Command(None, add_help_option=False)
+    for each in command.params:
+        if isinstance(each, click.Option):
+            is_number = isinstance(each.type, click.IntRange | click.FloatRange)
+            if not (each.multiple or each.is_flag or is_number):
+                single[each.name] = each = copy.copy(each)
+                each.multiple = True
+            lenient.params.append(each)
+    ctx = click.Context(command, resilient_parsing=True, **command.context_settings)
+    given, rest, _ = lenient.make_parser(ctx).parse_args(list(words))
+    for name, option in single.items():
+        if name in given and len(set(given[name])) > 1:
+            raise UsageError(f"{option.opts[0]} takes one value, but is given several; keep one")
+    if isinstance(command, click.Group) and rest and (inner := command.get_command(ctx, rest[0])):
+        refuse_repeats(inner, rest[1:])
 
 
 def _remember_debug(ctx: click.Context, _: click.Parameter, value: bool) -> None:
@@ -46,7 +71,6 @@ detail_option = click.option(
 
 
 def parse_size(ctx: click.Context, _: click.Parameter, text: str | None) -> int | None:
-    from collect_stats.errors import FormatError
     from collect_stats.model.quantities import parse_amount
 
     try:

@@ -1,19 +1,23 @@
 """Gets the models that a suite names by their origin. A download is checked, and then kept."""
 
 import importlib.util
+import logging
 import os
+import re
 import threading
 from collections.abc import Callable
 from pathlib import Path
 
 from benchmark_defs.origins import Download, HubFile, Origin, PackageFile, RemoteFile, WebFile
-from collect_stats.compile.cache.store import Cache
-from collect_stats.compile.digests import digest_of, file_digest
-from collect_stats.errors import FileError, Progress
+from collect_stats.compile.cache.store import DOWNLOAD_MARK, Cache, download_key
+from collect_stats.compile.digests import file_digest
+from collect_stats.errors import FileError, Progress, without_url_secrets
 from collect_stats.files import as_text, naming
 
 _SILENCE_SECONDS = 60
 _CHUNK_BYTES = 1 << 20
+# Libraries also quote parts of a request: a path with its query, a host with its user, a header.
+_SECRET_PART = r"""\?[^\s=]+=\S*|(?<=[\s'"])[^\s'"/]+@|(?<=Bearer )\S+"""
 
 
 class ModelStore:
@@ -28,7 +32,7 @@ class ModelStore:
 
     def _downloaded(self, download: Download) -> Path:
         files = (download.model, *download.external_data)
-        key = digest_of(sorted((file.name, file.sha256) for file in files))
+        key = download_key({file.name: file.sha256 for file in files})
         folder = self._cache.downloads / key
         with naming(self._cache.downloads, "written"):
             for file in files:
@@ -36,11 +40,11 @@ class ModelStore:
                     continue
                 with self._cache.locked(key, threading.Event()):
                     if not (folder / file.name).is_file():  # Another process may have been first.
-                        self._download(file, folder / file.name)
+                        self._download(file, folder)
         return folder / download.name
 
-    def _download(self, file: RemoteFile, target: Path) -> None:
-        """`target` appears by one rename, once it is whole and right."""
+    def _download(self, file: RemoteFile, folder: Path) -> None:
+        """The file appears by one rename, once it is whole and right."""
         with self._cache.draft() as draft:
             self._say(f"downloading {file.address}")
             if isinstance(file.address, HubFile):
@@ -52,8 +56,9 @@ class ModelStore:
                 raise FileError(file.address, cause)
             with open(received, "rb+") as written:
                 os.fsync(written.fileno())
-            target.parent.mkdir(parents=True, exist_ok=True)
-            received.replace(target)
+            (folder / file.name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / DOWNLOAD_MARK).touch()
+            received.replace(folder / file.name)
 
 
 def _installed(file: PackageFile) -> Path:
@@ -80,11 +85,16 @@ def _from_web(address: WebFile, folder: Path, progress: Progress) -> Path:
                     file.write(chunk)
                     progress(file.tell(), promised)
         except urllib.error.HTTPError as error:
-            raise _failed(address, f"the server answers {error.code} {error.reason}") from error
+            reason = http.client.responses.get(error.code, "")  # Its own may quote the request.
+            raise _failed(address, f"the server answers {error.code} {reason}".strip()) from None
+        except http.client.InvalidURL:
+            raise _failed(
+                address, "a redirect or a proxy has an address that is not valid"
+            ) from None
         except urllib.error.URLError as error:
-            raise _unreachable(address, error.reason) from error
+            raise _unreachable(address, error.reason) from None
         except (OSError, ValueError, http.client.HTTPException) as error:
-            raise _failed(address, error) from error
+            raise _failed(address, error) from None
         finally:
             progress(0, 0)
         if file.tell() < promised:
@@ -96,9 +106,11 @@ def _from_hub(address: HubFile, folder: Path) -> Path:
     """The client shows its own progress, and heeds HF_TOKEN and HF_ENDPOINT."""
     try:
         from huggingface_hub import errors, hf_hub_download
-    except ImportError as error:
+    except ImportError:
         cause = "needs the Hugging Face client; install it with `pip install 'collect-stats[hub]'`"
-        raise FileError(address, cause) from error
+        raise FileError(address, cause) from None
+    for handler in logging.getLogger("huggingface_hub").handlers:
+        handler.addFilter(_log_without_secrets)
     try:
         return Path(
             hf_hub_download(
@@ -106,15 +118,25 @@ def _from_hub(address: HubFile, folder: Path) -> Path:
             )
         )
     except errors.LocalEntryNotFoundError as error:
-        raise _unreachable(address, _first_line(error.__cause__ or error)) from error
-    except errors.RepositoryNotFoundError as error:
-        raise _failed(address, "there is no such repository, or it needs an HF_TOKEN") from error
-    except errors.RevisionNotFoundError as error:
-        raise _failed(address, "the repository has no such revision") from error
-    except errors.EntryNotFoundError as error:
-        raise _failed(address, "the repository has no such file") from error
+        raise _unreachable(address, _first_line(error.__cause__ or error)) from None
+    except errors.RepositoryNotFoundError:
+        raise _failed(address, "there is no such repository, or it needs an HF_TOKEN") from None
+    except errors.RevisionNotFoundError:
+        raise _failed(address, "the repository has no such revision") from None
+    except errors.EntryNotFoundError:
+        raise _failed(address, "the repository has no such file") from None
     except Exception as error:  # Its HTTP library, and so its errors, change with its version.
-        raise _failed(address, _first_line(error)) from error
+        raise _failed(address, _first_line(error)) from None
+
+
+def _without_secrets(text: str) -> str:
+    return re.sub(_SECRET_PART, "", without_url_secrets(text))
+
+
+def _log_without_secrets(record: logging.LogRecord) -> bool:
+    """The hub's client logs the address of each request that it tries again."""
+    record.msg, record.args, record.exc_info = _without_secrets(record.getMessage()), None, None
+    return True
 
 
 def _first_line(error: BaseException) -> str:
@@ -122,7 +144,8 @@ def _first_line(error: BaseException) -> str:
 
 
 def _failed(address: HubFile | WebFile, cause: object) -> FileError:
-    return FileError(address, f"cannot be downloaded: {cause}")
+    """Raise it `from None`, since a traceback would show the library's error in full."""
+    return FileError(address, f"cannot be downloaded: {_without_secrets(str(cause))}")
 
 
 def _unreachable(address: HubFile | WebFile, cause: object) -> FileError:

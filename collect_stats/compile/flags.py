@@ -16,11 +16,10 @@ from pathlib import Path
 from benchmark_defs.paths import MODULE_DIR_VARIABLE
 from benchmark_defs.suite import Planned
 from benchmark_defs.target_flags import flag_name, with_overrides
-from collect_stats import limits
 from collect_stats.compile.programs import is_script
-from collect_stats.errors import FileError, FormatError
-from collect_stats.files import as_text, naming, require_regular
-from collect_stats.read.text import read_text
+from collect_stats.errors import FileError
+from collect_stats.files import as_text, for_system, naming
+from collect_stats.record.flag_files import expanded
 
 # Where inputs are staged that cannot keep their own spelling.
 MOVED_INPUTS, MOVED_SCRIPTS = "inputs/", "named-scripts/"
@@ -34,7 +33,6 @@ _PASS_WITH_OPTIONS = re.compile(rf"(?<![\w$-])([\w-]+)\{{(?:{_VARIABLE}|[^{{}}])
 _WORD = re.compile(rf"(?:{_VARIABLE}|[^\s=,@{{}}()\[\]\"';:])+")
 _LONGEST_FILE_NAME = 255
 _MOST_FILES_IN_A_FOLDER = 10_000
-_DEEPEST_FLAG_FILE = 16
 
 
 @dataclass
@@ -51,21 +49,9 @@ class Flag:
     writes_outside: bool = False  # Of the folder that the compiler runs in.
 
 
-def expand_flag_files(flags: Sequence[str], folder: Path, depth: int = 0) -> Iterator[str]:
+def expand_flag_files(flags: Sequence[str], folder: Path) -> Iterator[str]:
     """`flags`, with the content of each `@FILE` in its place."""
-    for flag in flags:
-        if not flag.startswith("@"):
-            yield flag
-            continue
-        path = folder / flag[1:]
-        with naming(path):
-            limits.check(depth, _DEEPEST_FLAG_FILE, "flag files within each other")
-            require_regular(path)
-            try:
-                words = shlex.split(read_text(path, limits.TOML_BYTES).decode())
-            except ValueError as error:
-                raise FormatError(f"is not a file of flags: {error}") from error
-        yield from expand_flag_files(words, folder, depth + 1)
+    return expanded(map(for_system, flags), os.fspath(folder))
 
 
 def suite_flags(module: Planned) -> list[Flag]:

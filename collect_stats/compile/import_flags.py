@@ -9,6 +9,7 @@ from typing import NamedTuple, NoReturn
 from benchmark_defs.paths import MODULE_FILENAME, SCHEDULING_STATS_FILENAME
 from benchmark_defs.suite import Planned
 from collect_stats.errors import UsageError
+from collect_stats.files import for_system
 
 _PARAMETER_FILENAME = "parameters.irpa"
 
@@ -19,6 +20,7 @@ class ImportFlags(NamedTuple):
     words: tuple[str, ...] = ()
     data_dir: str | None = None  # Where the model's external weights are, if not beside it.
     parameter_file: str | None = None  # The name of the one that the importer writes.
+    is_large_model: bool = False
 
 
 NO_IMPORT_FLAGS = ImportFlags()
@@ -47,6 +49,8 @@ def resolve_import_flags(
     parser.add_argument("--save-params-to")
     parser.add_argument("--save-params", action=argparse.BooleanOptionalAction)
     parser.add_argument("--externalize-params", action=argparse.BooleanOptionalAction)
+    parser.add_argument("--large-model", action=argparse.BooleanOptionalAction)
+    flags = [for_system(flag) for flag in flags]
     known, words = parser.parse_known_args([*earlier.words, *filter(None, flags)])
     if known.output is not None:
         parser.error("-o is not yours to set; the imported MLIR is a step of the compile")
@@ -60,10 +64,12 @@ def resolve_import_flags(
     data_dir = os.path.abspath(folder / known.data_dir) if known.data_dir else None
     if data_dir:
         words.append(f"--data-dir={data_dir}")
+    if known.large_model:
+        words.append("--large-model")
     if known.externalize_params:
         words.append("--externalize-params")
     if known.save_params is False:
         words.append("--no-save-params")
     words.append(f"--save-params-to={name}")
     saves = known.externalize_params and known.save_params is not False
-    return ImportFlags(tuple(words), data_dir, name if saves else None)
+    return ImportFlags(tuple(words), data_dir, name if saves else None, bool(known.large_model))

@@ -27,35 +27,30 @@ class ImportFailed(CollectStatsError):
 
 
 class ImportStage:
-    def __init__(
-        self,
-        compiler: Compiler,
-        cache: Cache | None,
-        scratch: Path,
-        bounds: Bounds,
-    ) -> None:
-        self._compiler, self._cache = compiler, cache
-        self._scratch, self._bounds = scratch, bounds
+    def __init__(self, cache: Cache | None, scratch: Path, bounds: Bounds) -> None:
+        self._cache, self._scratch, self._bounds = cache, scratch, bounds
         self._locks: dict[object, threading.Lock] = {}
         self._done: dict[object, Path] = {}
 
-    def mlir_of(self, source: Source) -> Path:
+    def mlir_of(self, source: Source, compiler: Compiler) -> Path:
         """What is imported is a private copy, which lasts as long as the scratch folder."""
         if not source.importer:
             return source.path
-        identity = (*source.stamps.items(), source.importer_flags)
+        identity = (*source.stamps.items(), source.importer, source.importer_flags)
         with self._locks.setdefault(identity, threading.Lock()):
             if identity not in self._done:
                 folder = Path(tempfile.mkdtemp(dir=self._scratch))
                 if self._cache:
-                    self._through_cache(self._cache, source, folder)
+                    self._through_cache(self._cache, source, compiler, folder)
                 else:
                     self._run(source, folder)
                 self._done[identity] = folder / _IMPORTED
             return self._done[identity]
 
-    def _through_cache(self, cache: Cache, source: Source, folder: Path) -> None:
-        key = source_key(source, self._compiler, cache.memos)
+    def _through_cache(
+        self, cache: Cache, source: Source, compiler: Compiler, folder: Path
+    ) -> None:
+        key = source_key(source, compiler, cache.memos)
         with cache.locked(key, self._bounds.stop):
             if cache.find(key) is not None:
                 with contextlib.suppress(OSError):  # It may be evicted at any moment.

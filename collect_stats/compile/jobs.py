@@ -2,13 +2,13 @@
 
 import os
 import platform
-from collections import Counter
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from benchmark_defs.origins import Origin
-from benchmark_defs.paths import STATISTICS_FLAGS, module_dir_names, safe_name
+from benchmark_defs.paths import STATISTICS_FLAGS, safe_name
 from benchmark_defs.suite import NO_PRESET, PRESETS, Planned
 from benchmark_defs.target_flags import flag_name, with_overrides
 from collect_stats.compile.flags import Flag, expand_flag_files, resolve, suite_flags
@@ -18,8 +18,8 @@ from collect_stats.compile.import_flags import (
     resolve_import_flags,
     suite_import_flags,
 )
-from collect_stats.errors import FileError, UsageError, unknown_name
-from collect_stats.files import StrPath, as_text
+from collect_stats.errors import FileError, UsageError, unknown_name, without_url_secrets
+from collect_stats.files import StrPath, as_text, for_system
 from collect_stats.model.report import CompilationInfo
 from collect_stats.read.settings.config import compilation_info
 from collect_stats.read.settings.suite import built_in_suite, is_unknown_name, read_suite
@@ -55,11 +55,11 @@ class Job(NamedTuple):
         """With flags from the command line, which win over the job's own of the same name."""
         added = resolve([flag for flag in flags if flag], Path.cwd(), self.flags)
         merged = with_overrides(*([flag.given for flag in each] for each in (self.flags, added)))
-        remaining = iter(self.flags)
-        kept = [
-            next(flag for flag in remaining if flag.given == given)
-            for given in merged[: len(merged) - len(added)]
-        ]
+        remaining, kept = list(self.flags), []
+        for given in merged[: len(merged) - len(added)]:
+            if own := next((flag for flag in remaining if flag.given == given), None):
+                remaining.remove(own)
+            kept.append(own or Flag(given, given, given))  # A back end, spelt for a device.
         ours = {flag_name(flag) for flag in STATISTICS_FLAGS}
         return self._replace(flags=[f for f in (*kept, *added) if flag_name(f.given) not in ours])
 
@@ -75,6 +75,10 @@ def plan_jobs(
     """For each module, a job for each side. `inputs` are models, a suite, or none for our own."""
     if "-" in inputs:
         raise UsageError("a suite or model cannot be read from standard input; give its path")
+    if address := next((word for word in inputs if "://" in word), None):
+        raise UsageError(
+            f"{without_url_secrets(address)}: to download a model, give its url in a suite"
+        )
     suites = [
         word
         for word in inputs
@@ -132,7 +136,7 @@ def _suite_jobs(modules: Sequence[Planned]) -> list[Job]:
             compilation_info(module.config),
             module.source,
             suite_flags(module),
-            module_dir_names(module.config)[0],
+            _folder_name(f"iree_module_{module.config.name}"),
             suite_import_flags(module),
             module.origin,
         )
@@ -152,19 +156,31 @@ def model_jobs(
         if target not in PRESETS:
             raise UsageError(unknown_name("target", target, PRESETS))
     sources = list(dict.fromkeys(Path(os.path.abspath(model)) for model in models))
-    jobs, folders = [], Counter[str]()
+    jobs, folders = [], set[str]()
     for source, label in zip(sources, _labels(sources), strict=True):
         for target in dict.fromkeys(targets):
             info = CompilationInfo(
                 f"{label} [{target}]", as_text(source.stem), (), None, None, (target,)
             )
             preset = [flag for each in PRESETS[target] for flag in each.flags()]
-            folder = safe_name(f"{os.path.splitext(label)[0]}_{target}")
-            folders[folder.lower()] += 1
-            if (count := folders[folder.lower()]) > 1:
-                folder += f"_{count}"
+            folder = free_folder(_folder_name(f"{os.path.splitext(label)[0]}_{target}"), folders)
             jobs.append(Job(info, source, resolve(preset, source.parent), folder))
     return jobs
+
+
+def _folder_name(name: str) -> str:
+    """Letters of every script stay, since they may be all that tells two models apart."""
+    return for_system(re.sub(r"[\x00-\x7f]+", lambda part: safe_name(part[0]), name))
+
+
+def free_folder(name: str, taken: set[str]) -> str:
+    """`name`, with a number if it is among `taken`, to which it is added."""
+    folder, count = name, 1
+    while folder.lower() in taken:
+        count += 1
+        folder = f"{name}_{count}"
+    taken.add(folder.lower())
+    return folder
 
 
 def _labels(sources: Sequence[Path]) -> list[str]:

@@ -49,7 +49,7 @@ class Work(NamedTuple):
     """A module's jobs, and the state of their inputs when they were looked at."""
 
     jobs: Sequence[Job]  # One for each compiler.
-    source: Source
+    sources: Sequence[Source]  # Each compiler has its own importer.
     key: str | None = None  # None where the result must not be cached.
     stamps: Mapping[str, str] = {}  # Of every file behind `key`.
     absent: Sequence[str] = ()  # Paths that flags name, and where there was nothing.
@@ -73,8 +73,7 @@ class Pipeline:
         self._spellers = {each.path: FlagSpeller(each.executable) for each in compilers}
         self._log_dir = self._cache.logs if self._cache else None
         self._bounds = Bounds(stop, settings.timeout, settings.memory_limit)
-        # Both sides of a comparison compile the same MLIR, from the new side's importer.
-        self._imports = ImportStage(compilers[-1], self._cache, scratch, self._bounds)
+        self._imports = ImportStage(self._cache, scratch, self._bounds)
 
     def prepare(self, jobs: Sequence[Job]) -> Work:
         if self._stop.is_set():
@@ -82,22 +81,22 @@ class Pipeline:
         job, compiler, cache = jobs[-1], self._compilers[-1], self._cache
         if job.unavailable:
             raise FileError(job.unavailable.path, job.unavailable.cause)
-        source = plan_source(
-            job.model, compiler.path, cache.memos if cache else None, job.import_flags
-        )
+        memos = cache.memos if cache else None
+        sources = [plan_source(job.model, c.path, memos, job.import_flags) for c in self._compilers]
+        source = sources[-1]
         for each in jobs:
             other = each.inputs.get(source.mlir_name)
             if other and not os.path.samefile(other, source.path):
                 raise FileError(as_text(other), "a flag names it, but the model has the same name")
         if not cache or len(jobs) > 1 or not self._may_be_cached(job):
-            return Work(jobs, source)
+            return Work(jobs, sources)
         files = [*job.inputs.values(), *absolute_objects(source)]
         stamps = {path: stamp(path) for path in files} | source.stamps | compiler.stamps
         absent = [path for flag in job.flags for path in flag.paths if not os.path.exists(path)]
         found = surroundings(job.programs, [compiler.executable, *job.inputs.values()], cache.memos)
         key = compile_key(compiler, source, job, found.digest, cache.memos)
         key = watched_key(key) if self._settings.watched else key
-        return Work(jobs, source, key, stamps | found.stamps, absent, found.digest)
+        return Work(jobs, sources, key, stamps | found.stamps, absent, found.digest)
 
     def _may_be_cached(self, job: Job) -> bool:
         # On a cluster, `host` means the CPU of whichever worker takes the job.
@@ -146,13 +145,19 @@ class Pipeline:
                 if found := self._cached(work):
                     return [self._with_reproducers(found, work, 0)]
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=self._scratch)))
-            mlir = self._imports.mlir_of(work.source)
-            outcomes = self._compile(work, mlir, scratch)
+            outcomes = self._compile(work, scratch)
+            mlirs = [self._mlir(work, side) for side in range(len(outcomes))]
             for side, outcome in enumerate(outcomes):
                 if not outcome.failure:
-                    add_parameter_file(work.source, mlir, side_folder(scratch, side))
-            shapes = None if all(each.failure for each in outcomes) else shapes_of_model(mlir)
-            return [self._report(work, i, scratch, each, shapes) for i, each in enumerate(outcomes)]
+                    add_parameter_file(work.sources[side], mlirs[side], side_folder(scratch, side))
+            compiled = {
+                mlir for mlir, each in zip(mlirs, outcomes, strict=True) if not each.failure
+            }
+            shapes = {mlir: shapes_of_model(mlir) for mlir in compiled}
+            return [
+                self._report(work, side, scratch, outcome, shapes.get(mlirs[side]))
+                for side, outcome in enumerate(outcomes)
+            ]
 
     def failure_of(self, job: Job, error: Exception) -> Report:
         """The report of a job for which one of the other methods raised `error`."""
@@ -170,15 +175,18 @@ class Pipeline:
             except OSError as error:
                 self._warn(f"{as_text(folder)}: an older module is left in it: {error.strerror}")
 
-    def _invocation(self, work: Work, side: int, mlir: Path) -> Invocation:
-        job, compiler, name = work.jobs[side], self._compilers[side], work.source.mlir_name
+    def _mlir(self, work: Work, side: int) -> Path:
+        return self._imports.mlir_of(work.sources[side], self._compilers[side])
+
+    def _invocation(self, work: Work, side: int) -> Invocation:
+        job, compiler, name = work.jobs[side], self._compilers[side], work.sources[side].mlir_name
         flags = self._spellers[compiler.path](flag.staged for flag in job.flags)
-        inputs = job.inputs | {name: str(mlir)}
+        inputs = job.inputs | {name: str(self._mlir(work, side))}
         return Invocation(compiler, name, tuple(flags), inputs, job.staged_folders, job.programs)
 
-    def _compile(self, work: Work, mlir: Path, scratch: Path) -> list[Outcome]:
+    def _compile(self, work: Work, scratch: Path) -> list[Outcome]:
         chosen = self._settings
-        sides = tuple(self._invocation(work, side, mlir) for side in range(len(work.jobs)))
+        sides = tuple(self._invocation(work, side) for side in range(len(work.jobs)))
         task = Task(
             sides, chosen.repeat, chosen.timeout, chosen.passes, chosen.memory_limit, chosen.watched
         )
@@ -218,8 +226,8 @@ class Pipeline:
     def _ir_facts(self, work: Work, side: int, scratch: Path) -> IrFacts | None:
         if not self._settings.watched:
             return None
-        phases, mlir = side_phases(scratch, side), self._imports.mlir_of(work.source)
-        return results.ir_facts_of(work.jobs[side], phases, mlir, work.source.mlir_name)
+        phases, mlir = side_phases(scratch, side), self._mlir(work, side)
+        return results.ir_facts_of(work.jobs[side], phases, mlir, work.sources[side].mlir_name)
 
     def _with_reproducers(self, report: Report, work: Work, side: int) -> Report:
         [entry] = report.compilation_statistics
@@ -241,7 +249,7 @@ class Pipeline:
         job, folder = work.jobs[side], Path(self._settings.reproducers, work.jobs[side].folder)
         flags = self._spellers[self._compilers[side].path](flag.absolute for flag in job.flags)
         try:
-            invocation = self._invocation(work, side, self._imports.mlir_of(work.source))
+            invocation = self._invocation(work, side)
             commands = write_reproducers(
                 invocation, executables, flags, folder, self._scratch, self._bounds
             )
@@ -255,7 +263,7 @@ class Pipeline:
 
     def _reproduction(self, work: Work, side: int) -> str:
         job, compiler = work.jobs[side], self._compilers[side]
-        commands, mlir = by_hand(work.source)
+        commands, mlir = by_hand(work.sources[side])
         flags = self._spellers[compiler.path](flag.absolute for flag in job.flags)
         commands.append([compiler.path, mlir, *flags, "-o", MODULE_FILENAME])
         return " && ".join(map(shlex.join, commands))

@@ -4,7 +4,7 @@ import contextlib
 import os
 import shutil
 import tempfile
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -16,10 +16,11 @@ from collect_stats.collect.named_weights import Namer, with_naming
 from collect_stats.collect.parameter_files import with_files_moved
 from collect_stats.collect.troubles import Troubles
 from collect_stats.compile.cache.store import Facts, files_in
-from collect_stats.compile.digests import recall, remember
+from collect_stats.compile.digests import file_digest, recall
 from collect_stats.compile.flags import bare_name
 from collect_stats.compile.jobs import Job
 from collect_stats.compile.measure.task import Outcome
+from collect_stats.compile.own_files import OwnFiles, head_of
 from collect_stats.compile.profiling.entries import with_profile
 from collect_stats.errors import FileError, no_progress
 from collect_stats.files import as_text, naming, replacing
@@ -29,10 +30,12 @@ from collect_stats.model.profile import KernelTime
 from collect_stats.model.quantities import show
 from collect_stats.model.report import Entry, Problem, Report
 from collect_stats.model.weights import Naming
+from collect_stats.read.artifacts import kind_of
 from collect_stats.read.compiler.ir_facts import read_ir_facts
+from collect_stats.record.record_file import RECORD_SUFFIX
 
 LOG_FILENAME = "compile.log"
-# Lists the other files that a compile wrote, so that they can be told from the user's own.
+# In a folder from before `OwnFiles`, this lists the other files that a compile wrote.
 _SIDE_OUTPUTS = ".side-outputs"
 _MOST_OTHER_KERNELS = 5
 _USUAL_OUTPUTS = (MODULE_FILENAME, SCHEDULING_STATS_FILENAME)
@@ -79,7 +82,7 @@ def success(entry: Entry, folder: Path, cached_in: Path | None, out_folder: Path
     kept_in, problems = cached_in, []
     if out_folder:
         try:
-            _deliver(folder, out_folder)
+            _deliver({str(f.relative_to(folder)): f for f in files_in(folder)}, out_folder)
             kept_in = out_folder
         except FileError as error:
             problems.append(Problem(error.path, error.cause))
@@ -141,38 +144,48 @@ def _model_path(job: Job) -> str:
     return job.unavailable.path if job.unavailable else as_text(job.model)
 
 
-def _deliver(folder: Path, destination: Path) -> None:
-    """Each file arrives whole or not at all."""
+def _deliver(files: Mapping[str, Path], destination: Path) -> None:
+    """Each file arrives whole or not at all, and none in the place of one of the user's."""
     with naming(destination, "written"):
-        names = [str(file.relative_to(folder)) for file in files_in(folder)]
-        discard(destination, keep=names)
-        if others := [os.fsencode(name) for name in names if name not in _USUAL_OUTPUTS]:
-            remember(destination / _SIDE_OUTPUTS, others)
+        earlier = _unlisted_outputs(destination)
+        own = OwnFiles(destination, earlier.__contains__)
         try:
-            for name in names:
+            digests = {name: file_digest(file) for name, file in files.items()}
+            own.check(digests)
+            own.remove(earlier, keep=files)
+            own.note(digests)
+            for name, file in files.items():
                 with replacing(destination / name) as draft:
-                    shutil.copyfile(folder / name, draft)
-        except OSError:
-            discard(destination)  # What is left would be a mix of two compiles.
+                    shutil.copyfile(file, draft)
+            own.settle(digests)
+        except (OSError, FileError):
+            own.remove(earlier)  # What is left would be taken for this compile's.
             raise
 
 
-def discard(out_folder: Path, keep: Collection[str] = ()) -> None:
+def discard(out_folder: Path) -> None:
     """Removes what an earlier run delivered, which could be taken for this one's."""
-    others = map(os.fsdecode, recall(out_folder / _SIDE_OUTPUTS, list[bytes]) or ())
-    for name in {*_USUAL_OUTPUTS, LOG_FILENAME, _SIDE_OUTPUTS, *others}.difference(keep):
-        if (file := out_folder / name).resolve().is_relative_to(out_folder.resolve()):
-            with contextlib.suppress(FileNotFoundError, NotADirectoryError):
-                file.unlink()
+    earlier = _unlisted_outputs(out_folder)
+    OwnFiles(out_folder, earlier.__contains__).remove(earlier)
+
+
+def _unlisted_outputs(folder: Path) -> list[str]:
+    """What a run left that kept no list: a module and its statistics, with no build's record."""
+    module, statistics = (head_of(folder / name) for name in _USUAL_OUTPUTS)
+    is_built = os.path.lexists(folder / f"{MODULE_FILENAME}{RECORD_SUFFIX}")
+    if is_built or not kind_of(module) or b'"stream-aggregate"' not in statistics:
+        return []
+    if (others := recall(folder / _SIDE_OUTPUTS, list[bytes])) is None:
+        return [*_USUAL_OUTPUTS]
+    return [*_USUAL_OUTPUTS, _SIDE_OUTPUTS, *map(os.fsdecode, others)]
 
 
 def keep_log(log: Path, out_folder: Path | None, log_dir: Path | None) -> str | None:
     """Saves a failed compile's log, and removes any older module that it could be taken for."""
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(FileError):
         if out_folder:
-            out_folder.mkdir(parents=True, exist_ok=True)
-            discard(out_folder)
-            return as_text(shutil.copyfile(log, out_folder / LOG_FILENAME))
+            _deliver({LOG_FILENAME: log}, out_folder)
+            return as_text(out_folder / LOG_FILENAME)
     for folder in dict.fromkeys((log_dir, None)):
         with contextlib.suppress(OSError):
             if folder:

@@ -1,12 +1,13 @@
 """Compiling from Python."""
 
+import threading
 from collections.abc import Sequence
 from concurrent.futures import Future
 from typing import Self
 
 from collect_stats.compile.cache.store import Cache
 from collect_stats.compile.engine import Engine
-from collect_stats.compile.jobs import model_jobs
+from collect_stats.compile.jobs import free_folder, model_jobs
 from collect_stats.compile.settings import Settings
 from collect_stats.errors import UsageError, python_warning
 from collect_stats.files import StrPath
@@ -42,13 +43,22 @@ class Runner:
             scheduler=scheduler,
         )
         self._engine = Engine(settings, python_warning)
+        self._folders: dict[object, str] = {}  # For each model, target and flags.
+        self._taken: set[str] = set()
+        self._lock = threading.Lock()
 
     def submit(
         self, model: StrPath, target: str | None = None, flags: Sequence[str] = ()
     ) -> Future[Report]:
         """Returns at once. The report has one entry or, if the compile failed, one problem."""
         [job] = model_jobs([model], [target] if target else [], flags)
-        return self._engine.submit([job.with_flags(flags)], lambda reports: reports[0])
+        job = job.with_flags(flags)
+        identity = (job.model, job.folder, *(flag.absolute for flag in job.flags))
+        with self._lock:
+            if identity not in self._folders:
+                self._folders[identity] = free_folder(job.folder, self._taken)
+        job = job._replace(folder=self._folders[identity])
+        return self._engine.submit([job], lambda reports: reports[0])
 
     def close(self, *, cancel: bool = False) -> None:
         """Waits for every compile, or with `cancel`, kills those that have not finished."""

@@ -54,7 +54,9 @@ def plan_source(
         found = _remembered("objects", _read_objects, _Objects, model, stamps[str(model)], memo_dir)
         return Source(model, model.name, stamps, objects=tuple(map(os.fsdecode, found.paths)))
 
-    importer = find_tool(_ONNX_IMPORTER, os.path.dirname(compiler))
+    importer = find_tool(
+        _ONNX_IMPORTER, *map(os.path.dirname, (compiler, os.path.realpath(compiler)))
+    )
     if importer is None:
         cause = f"needs {_ONNX_IMPORTER}; install it with `pip install iree-base-compiler`"
         raise FileError(as_text(model), cause)
@@ -63,7 +65,8 @@ def plan_source(
     weights = (os.path.join(data_dir, os.fsdecode(name)) for name in outline.weight_files)
     stamps |= {path: stamp(path) for path in filter(os.path.isfile, weights)}
     flags: tuple[str, ...] = ()
-    if outline.opset and outline.opset < _OLDEST_OPSET:
+    # The importer refuses to convert a model under --large-model.
+    if outline.opset and outline.opset < _OLDEST_OPSET and not chosen.is_large_model:
         flags = ("--opset-version", str(_OLDEST_OPSET))
     flags += chosen.words
     name = f"{model.stem}.mlir"

@@ -22,6 +22,8 @@ from collect_stats.files import StrPath, naming
 STDIN = "-"
 _CHUNK_BYTES = 1 << 18
 _GZIP_MAGIC = b"\x1f\x8b"
+_HEAD_BYTES = 512
+_NO_TEXT = rb"[\0-\x08]"  # Unless it is UTF-16 or UTF-32.
 _Decoded = TypeVar("_Decoded")
 
 
@@ -57,6 +59,11 @@ def _unpacked(file: io.BufferedReader, limit: int, progress: Progress) -> Iterat
 
 def _as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
     first = next(chunks, b"")
+    if re.search(_NO_TEXT, head := first[:_HEAD_BYTES]):
+        from collect_stats.read.unrecognised import describe_binary
+
+        if cause := describe_binary(head):
+            raise FormatError(cause)
     encoding = json.detect_encoding(first)
     if encoding in ("utf-8", "utf-8-sig"):
         yield first.removeprefix(codecs.BOM_UTF8)
@@ -94,6 +101,8 @@ def _not_utf8(content: bytes | bytearray) -> FormatError | None:
     try:
         content.decode()
     except UnicodeDecodeError as error:
+        if re.search(_NO_TEXT, content):
+            return FormatError("is binary data, not text")
         return FormatError(
             f"line {_line_at(content, error.start)} is not UTF-8; save the file as UTF-8"
         )

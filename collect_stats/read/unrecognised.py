@@ -67,6 +67,7 @@ _LOOKS = (
         _RECOMPILE,
     ),
 )
+_OTHER_DATA = ("MLIR bytecode", "a NumPy array", "an SQLite database", "LLVM bitcode")
 _ELF_TYPES = {1: "an object file", 2: "a linked ELF program", 3: "an ELF program or shared library"}
 
 
@@ -91,6 +92,15 @@ def describe(data: Source, expected: str) -> str:
         return f"is truncated, or not {expected}: it has only {len(head)} bytes"
     kind = "text" if _is_text(head) else "unknown data"
     return f"is not {expected}: it is {kind} that starts with {head[:16]!r}"
+
+
+def describe_binary(head: bytes) -> str | None:
+    """For a model or other data that was given in place of text. None if it is of no such kind."""
+    for pattern, kind, remedy in _LOOKS:
+        if re.match(pattern, head):
+            is_data = remedy in (_COMPILE, _IMPORT, _UNPACK, _NOT_SEARCHED) or kind in _OTHER_DATA
+            return f"is {kind}, not text; {remedy}" if is_data else None
+    return None
 
 
 def _is_text(head: bytes) -> bool:

@@ -2,16 +2,18 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from collect_stats import limits
+from collect_stats.record.flag_files import expanded
 
 STATISTICS_PREFIX = "iree-scheduling-dump-statistics-"
-_DEEPEST_FLAG_FILE = 16
 _MODEL_SUFFIXES = (".mlir", ".mlirbc")
-_WORD = r"""(?s)(?:\\.|"(?:\\.|[^"])*"?|'(?:\\.|[^'])*'?|[^ \t\r\n])+"""
-_QUOTED = r"""(?s)\\(.)|"((?:\\.|[^"])*)"?|'((?:\\.|[^'])*)'?"""
+_WRAPPED_MODEL = r"(?i)(?!-|\w+=|.*://).*\.(?:mlir|mlirbc|onnx)"
+_COMPILERS_FLAG = (
+    r"--?(?:(?:iree|mlir)-[\w-]+|compile-(?:to|from|mode)|output-format|emit-mlir-bytecode[\w-]*"
+    r"|dump-compilation-phases-to|split-input-file|verify)(?:=|$)"
+)
 _ONLY_PRINTS = ("h", "help", "version")
 # Statistics are one more pass, which would show in what these write.
 _LISTS_PASSES = (
@@ -53,14 +55,33 @@ def statistics_flags(path: str) -> list[str]:
     return [f"--{STATISTICS_PREFIX}format=json", f"--{STATISTICS_PREFIX}file={path}"]
 
 
-def parse(arguments: Sequence[str]) -> CommandLine:
+def compilers_own(flags: Iterable[str]) -> list[str]:
+    """Those of a wrapper's flags that IREE or MLIR define. Any other may hold a secret."""
+    return [flag for flag in flags if re.match(_COMPILERS_FLAG, flag)]
+
+
+def is_model(word: str) -> bool:
+    """Whether a wrapper's argument is the path of a model."""
+    return re.fullmatch(_WRAPPED_MODEL, word) is not None
+
+
+def parse(arguments: Sequence[str], *, is_wrapped: bool = False) -> CommandLine:
+    """Of a wrapper's arguments, only those that are surely the compiler's are kept."""
     files: list[str] = []
-    words = ((at, word) for at, given in enumerate(arguments) for word in _expanded(given, files))
+
+    def should_read(path: str) -> bool:
+        # A pipe, as from `@<(...)`, can be read only once, and so is left to the compiler.
+        if is_file := os.path.isfile(path):
+            files.append(path)
+        return is_file
+
+    numbered = enumerate(arguments)
+    words = ((at, word) for at, given in numbered for word in expanded([given], "", should_read))
     output, gap = None, 0
     rest: list[str] = []
     after_dashes: list[str] = []
     for at, word in words:
-        if word == "--":
+        if word == "--" and not is_wrapped:
             after_dashes = [each for _, each in words]
         elif _name_of(word) == "o":
             gap = at
@@ -69,10 +90,10 @@ def parse(arguments: Sequence[str]) -> CommandLine:
             rest.append(word)
     if after_dashes:
         return CommandLine(after_dashes[0], output, _joined(rest), gap, files)
-    place = _place_of_input(rest)
-    if place is None:
-        return CommandLine(None, output, _joined(rest), gap, files)
-    return CommandLine(rest[place], output, _joined(rest[:place] + rest[place + 1 :]), gap, files)
+    place = _place_of_wrapped_input(rest) if is_wrapped else _place_of_input(rest)
+    model = None if place is None else rest.pop(place)
+    flags = compilers_own(_joined(rest)) if is_wrapped else _joined(rest)
+    return CommandLine(model, output, flags, gap, files)
 
 
 def _name_of(word: str) -> str:
@@ -84,9 +105,15 @@ def _may_take_value(word: str) -> bool:
     return bool(_name_of(word)) and "=" not in word
 
 
-def _place_of_input(words: Sequence[str]) -> int | None:
+def _place_of_wrapped_input(words: Sequence[str]) -> int | None:
+    models = [at for at, word in enumerate(words) if is_model(word)]
+    files = [at for at, word in enumerate(words) if os.path.isfile(word)]
+    return _place_of_input(words, models or files)
+
+
+def _place_of_input(words: Sequence[str], among: Sequence[int] | None = None) -> int | None:
     """Only the compiler knows whether the word after `--flag` is that flag's value."""
-    places = [at for at, word in enumerate(words) if not _name_of(word)]
+    places = [at for at, word in enumerate(words) if not _name_of(word)] if among is None else among
     certain = [at for at in places if at == 0 or not _may_take_value(words[at - 1])]
     models = [at for at in places if words[at].endswith(_MODEL_SUFFIXES)]
     files = [at for at in places if words[at] == "-" or os.path.isfile(words[at])]
@@ -101,23 +128,3 @@ def _joined(words: Sequence[str]) -> list[str]:
         else:
             flags.append(word)
     return flags
-
-
-def _expanded(word: str, files: list[str], depth: int = 0) -> Iterator[str]:
-    """A pipe, as from `@<(...)`, can be read only once, and so is left to the compiler."""
-    if not word.startswith("@") or not os.path.isfile(word[1:]):
-        yield word
-        return
-    limits.check(depth, _DEEPEST_FLAG_FILE, "flag files within each other")
-    limits.check(os.path.getsize(word[1:]), limits.TOML_BYTES, "bytes in a flag file")
-    files.append(word[1:])
-    with open(word[1:], "rb") as file:
-        content = file.read()
-    encoding = "utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
-    # Unlike a shell, and so shlex, LLVM takes a backslash as an escape within any quotes.
-    for each in re.findall(_WORD, content.decode(encoding, "surrogateescape")):
-        yield from _expanded(re.sub(_QUOTED, _unquoted, each), files, depth + 1)
-
-
-def _unquoted(match: re.Match[str]) -> str:
-    return match[1] or re.sub(r"(?s)\\(.)", r"\1", match[2] or match[3] or "")

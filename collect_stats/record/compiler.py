@@ -1,4 +1,4 @@
-"""Which compiler a command runs. It is asked once, and again only when one of its files changes."""
+"""What a compiler says of itself. It is asked again only when one of its files changes."""
 
 import contextlib
 import json
@@ -6,48 +6,19 @@ import os
 import re
 import sys
 import zlib
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from collect_stats.record.command_line import STATISTICS_PREFIX, statistics_flags
 from collect_stats.record.record_file import stamp_of, write_json
+from collect_stats.record.wrappers import Program, on_path
 
 MEMO_FOLDER = "recorded-compilers"
-_NAME = "iree-compile"
-# These run the rest of their command line, on the same files.
-_LAUNCHERS = ("env", "ionice", "nice", "nohup", "stdbuf", "taskset", "time", "timeout")
-_LONGEST_SCRIPT_BYTES = 1 << 16
 _PROBE_SECONDS = 30
-
-
-class Program(NamedTuple):
-    words: list[str]  # Those that start it: any launcher's, and its name.
-    path: str
-    script: str  # Empty for a binary.
-
-    @property
-    def is_pips_wrapper(self) -> bool:
-        return len(self.words) == 1 and "from iree.compiler.tools." in self.script
 
 
 class Compiler(NamedTuple):
     version: str | None = None
     takes_statistics_flags: bool = False
-
-
-def find_compiler(command: Sequence[str]) -> Program | None:
-    """None for any other program, which must not be started a second time or given flags."""
-    place = 0
-    if os.path.basename(command[0]) in _LAUNCHERS:
-        place = next((at for at, word in enumerate(command) if _is_named(word)), 0)
-    path = _on_path(command[place])
-    if path is None:
-        return None
-    script = _script_text(path)
-    hands_over = _NAME in script and any(each in script for each in ("$@", "$*", "sys.argv"))
-    if _is_named(path) or _is_named(os.path.realpath(path)) or hands_over:
-        return Program(list(command[: place + 1]), os.path.abspath(path), script)
-    return None
 
 
 def identify(program: Program) -> Compiler:
@@ -58,7 +29,7 @@ def identify(program: Program) -> Compiler:
         for name, value in sorted(os.environ.items())
         if (name in mentioned and name not in ("_", "PWD")) or name.startswith("IREE_")
     ]
-    question = [program.path, *program.words[:-1], *variables]
+    question = [*program.paths, *program.words[:-1], *variables]
     # Variables may hold secrets, so only their checksums are kept.
     key = [zlib.crc32(os.fsencode(each)) for each in question]
     memo = os.path.join(_memo_folder(), f"{zlib.crc32(repr(key).encode()):08x}.json")
@@ -67,7 +38,9 @@ def identify(program: Program) -> Compiler:
             known = json.load(file)
         if known["key"] == key and all(stamp_of(path) == was for path, was in known["files"]):
             return Compiler(*known["compiler"])
-    own_files = [(path, stamp_of(path)) for path in (program.path, *_libraries_of(program.path))]
+    own_files = [
+        (path, stamp_of(path)) for path in (*program.paths, *_libraries_of(program.paths[-1]))
+    ]
     try:
         compiler, loaded = _probe(program)
     except OSError:
@@ -77,23 +50,6 @@ def identify(program: Program) -> Compiler:
         os.makedirs(os.path.dirname(memo), exist_ok=True)
         write_json(memo, {"key": key, "files": files, "compiler": compiler})
     return compiler
-
-
-def _is_named(word: str) -> bool:
-    return _NAME in os.path.basename(word) and "=" not in word.partition("/")[0]
-
-
-def _on_path(name: str) -> str | None:
-    """As `shutil.which`, whose module loads three compression libraries."""
-    places = [name] if "/" in name else [os.path.join(each, name) for each in os.get_exec_path()]
-    return next((p for p in places if os.path.isfile(p) and os.access(p, os.X_OK)), None)
-
-
-def _script_text(path: str) -> str:
-    with contextlib.suppress(OSError), open(path, "rb") as file:
-        if file.read(2) == b"#!":
-            return os.fsdecode(file.read(_LONGEST_SCRIPT_BYTES))
-    return ""
 
 
 def _memo_folder() -> str:
@@ -131,7 +87,7 @@ def _probe(program: Program) -> tuple[Compiler, list[str]]:
     version = re.search(r"IREE compiler version (.+)", answer)
     started = re.findall(r"(?:initialize program|calling init): (.+)", trace)
     loaded = {
-        os.path.abspath(_on_path(each) or each)
+        os.path.abspath(on_path(each, os.get_exec_path()) or each)
         for each in started
         if "iree" in os.path.basename(each).lower()
     }

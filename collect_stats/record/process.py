@@ -4,6 +4,7 @@ It shares our process group, descriptors, limits and environment, and gets the s
 """
 
 import contextlib
+import errno
 import os
 import signal
 import sys
@@ -41,7 +42,13 @@ def become(command: list[str]) -> NoReturn:
             os._exit(subprocess.call(command))
         for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these on starting.
             signal.signal(number, signal.SIG_DFL)
-        os.execvpe(command[0], command, _first_environment())
+        try:
+            os.execvpe(command[0], command, _first_environment())
+        except OSError as error:
+            if error.errno != errno.ENOEXEC:
+                raise
+            # A shell runs a script that has no `#!` line.
+            os.execve("/bin/sh", ["sh", "-c", '"$0" "$@"', *command], _first_environment())
     except (OSError, ValueError) as error:
         say(f"error: cannot run {command[0]}: {getattr(error, 'strerror', error)}")
         os._exit(_EXIT_NOT_FOUND if isinstance(error, FileNotFoundError) else _EXIT_CANNOT_RUN)

@@ -3,14 +3,16 @@
 import contextlib
 import json
 import os
+import re
 import signal
 import sys
 from collections.abc import Iterator
 from typing import NoReturn
 
 from collect_stats import limits
+from collect_stats.files import as_text, cleaning_up_on_signals
 from collect_stats.record.command_line import CommandLine, parse, statistics_flags
-from collect_stats.record.compiler import Compiler, Program, find_compiler, identify
+from collect_stats.record.compiler import Compiler, identify
 from collect_stats.record.process import Child, Cost, become, end_with, say
 from collect_stats.record.record_file import (
     RECORD_SUFFIX,
@@ -20,6 +22,13 @@ from collect_stats.record.record_file import (
     stamp_of,
     write_json,
 )
+from collect_stats.record.wrappers import (
+    ASSIGNMENT,
+    Program,
+    find_compiler,
+    mentions_compiler,
+    start_of_arguments,
+)
 
 _STREAMS = ("/dev/std", "/dev/fd/", "/proc/")
 
@@ -27,8 +36,10 @@ _STREAMS = ("/dev/std", "/dev/fd/", "/proc/")
 def record(command: list[str]) -> NoReturn:
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
+    if re.fullmatch(ASSIGNMENT, command[0]):  # A shell would have taken it, but for `record`.
+        command = ["env", *command]
     recording = None
-    with _warning_on_failure():
+    with _warning_on_failure(), cleaning_up_on_signals():
         recording = _started(command)
     if recording is None:
         become(command)
@@ -46,19 +57,28 @@ def _warning_on_failure() -> Iterator[None]:
 def _started(command: list[str]) -> "_Recording | None":
     """None where the command writes no file that a record could lie beside."""
     program = find_compiler(command)
-    start = len(program.words) if program else 1
-    line = parse(command[start:])
+    start = len(program.words) if program else start_of_arguments(command)
+    line = parse(command[start:], is_wrapped=not program)
     output = line.output
     if not output or not line.compiles or not _is_plain_file(output):
         return None
-    if not program and not output.endswith(".vmfb"):
+    if not program and not output.endswith(".vmfb") and not mentions_compiler(command):
         return None
-    remove(output + RECORD_SUFFIX)
+    _remove_old_record(output + RECORD_SUFFIX)
     if sys.platform == "win32":
         raise OSError("that needs Linux or macOS")
     recording = _Recording(program, line, output)
     recording.start(command, start + line.gap)
     return recording
+
+
+def _remove_old_record(path: str) -> None:
+    if os.path.isfile(path):
+        with open(path, "rb") as file:
+            content = file.read(limits.RECORD_BYTES).strip(b"\0")  # As after a power cut.
+        if b'"record_version"' not in content and not b'{\n  "record_version"'.startswith(content):
+            raise OSError(f"{path} is not ours to replace")
+        remove(path)
 
 
 def _is_plain_file(path: str) -> bool:
@@ -92,7 +112,7 @@ class _Recording:
                 command = [*command[:gap], *statistics_flags(draft), *command[gap:]]
         try:
             self._child = Child(command)
-        except OSError:
+        except BaseException:
             self._clean_up()
             raise
 
@@ -129,13 +149,13 @@ class _Recording:
             "module": module,
             **cost._asdict(),
             "compiler_version": self._compiler.version,
-            "host": _valid(os.uname().nodename) or None,
-            "directory": _valid(os.getcwd()),
-            "input": line.input and _valid(line.input),
+            "host": as_text(os.uname().nodename) or None,
+            "directory": as_text(os.getcwd()),
+            "input": line.input and as_text(line.input),
             "input_stamp": self._input_stamps.get(line.input or ""),
             "input_files": [self._input_file(each, sums) for each in self._input_stamps],
-            "output": _valid(self._output),
-            "flags": [_valid(flag) for flag in line.flags],
+            "output": as_text(self._output),
+            "flags": [as_text(flag) for flag in line.flags],
             "statistics": self._new_statistics(),
         }
         try:
@@ -146,7 +166,7 @@ class _Recording:
     def _input_file(self, path: str, sums: dict[str, tuple[int, str]]) -> object:
         size, crc32 = sums.get(path, (None, None))
         stamp = self._input_stamps[path]
-        return {"path": _valid(path), "bytes": size, "crc32": crc32, "stamp": stamp}
+        return {"path": as_text(path), "bytes": size, "crc32": crc32, "stamp": stamp}
 
     def _new_statistics(self) -> object:
         """None where the compile wrote none, as with `--compile-to=flow`."""
@@ -158,8 +178,3 @@ class _Recording:
             if isinstance(document, dict) and "stream-aggregate" in document:
                 return document
         return None
-
-
-def _valid(text: str) -> str:
-    """As `files.as_text`, which would load pathlib."""
-    return os.fsencode(text).decode("utf-8", "backslashreplace")

@@ -1,5 +1,6 @@
 """Short labels for modules, such as `mlp [cuda]`, worked out from their names or paths."""
 
+import itertools
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -38,7 +39,7 @@ class _Traits(NamedTuple):
     source: str = ""
     device: str = ""
     tags: str = ""
-    folder: str = ""
+    folder: str | None = None  # None where the name is no path.
 
     @property
     def targets(self) -> list[str]:
@@ -92,13 +93,30 @@ def _traits(name: str) -> _Traits | None:
     return None
 
 
+def _tags_of(group: Sequence[_Traits]) -> list[list[str]]:
+    """The tags of each module.
+
+    A folder's name has `_` for a comma too, so there the words that tell it apart stay joined.
+    """
+    words = [re.split(r",|_(?!\d)", each.tags) for each in group]
+    shared = set(words[0]).intersection(*words)
+    tags = []
+    for each, own in zip(group, words, strict=True):
+        if each.folder is None:
+            tags.append(each.tags.split(","))
+        else:
+            runs = itertools.groupby(own, {*shared, *each.targets}.__contains__)
+            tags.append(["_".join(run) for is_known, run in runs if not is_known])
+    return tags
+
+
 def _told_apart(group: Sequence[_Traits]) -> list[str]:
     """Labels for modules of one model and target, with as little else as sets them apart."""
-    folders_differ = len({each.folder for each in group}) > 1
+    folders_differ = len({each.folder or "" for each in group}) > 1
     extras: list[list[str]] = [[] for _ in group]
     labels: list[str] = []
     for words in (
-        [re.split(r",|_(?!\d)", each.tags) for each in group],
+        _tags_of(group),
         [each.device.split("-") for each in group],
         [[each.source] for each in group],
     ):
@@ -107,7 +125,8 @@ def _told_apart(group: Sequence[_Traits]) -> list[str]:
         for each, own, extra in zip(group, words, extras, strict=True):
             extra += [word for word in own if word not in shared and word not in each.targets]
             inside = ", ".join([*each.targets, *extra]) or each.device or each.tags
-            labels.append(f"{each.folder if folders_differ else ''}{each.model} [{inside}]")
+            folder = each.folder if folders_differ and each.folder else ""
+            labels.append(f"{folder}{each.model} [{inside}]")
         if len(set(labels)) == len(labels):
             break
     return labels

@@ -37,7 +37,7 @@ def source_key(source: Source, compiler: Compiler, memo_dir: Path) -> str:
     tools = [_packages_beside(importer), *(file_digest(path, memo_dir) for path in parts)]
     if not parts:  # It is not pip's, so it is taken to come from the compiler's build.
         tools += [file_digest(importer, memo_dir), compiler.fingerprint]
-    return digest_of(["import", contents, tools, source.importer_flags])
+    return digest_of(["import", contents, tools, [*map(as_text, source.importer_flags)]])
 
 
 @functools.lru_cache

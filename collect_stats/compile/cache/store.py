@@ -2,11 +2,12 @@
 
 import contextlib
 import os
+import re
 import shutil
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import CancelledError
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +17,7 @@ import msgspec
 from collect_stats.compile.digests import digest_of, file_digest
 from collect_stats.compile.measure.process import POLL_SECONDS
 from collect_stats.errors import FileError
-from collect_stats.files import StrPath
+from collect_stats.files import StrPath, as_text
 from collect_stats.model.ir_facts import IrFacts
 from collect_stats.model.profile import Profile
 from collect_stats.model.report import Measurement
@@ -29,6 +30,19 @@ DEFAULT_LIMIT_BYTES = 5 << 30
 _VERSION = 3
 _MANIFEST = "manifest.json"
 _ABANDONED_SECONDS = 24 * 3600
+DOWNLOAD_MARK = ".collect-stats-download"
+_DIGEST, _DRAFT = "[0-9a-f]+", r"\.collect-stats-[0-9a-f]{12}\.tmp"
+# The names that we give to the items in each part of the cache. Any other item is the user's.
+_OUR_NAMES = {
+    "entries": _DIGEST,
+    "locks": _DIGEST,
+    "digests": _DIGEST,
+    "memos": rf"(?:objects-|outline-)?{_DIGEST}|{_DRAFT}",
+    "logs": r"collect-stats-\w{8}\.log",
+    "drafts": r"tmp\w{8}",
+    "downloaded-models": "[0-9a-f]{64}",
+    MEMO_FOLDER: rf"[0-9a-f]{{8}}\.json|{_DRAFT}",
+}
 
 
 class Facts(msgspec.Struct, frozen=True):
@@ -59,6 +73,37 @@ def _size(path: Path) -> int:
     return sum(file.lstat().st_size for file in (files_in(path) if path.is_dir() else [path]))
 
 
+def download_key(digests: Mapping[str, str]) -> str:
+    """The name of the folder for a model whose files have these names and digests."""
+    return digest_of(sorted(digests.items()))
+
+
+def _is_download(folder: Path) -> bool:
+    """A folder without our mark is ours if it is named after its content."""
+    if (folder / DOWNLOAD_MARK).exists():
+        return True
+    try:
+        digests = {as_text(f.relative_to(folder)): file_digest(f) for f in files_in(folder)}
+    except FileError:
+        return False
+    return download_key(digests) == folder.name
+
+
+def _our_items(*parts: Path) -> list[Path]:
+    items = (item for part in parts for item in part.glob("*"))
+    return [item for item in items if re.fullmatch(_OUR_NAMES[item.parent.name], item.name)]
+
+
+def _parts_of(*roots: Path) -> list[Path]:
+    return [root / name for root in roots for name in _OUR_NAMES]
+
+
+def _remove_if_empty(*folders: Path) -> None:
+    for folder in folders:
+        with contextlib.suppress(OSError):
+            folder.rmdir()
+
+
 class Cache:
     """An entry appears and disappears by one rename, so a reader sees all of it or none."""
 
@@ -69,7 +114,6 @@ class Cache:
             folder = platformdirs.user_cache_dir("collect-stats")
         self.folder = Path(os.path.abspath(folder))
         self.limit_bytes = DEFAULT_LIMIT_BYTES if limit_bytes is None else limit_bytes
-        # A folder of our own, so that clearing never touches what else the user keeps there.
         *self._older, self._root = (self.folder / f"compiles-v{n + 1}" for n in range(_VERSION))
         self._entries, self._drafts = self._root / "entries", self._root / "drafts"
         self.logs, self.memos = self._root / "logs", self._root / "memos"
@@ -144,39 +188,40 @@ class Cache:
     def _listing(self, *folders: Path) -> list[tuple[float, int, Path]]:
         """When each item was last used, and its size, oldest first."""
         items = []
-        for path in (path for folder in folders for path in folder.glob("*")):
+        for path in _our_items(*folders):
             with contextlib.suppress(OSError):
                 items.append((path.stat().st_mtime, _size(path), path))
         return sorted(items)
 
-    def _older_listing(self) -> list[tuple[float, int, Path]]:
-        """The folder of each older version as one item, which this version has never used."""
-        items = []
-        for folder in filter(Path.is_dir, self._older):
-            with contextlib.suppress(OSError):
-                items.append((0.0, _size(folder), folder))
-        return items
-
     def evict(self) -> None:
         """Drops the least recently used past the limit, and what killed runs left behind."""
-        items = self._older_listing() + self._listing(self._entries, self.logs)
+        items = self._listing(*_parts_of(*self._older)) + self._listing(self._entries, self.logs)
         excess = sum(size for _, size, _ in items) - self.limit_bytes
         for _, size, path in items:
             if excess > 0:
                 self._remove(path)
                 excess -= size
+        _remove_if_empty(*_parts_of(*self._older), *self._older)
         for used, _, path in self._listing(self._drafts):
             if used < time.time() - _ABANDONED_SECONDS:
                 shutil.rmtree(path, ignore_errors=True)
 
     def usage(self) -> Usage:
         entries = self._listing(self._entries)
-        others = self._listing(self.logs, self._drafts, self.downloads) + self._older_listing()
+        others = self._listing(self.logs, self._drafts, self.downloads, *_parts_of(*self._older))
         return Usage(len(entries), sum(size for _, size, _ in (*entries, *others)))
 
     def clear(self) -> None:
-        for _, _, path in self._listing(self._entries, self.downloads):
+        downloads = list(filter(_is_download, _our_items(self.downloads)))
+        for path in (*_our_items(self._entries), *downloads):
             self._remove(path)
-        compilers = self.folder / MEMO_FOLDER
-        for folder in filter(Path.exists, (*self._older, self._root, self.downloads, compilers)):
-            shutil.rmtree(folder)
+        roots = (*self._older, self._root)
+        others = _our_items(*_parts_of(*roots), self.folder / MEMO_FOLDER)
+        for path in others:
+            if path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path)
+            else:
+                path.unlink(missing_ok=True)
+        _remove_if_empty(
+            *{path.parent for path in (*downloads, *others)}, *_parts_of(*roots), *roots
+        )

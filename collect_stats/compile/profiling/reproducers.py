@@ -9,7 +9,9 @@ from pathlib import Path
 
 from benchmark_defs.paths import MODULE_DIR_VARIABLE, safe_name
 from collect_stats import limits
+from collect_stats.compile.digests import file_digest
 from collect_stats.compile.measure.invocation import Bounds, Invocation, Placed, compile_in_turns
+from collect_stats.compile.own_files import OwnFiles, head_of
 from collect_stats.errors import CollectStatsError
 from collect_stats.files import as_text, naming, replacing
 from collect_stats.read.compiler.banners import executable_named_in
@@ -50,6 +52,7 @@ def write_reproducers(
         if finished.failure and not sources.exists():
             raise NoReproducers(f"with {_SOURCES_FLAG} the compiler {finished.failure}")
         taken: set[str] = set()
+        own = OwnFiles(destination, lambda name: _opens_with_command(destination / name))
         for source in sorted(sources.glob("*.mlir")):
             if (name := _executable_in(source)) not in executables:
                 continue
@@ -59,7 +62,7 @@ def write_reproducers(
             taken.add(stem.lower())
             target = Path(os.path.abspath(destination), f"{stem}.mlir")
             commands[name] = _command(side.compiler.path, target, flags)
-            _copy_under(commands[name], source, target)
+            _copy_under(commands[name], source, target, own)
     return commands
 
 
@@ -81,7 +84,12 @@ def _command(compiler: str, source: Path, flags: Sequence[str]) -> str:
     return as_text(shlex.join([compiler, str(source), _ALONE, *kept, "-o", str(output)]))
 
 
-def _copy_under(command: str, source: Path, target: Path) -> None:
+def _opens_with_command(path: Path) -> bool:
+    line = head_of(path).partition(b"\n")[0]
+    return line.startswith(b"// ") and _ALONE.encode() in line
+
+
+def _copy_under(command: str, source: Path, target: Path, own: OwnFiles) -> None:
     """The file opens with its command, so that it can be sent on alone."""
     comment = "".join(f"// {line}\n" for line in command.splitlines())
     with naming(target, "written"):
@@ -89,3 +97,8 @@ def _copy_under(command: str, source: Path, target: Path) -> None:
         with replacing(target) as draft, open(draft, "wb") as file, open(source, "rb") as kernel:
             file.write(comment.encode())
             shutil.copyfileobj(kernel, file)
+            file.flush()
+            digests = {target.name: file_digest(draft)}
+            own.check(digests)
+            own.note(digests)
+        own.settle(digests)

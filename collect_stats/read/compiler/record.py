@@ -3,12 +3,14 @@
 import os
 
 import msgspec
+from msgspec.structs import replace
 
 from collect_stats import limits
 from collect_stats.errors import FormatError
 from collect_stats.files import naming, require_regular
 from collect_stats.model.record import Record
 from collect_stats.read.compiler.statistics import stream_stats_in
+from collect_stats.read.compiler.stored_command import StoredCommand, without_wrapper
 from collect_stats.read.text import decode_json, read_text
 from collect_stats.record.checksum import SMALL_BYTES, Checksum
 from collect_stats.record.record_file import RECORD_VERSION, stamp_of
@@ -33,6 +35,10 @@ def read_record(path: str) -> tuple[Record, dict[str, int] | None]:
             )
         record = decode_json(text, Record, _WHAT)
         limits.check_names((record.compiler_version, record.host))
+        kept = without_wrapper(StoredCommand(record.flags, record.input), record.compiler_version)
+        # What has a stamp was a file.
+        model = record.input if record.input_stamp else kept.input
+        record = replace(record, flags=kept.flags, input=model)
         return record, None if record.statistics is None else stream_stats_in(record.statistics)
 
 

@@ -14,7 +14,7 @@ from benchmark_defs.suite import (
     require_distinct_folders,
 )
 from collect_stats.errors import FileError
-from collect_stats.files import StrPath, as_text
+from collect_stats.files import StrPath, as_text, for_system
 from collect_stats.read.text import read_toml
 
 
@@ -50,9 +50,9 @@ def read_suite(
         modules, left_out = plan(described, Path(os.path.abspath(path)).parent, targets)
         require_distinct_folders(modules)
     except DefinitionError as error:
-        raise FileError(as_text(word), str(error)) from error
+        raise FileError(as_text(word), str(error)) from None
     for each in left_out:
         say(f"{each.model} [{each.target}] is left out: {each.reason}")
     if not modules:
         raise FileError(as_text(word), "it leaves out every model for these targets")
-    return modules
+    return [each._replace(source=Path(for_system(str(each.source)))) for each in modules]
