@@ -12,7 +12,7 @@ import collect_stats
 from benchmark_defs.paths import CONFIG_FILENAME
 from benchmark_defs.suite import NO_PRESET, PRESETS
 from collect_stats.errors import FileError
-from collect_stats.generate import generate
+from collect_stats.generate import generate as generate_project
 from collect_stats.read.settings.suite import read_suite
 from tests.support.commands import COMPILER, as_data, build, cli
 from tests.support.compilers import EXPORT, linker, model, script, weighty_model
@@ -155,7 +155,7 @@ def test_someone_elses_project_is_not_replaced():
 @pytest.mark.parametrize("earlier", ["none", "listed", "unlisted"])
 def test_users_file_in_a_project_is_not_replaced(name, earlier):
     def write_project(*targets):
-        generate(read_suite("small", targets), "p", COMPILER, None)
+        generate_project(read_suite("small", targets), "p", COMPILER, None)
 
     if earlier != "none":
         write_project("vmvx")

@@ -172,7 +172,9 @@ def test_other_scripts_and_bad_bytes_in_a_c_locale():
         write(os.fsdecode(b"in/" + name), X86.read_bytes())
     env = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
     suite = write("s.toml", "models = ['模型.mlir']\ntargets = ['vmvx']")
-    assert "PYTHONUTF8=1" in cli("generate", suite, "--out", "out", code=3, env=env).err
+    assert (
+        "模型.mlir: cannot be read" in cli("generate", suite, "--out", "out", code=3, env=env).err
+    )
     for name in ("table", "csv", "json"):
         command = ["module-sizes", "in", "--format", name]
         assert cli(*command, env=env).out == (out := cli(*command).out)
