@@ -213,7 +213,7 @@ def test_linker_in_the_current_folder():
     linker()
     flag = "--flag=--iree-llvmcpu-embedded-linker-path=./mylld"
     cli("run", model(), flag, "--out-dir", "out", "--repeat", 2)
-    assert sorted(path.name for path in Path("out").glob("*/*")) == USUAL_OUTPUTS
+    assert sorted(path.name for path in Path("out").glob("*/[!.]*")) == USUAL_OUTPUTS
     assert Path("mylld").exists()
 
 
@@ -254,8 +254,9 @@ def test_out_dir_spares_what_no_run_put_there():
 
 def test_each_model_and_set_of_flags_has_its_own_folder():
     for name in ("模型.mlir", "网络.mlir"):
+        model(name)
         with Runner(out_dir="out") as runner:
-            futures = [runner.submit(model(name), "vmvx", flags) for flags in ([], [STRIP], [])]
+            futures = [runner.submit(name, "vmvx", flags) for flags in ([], [STRIP], [])]
         for future in futures:
             [entry] = future.result().compilation_statistics
             assert os.path.getsize(entry.module.path) == entry.module_component_sizes.file_bytes
@@ -372,7 +373,7 @@ def test_baseline_compiles_what_its_own_importer_gives():
     old = wrapper("old")
     script("old/iree-import-onnx", f'for last; do :; done; cp {SOURCES}/three.mlir "$last"')
     diff = as_data("run", "net.onnx", *VMVX, "--baseline-compiler", old).json
-    dispatches = diff["modules"][0]["metrics"]["dispatch_count"]
+    dispatches = diff["modules"][0]["metrics"]["stream_dispatch_count"]
     assert (dispatches["base"], dispatches["new"]) == (3, 1)
 
 
