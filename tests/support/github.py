@@ -15,18 +15,29 @@ import yaml
 
 from tests.support import stand_in_gh
 from tests.support.data import ROOT
+from tests.support.files import write
 from tests.support.repositories import Repository, program
 
 ACTION_PATH = ROOT / ".github" / "actions" / "compile-stats"
 ACTION = yaml.safe_load((ACTION_PATH / "action.yml").read_text())
 BIN = Path(sys.executable).parent
 
+# As on a runner of one's own, Python and its programs start only if they can find its library.
+NEEDS_LIBRARY = """#!/bin/bash -e
+IFS=: read -ra folders <<<"$LD_LIBRARY_PATH"
+found=
+for folder in "${folders[@]}"; do [ ! -e "$folder/libpython-stand-in.so" ] || found=yes; done
+[ -n "$found" ] || { echo "$0: cannot open shared object file"; exit 127; }
+"""
 # Answers `-m venv FOLDER` with the programs of the tests' own environment.
-PYTHON = f"""#!/bin/bash -e
+PYTHON = f"""{NEEDS_LIBRARY}
 mkdir -p "$3/bin" && cd "$3/bin"
-ln -s {shlex.quote(str(BIN))}/{{collect-stats,cmake,ninja,iree-compile}} .
+ln -s {shlex.quote(str(BIN))}/{{ninja,iree-compile}} .
+for name in collect-stats cmake; do
+  printf '%sexec %q "$@"\\n' {shlex.quote(NEEDS_LIBRARY)} {shlex.quote(str(BIN))}/$name >$name
+done
 printf '#!/bin/bash\\nprintf "pip argument: %%s\\\\n" "$@"\\nexit ${{PIP_EXIT:-0}}\\n' >pip
-chmod +x pip
+chmod +x pip collect-stats cmake
 """
 
 
@@ -46,7 +57,8 @@ class GitHub:
         self._folder, self._runs = folder, 0
         gh = shlex.join([sys.executable, "-S", stand_in_gh.__file__])
         program(folder / "bin" / "gh", f'#!/bin/bash\nexec {gh} "$@"\n')
-        program(folder / "python", PYTHON)
+        program(folder / "python" / "bin" / "python", PYTHON)
+        write(folder / "python" / "lib" / "libpython-stand-in.so", "")
 
     def push(self, branch, inputs, **options):
         commit = self.repository.head(branch)
@@ -107,7 +119,7 @@ class GitHub:
 
     def _use(self, action, inputs, origin, run):
         if action.startswith("actions/setup-python@"):
-            return {"python-path": str(self._folder / "python")}
+            return {"python-path": str(self._folder / "python" / "bin" / "python")}
         assert action.startswith("actions/upload-artifact@")
         if "upload" in self.outages:
             run.passed = False

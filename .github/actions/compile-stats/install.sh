@@ -11,5 +11,7 @@ fi
 if [ -n "$COMPILER_VERSION" ]; then
   packages+=("iree-base-compiler==$COMPILER_VERSION")
 fi
-"$STATS_PYTHON" -m venv "$STATS_DIR/venv"
-"$STATS_DIR/venv/bin/pip" install --quiet --disable-pip-version-check "${packages[@]}"
+ln -s "$(dirname "$STATS_PYTHON")/../lib" "$STATS_DIR/python-lib"
+with_python_library "$STATS_PYTHON" -m venv "$STATS_DIR/venv"
+with_python_library "$STATS_DIR/venv/bin/pip" install --quiet --disable-pip-version-check \
+  "${packages[@]}"

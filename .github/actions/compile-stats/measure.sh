@@ -10,7 +10,9 @@ elif [ -n "$BUILD_COMMAND" ]; then
   mkdir "$STATS_DIR/tools"
   shopt -s nullglob
   ln -s "$STATS_DIR"/venv/bin/{collect-stats,iree-*} "$STATS_DIR/tools"
-  PATH=$STATS_DIR/tools:$PATH bash -e -o pipefail -c "$BUILD_COMMAND"
+  # The library that those tools need comes last, so that the job's own Python keeps its own.
+  LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$STATS_DIR/python-lib \
+    PATH=$STATS_DIR/tools:$PATH bash -e -o pipefail -c "$BUILD_COMMAND"
 fi
 
 report=$STATS_DIR/new/report
