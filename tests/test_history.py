@@ -1,6 +1,7 @@
 """The history: storing, trends and change points."""
 
 import contextlib
+import csv
 import json
 import os
 import random
@@ -14,6 +15,9 @@ from msgspec.structs import replace
 
 import collect_stats
 from collect_stats.analyse.change_points import find_steps
+from collect_stats.history import series as building
+from collect_stats.model.metrics import METRICS
+from collect_stats.model.report import Problem
 from tests.support.builders import entry, noisy_series, numbered_kernels, report
 from tests.support.checks import assert_holds
 from tests.support.commands import TOOL, as_data, cli
@@ -199,6 +203,8 @@ def test_step_in_noise_is_placed_with_hardly_a_false_alarm():
         ([500] * 9 + [1500] + [500] * 9, []),
         ([500] * 9 + [900] * 3, [9]),
         ([500, 900], []),
+        ([500] * 200 + [900] * 3 + [500] * 200, [200, 203]),
+        ([500] * 3 + [900] * 3 + [200] * 3, [3, 6]),
     ],
 )
 def test_plain_series(values, steps):
@@ -238,3 +244,60 @@ def test_a_new_compiler_is_named_and_a_commits_kernels_are_listed_once():
     table = cli("history", "changes").out
     assert "At c the compiler changed from 3.5 to 3.10." in table
     assert table.count("+800 B main_dispatch_0_add_4_f32") == 1
+
+
+def test_each_failure_is_listed_from_where_it_began_to_where_it_ended():
+    m, n, log = entry("m"), entry("n"), Problem("build/.ninja_log", "is cut short")
+    broken = Problem("m.mlir", "does not compile\nat line 3", "m")
+    add(
+        report(m, n, commit="c0"),
+        report(problems=(broken,), commit="c1"),
+        report(n, problems=(log,), commit="c2"),
+        report(n, problems=(broken,), commit="c3"),
+        report(m, n, commit="c4"),
+        report(commit="c5"),
+        report(n, problems=(broken,), commit="c6"),
+    )
+
+    def spans(*arguments):
+        keys = ("name", "path", "first_commit", "last_commit", "fixed_commit")
+        found = as_data("history", *arguments).json["failures"]
+        return [tuple(each[key] for key in keys) for each in found]
+
+    expected = [
+        ("m", None, "c1", "c3", "c4"),
+        (None, log.path, "c2", "c2", "c3"),
+        (None, None, "c5", "c5", "c6"),
+        ("m", None, "c6", "c6", None),
+    ]
+    assert spans("changes") == spans("show") == expected
+    assert spans("changes", "--since", "c3", "--until", "c4") == expected[:1]
+    assert spans("changes", "--match", "n") == expected[1:3]
+    assert cli("history", "changes").out.startswith("0 changes, and 4 failures")
+    assert "does not compile" in cli("history", "show", "--format", "html").out
+
+    def rows(command, *columns):
+        table = csv.DictReader(cli("history", command, "--format", "csv").out.splitlines())
+        own = (row for row in table if (row["name"], row["metric"]) == ("m", "failure"))
+        return [tuple(row[column] for column in columns) for row in own]
+
+    assert rows("show", "commit", "value") == [("c1", ""), ("c3", ""), ("c6", "")]
+    assert rows("changes", "commit", "fixed_commit") == [("c1", "c4"), ("c6", "")]
+    add(report(m, commit="c6"))
+    assert spans("changes") == expected[:3]
+
+
+def test_a_change_has_its_kernels_in_every_format_that_lists_it():
+    add(*(report(entry("m", [("k", 100 + i * i)]), commit=f"c{i}") for i in range(33)))
+    cli("history", "changes", "--metric", "file_bytes", "-o", "all.json", "-o", "top.md")
+    changes = json.loads(Path("all.json").read_text())["changes"]
+    assert [len(each["kernels"]) for each in changes] == [1] * 32
+    assert cli("history", "changes", "--metric", "file_bytes").out.count(" B k") == 30
+
+
+def test_exact_metrics_are_read_from_no_field_that_holds_times():
+    def read_without_times(metric):
+        return metric.read(replace(entry("m"), **dict.fromkeys(building._TIMES, NotImplemented)))
+
+    exact = [metric for metric in METRICS.values() if not metric.noisy]
+    assert list(map(read_without_times, exact)) == [metric.read(entry("m")) for metric in exact]

@@ -35,6 +35,12 @@ def commit(message):
     return git("rev-parse", "HEAD")
 
 
+@pytest.fixture(autouse=True)
+def _no_default_branch_from_ci(monkeypatch):
+    for name in ("CI_DEFAULT_BRANCH", "GITHUB_EVENT_PATH"):
+        monkeypatch.delenv(name, raising=False)
+
+
 @pytest.fixture
 def line():
     """Five commits in one second, as a rebase leaves them."""
@@ -191,3 +197,63 @@ def test_reading_a_released_history_writes_nothing():
     db.chmod(0o444)
     assert [commit for commit, _, _ in points("file_bytes")] == ["base-commit", "new-commit"]
     assert db.read_bytes() == released.read_bytes()
+
+
+def commits_on(*flags):
+    return [commit for commit, _, _ in points("file_bytes", *flags)]
+
+
+@pytest.mark.parametrize("flags", [[], ["--commit", "HEAD"], ["--commit", "label"]])
+def test_uncommitted_edits_stand_for_no_commit(line, flags):
+    add(at("HEAD", entry("m")))
+    before = Path("collect-stats.db").read_bytes()
+    edited = save("edited.json", replace(at("HEAD", entry("m", const=9)), uncommitted=True))
+    assert "uncommitted edits" in cli("history", "add", edited, *flags, code=3).err
+    assert Path("collect-stats.db").read_bytes() == before
+
+
+def test_a_report_goes_under_its_own_branch_unless_told_otherwise():
+    add(report(entry("m"), commit="a", branch="master"))
+    assert "warning" not in add(report(entry("m"), commit="b", branch="topic"))
+    add(report(entry("m"), commit="c", branch="topic"), flags=["--branch", "master"])
+    add(report(entry("m"), commit="d"))
+    assert (commits_on(), commits_on("--branch", "topic")) == (["a", "c", "d"], ["b"])
+    assert "for --branch: topic" in cli("history", "show").out
+    assert "starts the branch next" in add(report(entry("m"), commit="e", branch="next"))
+
+
+def test_git_tells_the_branch_of_a_report_that_names_none(line):
+    git("checkout", "-q", "-b", "feature/merged", line[1])
+    merged = commit("merged")
+    git("checkout", "-q", "main")
+    git("merge", "-q", "--no-ff", "-m", "merge", "feature/merged")
+    git("checkout", "-q", "-b", "topic")
+    topic = commit("topic")
+    add(*(at(each, entry("m")) for each in (line[0], line[4], merged, topic)))
+    assert commits_on() == [line[0], line[4]]
+    assert commits_on("--branch", "feature/merged") == [merged]
+    assert commits_on("--branch", "topic") == [topic]
+    assert ", on main" in add(report(entry("m"), branch="topic"), flags=["--commit", line[2]])
+    git("checkout", "-q", "--detach")
+    loose = save("loose.json", at(commit("loose"), entry("m")))
+    assert "give one with --branch" in cli("history", "add", loose, code=3).err
+
+
+@pytest.mark.parametrize("told_by", ["its name", "git", "the remote", "GitLab", "GitHub"])
+def test_a_trunk_of_another_name_goes_on_in_a_released_history(told_by, monkeypatch):
+    shutil.copy(DATA / "released" / "history-v1.db", "collect-stats.db")
+    trunk = "master" if told_by in ("its name", "git") else "develop"
+    if told_by in ("git", "the remote"):
+        git("init", "-q", "-b", trunk)
+        commit("first")
+    if told_by == "the remote":
+        git("update-ref", "refs/remotes/origin/develop", "HEAD")
+        git("symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/develop")
+    if told_by == "GitLab":
+        monkeypatch.setenv("CI_DEFAULT_BRANCH", trunk)
+    if told_by == "GitHub":
+        Path("event").write_text(json.dumps({"repository": {"default_branch": trunk}}))
+        monkeypatch.setenv("GITHUB_EVENT_PATH", "event")
+    branches = {"a": trunk, "b": "topic", "c": trunk}
+    add(*(report(entry("m"), commit=name, branch=own) for name, own in branches.items()))
+    assert commits_on() == ["base-commit", "new-commit", "a", "c"]

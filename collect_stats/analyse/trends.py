@@ -18,7 +18,7 @@ from collect_stats.model.weights import WeightChange
 
 # A module's detail at a commit, by branch, commit and the module's name.
 DetailAt = Callable[[str, str, str], Detail]
-_Explained = tuple[tuple[KernelPair, ...] | None, tuple[WeightChange, ...] | None]
+_Causes = tuple[tuple[KernelPair, ...] | None, tuple[WeightChange, ...] | None]
 # How many commits at each end of a noisy series give its level there.
 _END_WINDOW = 20
 
@@ -51,40 +51,17 @@ def most_changed(history: History, top: int | None) -> History:
     return replace(history, series=tuple(kept))
 
 
-def find_changes(
-    history: History, detail_at: DetailAt, progress: Progress = no_progress
-) -> Changes:
+def find_changes(history: History) -> Changes:
     """Both lists come largest first, by relative change."""
     changes, creep = [], []
-
-    @functools.cache
-    def explained(name: str, earlier: str, later: str) -> _Explained:
-        base, new = (detail_at(history.branch, commit, name) for commit in (earlier, later))
-        return _changed_kernels(base.kernels, new.kernels), weight_changes(
-            base.weights, new.weights
-        )
-
-    for done, series in enumerate(history.series):
-        progress(done, len(history.series))
-        ids = [history.commits[position].id for position in series.positions]
+    for series in history.series:
         steps = list(_steps(series))
+        if not steps:  # Noise alone is no creep either.
+            continue
+        ids = [history.commits[position].id for position in series.positions]
         for index, before, after in steps:
-            metric, kernels, weights = METRICS[series.metric], None, None
-            if metric.moved_by_kernels or metric.moved_by_weights:
-                kernels, weights = explained(series.name, ids[index - 1], ids[index])
-            changes.append(
-                Change(
-                    series.name,
-                    series.metric,
-                    ids[index],
-                    before,
-                    after,
-                    percent_change(before, after),
-                    ids[index - 1],
-                    kernels if metric.moved_by_kernels else None,
-                    weights if metric.moved_by_weights else None,
-                )
-            )
+            step = (before, after, percent_change(before, after))
+            changes.append(Change(series.name, series.metric, ids[index], *step, ids[index - 1]))
         first, last = _ends(series, [index for index, _, _ in steps])
         if first != last:
             total = (first, last, percent_change(first, last))
@@ -97,6 +74,33 @@ def find_changes(
     )
 
 
+def with_causes(
+    found: Changes, top: int | None, detail_at: DetailAt, progress: Progress = no_progress
+) -> Changes:
+    """Adds the kernels and weights behind the `top` changes, or behind all if that is None."""
+
+    @functools.cache
+    def causes(name: str, earlier: str, later: str) -> _Causes:
+        base, new = (detail_at(found.branch, commit, name) for commit in (earlier, later))
+        kernels = _changed_kernels(base.kernels, new.kernels)
+        return kernels, weight_changes(base.weights, new.weights)
+
+    changes = list(found.changes)
+    # A module's changes are taken together, since two that follow each other share a side.
+    wanted = sorted(range(len(changes[:top])), key=lambda index: changes[index].name)
+    for done, index in enumerate(wanted):
+        progress(done, len(wanted))
+        change, metric = changes[index], METRICS[changes[index].metric]
+        if metric.moved_by_kernels or metric.moved_by_weights:
+            kernels, weights = causes(change.name, change.previous_commit, change.commit)
+            changes[index] = replace(
+                change,
+                kernels=kernels if metric.moved_by_kernels else None,
+                weights=weights if metric.moved_by_weights else None,
+            )
+    return replace(found, changes=tuple(changes))
+
+
 def _size(before: int, after: int) -> float:
     """A key that puts the largest relative change first."""
     if before == after:
@@ -106,6 +110,8 @@ def _size(before: int, after: int) -> float:
 
 def _steps(series: Series) -> Iterator[tuple[int, int, int]]:
     values = series.values
+    if values.count(values[0]) == len(values):
+        return
     if not METRICS[series.metric].noisy:
         for index, (before, after) in enumerate(itertools.pairwise(values), 1):
             if before != after:
@@ -119,12 +125,10 @@ def _steps(series: Series) -> Iterator[tuple[int, int, int]]:
 
 
 def _ends(series: Series, steps: list[int]) -> tuple[int, int]:
-    """The level at each end. Noise alone is no creep, so a noisy series must have had a step."""
+    """The level at each end of a series that has steps."""
     values = tuple(series.values)
     if not METRICS[series.metric].noisy:
         return values[0], values[-1]
-    if not steps:
-        return values[0], values[0]
     return median(values[: steps[0]][:_END_WINDOW]), median(values[steps[-1] :][-_END_WINDOW:])
 
 

@@ -25,7 +25,7 @@ _db_option = click.option(
 )
 _selection_options = options.stacked(
     _db_option,
-    click.option("--branch", metavar="NAME", help="[default: the only one, else main]"),
+    click.option("--branch", metavar="NAME", help="[default: the only one, else the trunk]"),
     click.option("--match", default="*", metavar="GLOB", help="Only modules with such a name."),
     click.option("--metric", "metrics", multiple=True, metavar="M", help="Repeatable."),
     click.option("--since", metavar="COMMIT", help="The first commit to look at."),
@@ -48,56 +48,67 @@ def command() -> None:
 @command.command(short_help="Store reports.")
 @click.argument("reports", metavar="REPORT...", type=options.PATH, nargs=-1, required=True)
 @_db_option
-@click.option("--branch", default="main", show_default=True, metavar="NAME")
+@click.option("--branch", metavar="NAME", help="[default: the report's own]")
 @click.option("--commit", metavar="ID", help="The commit, in place of the report's own.")
 @options.debug_option
-def add(reports: tuple[str, ...], db: str, branch: str, commit: str | None) -> None:
+def add(reports: tuple[str, ...], db: str, branch: str | None, commit: str | None) -> None:
     """\b
     Example:
-      collect-stats history add report.json --db history.db --branch main
+      collect-stats history add report.json --db history.db
 
     Stores reports, in one transaction. Another report for the same commit adds
     samples, and its sizes hold. The same report again is not counted twice.
+    A report of uncommitted edits is refused.
     """
     import contextlib
 
     from collect_stats.cli.console import console
     from collect_stats.errors import EXIT_INPUT, FileError
-    from collect_stats.files import as_text
+    from collect_stats.files import as_text, naming
     from collect_stats.history import doubts
+    from collect_stats.history.branches import Checkout, own_branch
     from collect_stats.history.database import transaction
     from collect_stats.history.packing import pack
     from collect_stats.history.store import Store
     from collect_stats.read.commit import find_commit
 
-    if not branch:
+    if branch == "":
         raise click.BadParameter("is empty", param_hint="--branch")
-    branch, chosen = as_text(branch), find_commit(commit) if commit else None
-    statuses, commits, store = [], set(), None
+    chosen = find_commit(commit) if commit else None
+    statuses, store, checkout = [], None, Checkout()
+    commits: dict[str, set[str]] = {}  # By branch.
     with contextlib.ExitStack() as stack:
         for done, path in enumerate(reports):
             console.progress(done, len(reports))
             try:
                 packed = pack(path, chosen)
+                with naming(path):
+                    own = as_text(branch) if branch else own_branch(packed, checkout)
             except FileError as error:
                 console.error(str(error))
                 continue
             store = store or Store(stack.enter_context(transaction(db, write=True)))
-            added = store.add(packed, branch)
+            filed = own if branch and own else store.branch_for(own, checkout)
+            if not branch:
+                _warn(path, doubts.of_split(filed, store.may_split_from(filed, checkout)))
+            added = store.add(packed, filed)
             statuses.append(added.status)
-            commits.add(packed.commit.id)
+            commits.setdefault(filed, set()).add(packed.commit.id)
             _warn(path, [*doubts.of_report(packed.report), *doubts.of_overruling(added.overruled)])
-        if store:
-            _warn(db, doubts.of_ties(store.commits.ties_of(commits, branch)))
-    console.say(_summary(statuses, db))
+        for name, ids in commits.items():
+            assert store
+            _warn(db, doubts.of_ties(store.commits.ties_of(ids, name)))
+    console.say(_summary(statuses, db, commits))
     if len(statuses) < len(reports):
         raise click.exceptions.Exit(EXIT_INPUT)
 
 
-def _summary(statuses: Sequence[str], db: str) -> str:
+def _summary(statuses: Sequence[str], db: str, branches: Collection[str]) -> str:
     from collect_stats.model.quantities import plural
 
     summary = f"added {plural(statuses.count('new'), 'report')} to {db}"
+    if branches:
+        summary += f", on {', '.join(branches)}"
     if known := statuses.count("known"):
         summary += f"; {known:,} already there"
     if again := statuses.count("latest again"):
@@ -129,10 +140,12 @@ def show(db: str, top: int | None, output: Output, **selection: Any) -> None:
     """
     from collect_stats.analyse.trends import most_changed
     from collect_stats.model.metrics import METRICS
-    from collect_stats.render.views.history import ChangesView, TrendView
+    from collect_stats.render.views.history import ChangesView, TrendView, changes_shown
 
     usual = [key for key, metric in METRICS.items() if metric.in_trends]
-    history, found = _read(db, selection, usual, with_changes="html" in output.formats)
+    on_page = "html" in output.formats
+    explained = changes_shown(["html"], top)
+    history, found = _read(db, selection, usual, with_changes=on_page, explained=explained)
     shown = most_changed(history, top)
     for_page = ChangesView(history, found, top) if found else None
     output.finish(TrendView(shown, for_page, len(history.series) - len(shown.series)))
@@ -147,14 +160,16 @@ def changes(db: str, top: int | None, output: Output, **selection: Any) -> None:
     Example:
       collect-stats history changes --db history.db --last 100
 
-    Lists every step of a size or count, with the kernels behind it, and each
-    lasting shift of a time. Then the total change over the range, for slow creep.
+    Lists where each failure began and ended, every step of a size or count with
+    the kernels behind it, and each lasting shift of a time. Then the total change
+    over the range, for slow creep.
     """
     from collect_stats.model.metrics import METRICS
-    from collect_stats.render.views.history import ChangesView
+    from collect_stats.render.views.history import ChangesView, changes_shown
 
     metrics = [key for key, metric in METRICS.items() if not metric.redundant]
-    history, found = _read(db, selection, metrics, with_changes=True)
+    explained = changes_shown([each for each in output.formats if each != "csv"], top)
+    history, found = _read(db, selection, metrics, with_changes=True, explained=explained)
     assert found
     output.finish(ChangesView(history, found, top))
 
@@ -190,9 +205,15 @@ def export(commit: str, db: str, branch: str | None, number: int | None, output:
 
 
 def _read(
-    db: str, chosen: dict[str, Any], metrics: Collection[str], *, with_changes: bool
+    db: str,
+    chosen: dict[str, Any],
+    metrics: Collection[str],
+    *,
+    with_changes: bool,
+    explained: int | None,
 ) -> tuple[History, Changes | None]:
-    from collect_stats.analyse.trends import find_changes, without_repeats
+    """The history and its changes. Only the `explained` largest get causes, which take long."""
+    from collect_stats.analyse.trends import find_changes, with_causes, without_repeats
     from collect_stats.cli.console import console
     from collect_stats.errors import UsageError, unknown_name
     from collect_stats.history import doubts
@@ -210,8 +231,10 @@ def _read(
         _warn(db, doubts.of_history(history))
         if not chosen["metrics"]:
             history = without_repeats(history)
-        if not history.series:
+        if not (history.series or history.failures):
             console.warn(f"{db}: no module named {selection.match!r} has such a metric")
         if not with_changes:
             return history, None
-        return history, find_changes(history, store.detail_at, console.progress)
+        return history, with_causes(
+            find_changes(history), explained, store.detail_at, console.progress
+        )

@@ -58,7 +58,9 @@ def transaction(path: StrPath, *, write: bool = False) -> Iterator[sqlite3.Conne
         else:
             Path(path).parent.mkdir(parents=True, exist_ok=True)
         try:
-            connection = sqlite3.connect(os.path.abspath(path), _BUSY_SECONDS, isolation_level=None)
+            connection = sqlite3.connect(
+                os.path.abspath(path), timeout=_BUSY_SECONDS, isolation_level=None
+            )
             with contextlib.closing(connection):
                 connection.execute("PRAGMA temp_store = MEMORY")
                 connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")

@@ -11,9 +11,8 @@ _NAMES_SHOWN = 3
 
 def of_report(report: Report) -> Iterator[str]:
     if report.problems:
-        causes = [f"{each.name or each.path}: {each.message}" for each in report.problems]
-        first_lines = [cause.partition("\n")[0] for cause in causes]
-        yield f"is incomplete, with {plural(len(causes), 'problem')}: {_some(first_lines)}"
+        causes = [_first_line(each.name or each.path, each.message) for each in report.problems]
+        yield f"is incomplete, with {plural(len(causes), 'problem')}: {_some(causes)}"
     elif not report.compilation_statistics:
         yield "holds no modules"
 
@@ -22,6 +21,14 @@ def of_overruling(modules: Sequence[str]) -> Iterator[str]:
     if modules:
         count = plural(len(modules), "module")
         yield f"replaces what another report on its commit said of {count}: {_some(modules)}"
+
+
+def of_split(branch: str, trunk: str | None) -> Iterator[str]:
+    if trunk:
+        yield (
+            f"starts the branch {branch}; if the reports under {trunk} are of that branch too, "
+            f"add this one and later ones with --branch {trunk}"
+        )
 
 
 def of_ties(ties: Sequence[tuple[str, str]]) -> Iterator[str]:
@@ -42,11 +49,18 @@ def of_history(history: History) -> Iterator[str]:
     ]
     if moving_bounds:
         yield f"some values are lower bounds, so a change may not be real: {_some(moving_bounds)}"
-    if failed := history.failed_at_end:
+    at_end = [each for each in history.failures if each.last_commit == history.commits[-1].id]
+    if others := [_first_line(each.subject, each.message) for each in at_end if not each.name]:
+        yield f"the last commit's report is incomplete: {_some(others)}"
+    if failed := sorted(each.name for each in at_end if each.name):
         yield (
             f"{plural(len(failed), 'module')} failed at the last commit, so any values are from "
             f"before it: {_some(failed)}"
         )
+
+
+def _first_line(subject: str, message: str) -> str:
+    return f"{subject}: {message}".partition("\n")[0]
 
 
 def _some(names: Sequence[str]) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from collect_stats.history.packing import JsonObject
 from collect_stats.model.metrics import METRICS
-from collect_stats.model.report import Entry, Report
+from collect_stats.model.report import Entry, Problem, Report
 
 _NOISY = [metric for metric in METRICS.values() if metric.noisy]
 # These describe one report's set of modules, and would be wrong for any other.
@@ -28,8 +28,9 @@ def standing_entries(reports: Sequence[Report]) -> dict[str, list[Entry]]:
     failed: set[str] = set()
     for report in reports:
         for entry in report.compilation_statistics:
-            entries.setdefault(entry.name, []).append(entry)
-            failed.discard(entry.name)
+            entries.setdefault(entry.compilation_info.name, []).append(entry)
+        if failed:
+            failed -= names_in(report)
         failed |= failed_in(report)
     for own in entries.values():
         if len(own) > 1:
@@ -37,6 +38,25 @@ def standing_entries(reports: Sequence[Report]) -> dict[str, list[Entry]]:
     for name in failed:
         entries.pop(name, None)
     return entries
+
+
+def standing_problems(reports: Sequence[Report]) -> list[Problem]:
+    """Those that no later report has made good."""
+    if not any(report.problems for report in reports):
+        return []
+    owners, sources = _owners(reports)
+    return [
+        problem
+        for index in sources
+        for problem in reports[index].problems
+        if owners.get(problem.name or "", index) == index
+    ]
+
+
+def _owners(reports: Sequence[Report]) -> tuple[dict[str, int], list[int]]:
+    """The latest report that names each module, and the reports that still supply something."""
+    owners = {name: index for index, report in enumerate(reports) for name in names_in(report)}
+    return owners, sorted({*owners.values(), len(reports) - 1})
 
 
 def overruled(earlier: Sequence[Report], report: Report) -> list[str]:
@@ -65,9 +85,8 @@ def distinct_measurements(entries: Sequence[Entry]) -> Sequence[Entry]:
 
 def merged(reports: Sequence[Report], documents: Sequence[JsonObject]) -> JsonObject:
     """One report, with each module or its failure from the latest report that names it."""
-    owners = {name: index for index, report in enumerate(reports) for name in names_in(report)}
+    owners, sources = _owners(reports)
     last = len(reports) - 1
-    sources = sorted({*owners.values(), last})
     if sources == [last]:
         return documents[last]
 

@@ -1,5 +1,6 @@
 """A report as the history stores it: a body, and each module's detail apart."""
 
+import contextlib
 import hashlib
 import zlib
 from collections.abc import Callable, Sequence
@@ -12,9 +13,9 @@ from collect_stats import limits
 from collect_stats.errors import FormatError
 from collect_stats.files import StrPath, naming
 from collect_stats.model.commit import Commit, is_hash, same_commit
-from collect_stats.model.report import Report
+from collect_stats.model.report import SCHEMA_VERSION, Report
 from collect_stats.read.commit import from_git, in_utc
-from collect_stats.read.report import parse_report
+from collect_stats.read.report import _modernised, parse_report
 from collect_stats.read.text import decode_json, read_text
 
 _DETAIL_KEYS = ("kernels", "tree", "weights", "parameters", "library")
@@ -28,12 +29,23 @@ class Packed(NamedTuple):
     body: bytes
     details: list[bytes | None]
 
+    @property
+    def is_moved(self) -> bool:
+        """Whether it is stored under another commit than the one that it names."""
+        return not same_commit(self.commit.id, self.report.commit or "")
+
 
 def pack(path: StrPath, chosen: Commit | None) -> Packed:
     """`chosen` takes the place of the report's own commit."""
     with naming(path):
         content = read_text(path, limits.REPORT_BYTES)
         report, stored = parse_report(content), decode_json(content, JsonObject, "a report")
+        if report.uncommitted:
+            raise FormatError(
+                "was made with uncommitted edits, so its values are no commit's, whatever --commit "
+                "says; commit or stash the edits, then build and make the report again"
+            )
+        limits.check_names([report.branch])
         commit = _commit_of(report, chosen)
         stored["commit"] = commit.id
         if chosen:
@@ -83,6 +95,16 @@ def inflate(blob: bytes) -> bytes:
     if not inflater.eof:
         raise FormatError("a stored report is cut short, or past the limit for a report")
     return content
+
+
+def parse_body(body: bytes) -> Report:
+    """A stored report without its detail. Its names were checked when it was added."""
+    with contextlib.suppress(FormatError):
+        report = decode_json(body, Report, "a stored report")
+        if report.schema_version == SCHEMA_VERSION:
+            entries = tuple(map(_modernised, report.compilation_statistics))
+            return replace(report, compilation_statistics=entries)
+    return parse_report(body)
 
 
 def unpack(

@@ -11,18 +11,18 @@ import msgspec
 
 from collect_stats.errors import FormatError, Progress, no_progress
 from collect_stats.history import merging
+from collect_stats.history.branches import MAIN, USUAL_TRUNKS, Checkout, stored_trunk
 from collect_stats.history.commits import SHORTEST_PREFIX, Commits
+from collect_stats.history.failures import Failures, Outcome, outcome_of
 from collect_stats.history.order import full_names
-from collect_stats.history.packing import JsonObject, Packed, inflate, unpack
+from collect_stats.history.packing import JsonObject, Packed, inflate, parse_body, unpack
+from collect_stats.history.series import SeriesBuilder
 from collect_stats.model.budget import glob_matches
 from collect_stats.model.commit import Commit
-from collect_stats.model.history import CompilerChange, Detail, History, Series
-from collect_stats.model.metrics import DEVICE_PEAK_BYTES, METRICS, Metric, Samples, median
-from collect_stats.model.report import Entry, Report
-from collect_stats.read.report import parse_report
+from collect_stats.model.history import Detail, History
+from collect_stats.model.metrics import METRICS
+from collect_stats.model.report import Report
 from collect_stats.read.text import decode_json
-
-DEFAULT_BRANCH = "main"
 
 
 class Selection(NamedTuple):
@@ -65,6 +65,32 @@ class Store:
         self._known_commits = self._known_commits or Commits(self._connection)
         return self._known_commits
 
+    def branch_for(self, own: str | None, checkout: Checkout) -> str:
+        """A report's `own` branch, except that the trunk goes on under the name it has here."""
+        stored = self.branches()
+        trunk = stored_trunk(stored, checkout)
+        if not (own and trunk) or own in stored:
+            return own or trunk or MAIN
+        if checkout.trunk:
+            return trunk if own == checkout.trunk else own
+        return trunk if own in USUAL_TRUNKS and self._last_named(trunk) in (None, own) else own
+
+    def may_split_from(self, branch: str, checkout: Checkout) -> str | None:
+        """The stored trunk, if `branch` is new and could be what its reports were really of."""
+        stored = self.branches()
+        trunk = stored_trunk(stored, checkout)
+        if not trunk or branch in stored or checkout.declared_trunk or trunk == checkout.trunk:
+            return None
+        return None if self._last_named(trunk) else trunk
+
+    def _last_named(self, branch: str) -> str | None:
+        """The branch that the latest report on this one names as its own."""
+        latest = (
+            "SELECT body FROM reports WHERE id = (SELECT max(id) FROM reports WHERE branch = ?)"
+        )
+        [body] = self._sql(latest, (branch,)).fetchone()
+        return parse_body(inflate(body)).branch
+
     def add(self, packed: Packed, branch: str) -> Added:
         """A report that is there already is not stored twice, but it becomes the latest."""
         commit = packed.commit
@@ -75,7 +101,7 @@ class Store:
             ((child, each) for child, own in (commit.ancestry or {}).items() for each in own),
         )
         earlier = self._reports(self._spellings_of(commit.id), [branch])
-        reports = [parse_report(each.body) for each in earlier]
+        reports = [parse_body(each.body) for each in earlier]
         overruled = merging.overruled(reports, packed.report)
         for index, each in enumerate(earlier):
             if each.digest == packed.digest:
@@ -129,7 +155,8 @@ class Store:
             for number, digest, body, ids in rows
         ]
 
-    def _branches(self, chosen: str | None) -> list[str]:
+    def branches(self, chosen: str | None = None) -> list[str]:
+        """All of them, or only the `chosen` one, which must be there."""
         known = [row[0] for row in self._sql("SELECT DISTINCT branch FROM reports ORDER BY 1")]
         if chosen and chosen not in known:
             raise FormatError(f"has no branch {chosen!r}; it has {', '.join(known) or 'none'}")
@@ -137,7 +164,7 @@ class Store:
 
     def export(self, commit: str, branch: str | None, number: int | None) -> JsonObject:
         """The commit's report. Of several: the one of that `number`, else each module's latest."""
-        branches = self._branches(branch)
+        branches = self.branches(branch)
         found = self.commits.find(commit, branches)
         stored = self._reports(self.commits.spellings(found), branches)
         if number:
@@ -145,39 +172,42 @@ class Store:
                 raise FormatError(f"has only {len(stored)} reports for {commit}")
             stored = [sorted(stored)[number - 1]]
         documents = [unpack(each.body, each.detail_ids, self._detail) for each in stored]
-        return merging.merged([parse_report(each.body) for each in stored], documents)
+        return merging.merged([parse_body(each.body) for each in stored], documents)
 
     def history(self, selection: Selection, progress: Progress = no_progress) -> History:
-        branches = self._branches(selection.branch)
-        if len(branches) != 1 and DEFAULT_BRANCH not in branches:
+        branches = self.branches(selection.branch)
+        branch = branches[0] if len(branches) == 1 else stored_trunk(branches, Checkout())
+        if branch is None:
             raise FormatError(f"has the branches {', '.join(branches)}; choose one with --branch")
-        branch = branches[0] if len(branches) == 1 else DEFAULT_BRANCH
         order = self.commits.in_order(branch)
         commits = self._chosen(order.commits, branch, selection)
         is_wanted = functools.cache(functools.partial(glob_matches, selection.match))
-        metrics = [each for key, each in METRICS.items() if key in selection.metrics]
-        modules: dict[str, dict[str, Series]] = {}
-        failed: set[str] = set()
-        compilers = _Compilers()
+        series = SeriesBuilder([each for key, each in METRICS.items() if key in selection.metrics])
+        failures = Failures()
         for position, commit in enumerate(commits):
             progress(position, len(commits))
             reports = self._parsed(branch, commit.id)
             standing = merging.standing_entries(reports)
-            failed = {name for each in reports for name in merging.failed_in(each)} - {*standing}
+            failures.follow(outcome_of(commit.id, reports, standing))
             for name, entries in standing.items():
                 if is_wanted(name):
-                    _add_points(modules.setdefault(name, {}), position, entries, metrics)
-                    compilers.follow(commit.id, entries[-1])
-        series = (own[metric] for own in modules.values() for metric in METRICS if metric in own)
+                    series.add(position, commit.id, name, entries)
+        earlier = order.commits[: order.commits.index(commits[0])]
+        failed = failures.traced_back(self._outcome(branch, each.id) for each in reversed(earlier))
         shown = {commit.id for commit in commits}
         return History(
             branch,
             tuple(commits),
-            tuple(series),
+            series.finished(),
             tuple(tie for tie in order.ties if shown.intersection(tie)),
-            tuple(sorted(filter(is_wanted, failed))),
-            tuple(compilers.changes),
+            tuple(each for each in failed if not each.name or is_wanted(each.name)),
+            tuple(series.compiler_changes),
+            tuple(each for each in branches if each != branch),
         )
+
+    def _outcome(self, branch: str, commit: str) -> Outcome:
+        reports = self._parsed(branch, commit)
+        return outcome_of(commit, reports, merging.standing_entries(reports))
 
     def _chosen(self, commits: list[Commit], branch: str, selection: Selection) -> list[Commit]:
         ids = [commit.id for commit in commits]
@@ -193,8 +223,8 @@ class Store:
         reports = []
         by_name: dict[str, int | None] = {}
         for stored in self._reports(self.commits.spellings(commit), [branch]):
-            reports.append(parse_report(stored.body))
-            names = [entry.name for entry in reports[-1].compilation_statistics]
+            reports.append(parse_body(stored.body))
+            names = (entry.compilation_info.name for entry in reports[-1].compilation_statistics)
             by_name.update(zip(names, stored.detail_ids, strict=True))
         self._detail_ids[branch, commit] = by_name
         return reports
@@ -208,53 +238,3 @@ class Store:
 
     def _read_detail(self, detail_id: int) -> Detail:
         return decode_json(self._detail(detail_id), Detail, "stored detail")
-
-
-class _Compilers:
-    """Each module's latest known compiler, and the commits at which one changed."""
-
-    def __init__(self) -> None:
-        self._latest: dict[str, str] = {}
-        self.changes: dict[CompilerChange, None] = {}
-
-    def follow(self, commit: str, entry: Entry) -> None:
-        if entry.measurement and (version := entry.measurement.compiler_version):
-            before = self._latest.get(entry.name, version)
-            if before != version:
-                self.changes[CompilerChange(commit, before, version)] = None
-            self._latest[entry.name] = version
-
-
-def _add_points(
-    own: dict[str, Series], position: int, entries: Sequence[Entry], metrics: Sequence[Metric]
-) -> None:
-    """Every measurement adds samples to a noisy metric. Of an exact one, the latest counts."""
-    latest, measurements = entries[-1], merging.distinct_measurements(entries)
-    for metric in metrics:
-        if len(entries) == 1:
-            value = metric.read(latest)
-        elif metric.noisy:
-            value = tuple(each for entry in measurements for each in _samples(metric.read(entry)))
-        elif metric is DEVICE_PEAK_BYTES:  # Only a profile has it, and a run may have come later.
-            value = metric.read(next((each for each in entries[::-1] if each.memory), latest))
-        else:  # As many samples as there are reports that agree with the latest.
-            value = metric.read(latest)
-            value = _samples(value) * sum(metric.read(entry) == value for entry in entries)
-        if value is None or value == ():
-            continue
-        if metric.key not in own:
-            own[metric.key] = Series(latest.name, metric.key, [], [], {})
-        series = own[metric.key]
-        series.positions.append(position)
-        if latest.lower_bounds and metric.key in latest.lower_bounds:
-            series.bounds.append(position)
-        if isinstance(value, int):
-            series.values.append(value)
-        else:
-            series.values.append(median(value))
-            if len(value) > 1:
-                series.repeats[position] = value
-
-
-def _samples(value: int | Samples | None) -> Samples:
-    return (value,) if isinstance(value, int) else value or ()

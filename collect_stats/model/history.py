@@ -11,6 +11,8 @@ from collect_stats.model.parts import Kernel
 from collect_stats.model.weights import Weight, WeightChange
 
 POINT_COLUMNS = ("commit", "commit_time", "branch", "name", "metric", "value", "samples")
+# In a CSV, what stands in the column `metric` of a failure's row.
+FAILURE = "failure"
 
 
 class Series(msgspec.Struct, frozen=True):
@@ -36,13 +38,39 @@ class CompilerChange(msgspec.Struct, frozen=True):
     after: str
 
 
+class Failure(msgspec.Struct):
+    """The `commits` at which a module failed, or a file had a problem, until it was mended.
+
+    It has neither `name` nor `path` where a commit's report holds nothing at all.
+    """
+
+    name: str | None
+    path: str | None
+    message: str  # At its first commit.
+    commits: list[str]
+    fixed_commit: str | None = None
+
+    @property
+    def subject(self) -> str:
+        return self.name or self.path or "[report]"
+
+    @property
+    def first_commit(self) -> str:
+        return self.commits[0]
+
+    @property
+    def last_commit(self) -> str:
+        return self.commits[-1]
+
+
 class History(msgspec.Struct, frozen=True):
     branch: str
     commits: tuple[Commit, ...]
     series: tuple[Series, ...]
     ties: tuple[tuple[str, str], ...] = ()  # Neighbouring commits whose order is not known.
-    failed_at_end: tuple[str, ...] = ()  # The modules that failed at the last commit.
+    failures: tuple[Failure, ...] = ()  # In the order in which they began.
     compiler_changes: tuple[CompilerChange, ...] = ()
+    other_branches: tuple[str, ...] = ()  # Those passed over, if the user chose none.
 
     def rows(self) -> Iterator[tuple[str | int | None, ...]]:
         """A row of `POINT_COLUMNS` for each point."""

@@ -36,7 +36,7 @@ function addMetricChart({ key, title, unit, series }, commits, leaders, open) {
 
     const notes = [`The metric ${key}.`];
     if (lines.some((line) => line.changes.length)) notes.push("Diamonds mark changes.");
-    if (lines.some((line) => line.y.slice(0, -1).includes(null))) notes.push("A dotted line spans commits that were not measured.");
+    if (lines.some((line) => line.y.slice(0, -1).includes(null))) notes.push("A dotted line spans commits that failed or were not measured.");
     if (found.length > lines.length) notes.push(`These are the ${lines.length} of ${grouped(found.length)} modules that changed most; filter for others.`);
     const named = commits.findIndex(isNamed);
     return [

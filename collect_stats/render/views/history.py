@@ -1,12 +1,12 @@
 """Trends, and the commits at which they changed."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from collect_stats.model.diff import KernelPair
-from collect_stats.model.history import POINT_COLUMNS, Change, Changes, Creep, History
+from collect_stats.model.history import FAILURE, POINT_COLUMNS, Change, Changes, Creep, History
 from collect_stats.model.metrics import IN_READING_ORDER, METRICS, median, percent_change
 from collect_stats.model.parts import targets_with_variants
 from collect_stats.model.quantities import (
@@ -30,6 +30,15 @@ _SPARKLINE_WIDTH = 24
 _CAUSES_SHOWN = 3
 # Without `--top`: how many rows a page's table has, and how many of them are in sight.
 _MOST_ROWS_ON_A_PAGE, _ROWS_UNFOLDED = 500, 6
+_MOST_ROWS_IN_A_TABLE = 30
+
+
+def changes_shown(formats: Iterable[str], top: int | None) -> int | None:
+    """The most changes that any of the formats lists. None stands for all."""
+    usual = dict.fromkeys(("table", "markdown"), _MOST_ROWS_IN_A_TABLE)
+    usual["html"] = _MOST_ROWS_ON_A_PAGE
+    counts = [usual.get(each) if top is None else top or None for each in formats]
+    return None if None in counts else max(filter(None, counts), default=0)
 
 
 def sparkline(values: Sequence[int]) -> str:
@@ -49,7 +58,50 @@ def _range_note(history: History) -> list[str]:
         notes.append(f"At {short_commit(each.commit)} the compiler changed {change}.")
     if earlier := len(history.compiler_changes[:-_CAUSES_SHOWN]):
         notes.append(f"It changed {plural(earlier, 'time')} before that.")
+    if others := history.other_branches:
+        more = f" and {len(others) - _CAUSES_SHOWN:,} more" if others[_CAUSES_SHOWN:] else ""
+        notes.append(f"Other branches, for --branch: {', '.join(others[:_CAUSES_SHOWN])}{more}")
     return notes
+
+
+def _module_names(history: History) -> list[str]:
+    names = (each.name for own in (history.series, history.failures) for each in own)
+    return list(dict.fromkeys(filter(None, names)))
+
+
+def _with_failures(headline: str, history: History) -> str:
+    count = len(history.failures)
+    return f"{headline}, and {plural(count, 'failure')}" if count else headline
+
+
+def _failure_table(history: History, label: Callable[[str], str], top: int | None) -> Table:
+    """Those that are not mended come first, and then the latest."""
+    failures = sorted(history.failures, key=lambda each: not each.fixed_commit)[::-1]
+    rows = [
+        TableRow(
+            label(each.name) if each.name else each.subject,
+            [
+                short_commit(each.first_commit),
+                short_commit(each.last_commit),
+                show(len(each.commits), "count"),
+                short_commit(each.fixed_commit) if each.fixed_commit else "not yet",
+            ],
+            tone=None if each.fixed_commit else "bad",
+            details=each.message.splitlines()[:1],
+        )
+        for each in failures[:top]
+    ]
+    first, last, fixed = (Column(title, "name") for title in ("first", "last", "fixed"))
+    more = len(failures) - len(rows)
+    footnote = f"{more:,} more are not shown; --top 0 shows all." if more else ""
+    return Table(
+        "Failures", "module", [first, last, Column("commits"), fixed], rows, footnote=footnote
+    )
+
+
+def _failure_data(history: History) -> list[dict[str, object]]:
+    keys = ("name", "path", "message", "first_commit", "last_commit", "fixed_commit", "commits")
+    return [{key: getattr(each, key) for key in keys} for each in history.failures]
 
 
 class TrendView(View):
@@ -76,14 +128,23 @@ class TrendView(View):
             }
             for each in self._history.series
         ]
-        return {"schema_version": 1, "branch": self._history.branch, "series": series}
+        return {
+            "schema_version": 1,
+            "branch": self._history.branch,
+            "series": series,
+            "failures": _failure_data(self._history),
+        }
 
     def records(self) -> Iterator[Sequence[Cell]]:
         yield POINT_COLUMNS
         yield from self._history.rows()
+        times = {commit.id: commit.time for commit in self._history.commits}
+        for each in self._history.failures:
+            for commit in filter(times.__contains__, each.commits):
+                yield commit, times[commit], self._history.branch, each.subject, FAILURE, None, None
 
     def document(self, full_names: bool) -> Document:
-        names = {series.name: None for series in self._history.series}
+        names = _module_names(self._history)
         label = labeller(names, full_names)
         rows: dict[str, list[TableRow]] = {metric.key: [] for metric in IN_READING_ORDER}
         for series in self._history.series:
@@ -92,7 +153,8 @@ class TrendView(View):
             rows[series.metric].append(row)
         columns = [Column("first"), Column("last"), Column("change"), Column("trend", "text")]
         tables = [Table(METRICS[key].title, "module", columns, own) for key, own in rows.items()]
-        headline = f"Trends of {plural(len(names), 'module')}"
+        tables.insert(0, _failure_table(self._history, label, None))
+        headline = _with_failures(f"Trends of {plural(len(names), 'module')}", self._history)
         notes = _range_note(self._history)
         if self._left_out:
             notes.append(f"This leaves out {self._left_out:,} series; --top 0 shows all.")
@@ -108,22 +170,25 @@ class ChangesView(View):
         self._history, self._changes, self._top = history, changes, top
 
     def data(self) -> object:
-        top, all_changes = self._top or None, self._changes
-        return replace(
-            all_changes, changes=all_changes.changes[:top], creep=all_changes.creep[:top]
-        )
+        top, found = self._top or None, self._changes
+        shown = replace(found, changes=found.changes[:top], creep=found.creep[:top])
+        return asdict(shown) | {"failures": _failure_data(self._history)}
 
     def records(self) -> Iterator[Sequence[Cell]]:
-        yield ("name", "metric", "commit", "before", "after", "percent", "previous_commit")
-        for c in self._changes.changes[: self._top or None]:
-            yield c.name, c.metric, c.commit, c.before, c.after, c.percent, c.previous_commit
+        of_changes = ("name", "metric", "commit", "before", "after", "percent", "previous_commit")
+        yield (*of_changes, "last_commit", "fixed_commit", "message")
+        for change in self._changes.changes[: self._top or None]:
+            yield (*(getattr(change, key) for key in of_changes), None, None, None)
+        for each in self._history.failures:
+            start = (each.subject, FAILURE, each.first_commit, None, None, None, None)
+            yield (*start, each.last_commit, each.fixed_commit, each.message)
 
     def document(self, full_names: bool) -> Document:
-        return self._document(30 if self._top is None else self._top or None, full_names)
+        return self._document(changes_shown(["table"], self._top), full_names)
 
     def _document(self, top: int | None, full_names: bool, on_page: bool = False) -> Document:
         changes, creep = self._changes.changes, self._changes.creep
-        label = labeller((series.name for series in self._history.series), full_names)
+        label = labeller(_module_names(self._history), full_names)
 
         def row(each: Change | Creep, where: str) -> TableRow:
             values = _values(each.metric, each.before, each.after)
@@ -151,11 +216,13 @@ class ChangesView(View):
                 ("Total change over the range", Column("steps"), totals, len(creep)),
             )
         ]
-        return Document(plural(len(changes), "change"), _range_note(self._history), tables)
+        tables.insert(0, _failure_table(self._history, label, top))
+        headline = _with_failures(plural(len(changes), "change"), self._history)
+        return Document(headline, _range_note(self._history), tables)
 
     def page(self) -> Page:
         history = self._history
-        top = _MOST_ROWS_ON_A_PAGE if self._top is None else self._top or None
+        top = changes_shown(["html"], self._top)
         document = self._document(top, full_names=False, on_page=True)
         if self._top is None:
             tables = [
@@ -163,12 +230,12 @@ class ChangesView(View):
                 for table in document.tables
             ]
             document = document._replace(tables=tables)
-        names = [series.name for series in history.series]
+        names = _module_names(history)
         label = labeller(names, full_names=False)
         return Page(
             document,
             charts_of(history, self._changes, label),
-            leading=1 if self._changes.changes else 0,
+            leading=bool(history.failures) + bool(self._changes.changes),
             full_names=by_label(names, label),
             aliases=by_label((commit.id for commit in history.commits), short_commit),
         )

@@ -1,0 +1,69 @@
+"""Follows each failure from the commit at which it began to the one that mended it."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from collect_stats.history import merging
+from collect_stats.model.history import Failure
+from collect_stats.model.report import Report
+
+
+class Subject(NamedTuple):
+    """A module, else a file. It is neither for a report that holds nothing at all."""
+
+    name: str | None
+    path: str | None
+
+
+class Outcome(NamedTuple):
+    """What was built at a commit, and what failed there, with its message."""
+
+    commit: str
+    built: Collection[str]
+    failed: dict[Subject, str]
+
+    def is_sound(self, subject: Subject) -> bool:
+        """Whether it is known to be well. A module that is merely absent is not."""
+        if subject.name:
+            return subject.name in self.built
+        return bool(self.built) and subject not in self.failed
+
+
+def outcome_of(commit: str, reports: Sequence[Report], built: Collection[str]) -> Outcome:
+    failed: dict[Subject, str] = {}
+    for problem in merging.standing_problems(reports):
+        subject = Subject(problem.name, None) if problem.name else Subject(None, problem.path)
+        failed.setdefault(subject, problem.message)
+    if not (built or failed):
+        failed[Subject(None, None)] = "holds no modules"
+    return Outcome(commit, built, failed)
+
+
+class Failures:
+    """Takes the outcomes of a range of commits, in their order."""
+
+    def __init__(self) -> None:
+        self._all: list[Failure] = []
+        self._open: dict[Subject, Failure] = {}
+        self._at_start: dict[Subject, Failure] | None = None
+
+    def follow(self, outcome: Outcome) -> None:
+        for subject in [each for each in self._open if outcome.is_sound(each)]:
+            self._open.pop(subject).fixed_commit = outcome.commit
+        for subject, message in outcome.failed.items():
+            if subject not in self._open:
+                self._open[subject] = Failure(*subject, message, [])
+                self._all.append(self._open[subject])
+            self._open[subject].commits.append(outcome.commit)
+        if self._at_start is None:
+            self._at_start = dict(self._open)
+
+    def traced_back(self, earlier: Iterable[Outcome]) -> list[Failure]:
+        """All of them. `earlier` leads back from the range, and is read only as far as needed."""
+        pending, outcomes = dict(self._at_start or {}), iter(earlier)
+        while pending and (outcome := next(outcomes, None)):
+            pending = {key: own for key, own in pending.items() if not outcome.is_sound(key)}
+            for subject in pending.keys() & outcome.failed.keys():
+                pending[subject].commits.insert(0, outcome.commit)
+                pending[subject].message = outcome.failed[subject]
+        return self._all

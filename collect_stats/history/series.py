@@ -1,0 +1,105 @@
+"""Turns the entries of commit after commit into a series for each module and metric."""
+
+import collections
+import operator
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from collect_stats.history import merging
+from collect_stats.model.history import CompilerChange, Series
+from collect_stats.model.metrics import DEVICE_PEAK_BYTES, Metric, Samples, median
+from collect_stats.model.report import Entry
+
+# Only noisy metrics are read from these fields of an entry.
+_TIMES = ("compilation_time_ms", "measurement", "profile")
+_without_times = operator.attrgetter(*(key for key in Entry.__struct_fields__ if key not in _TIMES))
+
+
+class SeriesBuilder:
+    """Takes the commits in their order."""
+
+    def __init__(self, metrics: Sequence[Metric]) -> None:
+        self._modules: dict[str, _Module] = collections.defaultdict(lambda: _Module(metrics))
+        self.compiler_changes: dict[CompilerChange, None] = {}
+
+    def add(self, position: int, commit: str, name: str, entries: Sequence[Entry]) -> None:
+        """`entries` are those that stand for the module at this commit, with the latest last."""
+        module, measurement = self._modules[name], entries[-1].measurement
+        module.add(position, entries)
+        if measurement and (version := measurement.compiler_version):
+            if module.compiler and module.compiler != version:
+                self.compiler_changes[CompilerChange(commit, module.compiler, version)] = None
+            module.compiler = version
+
+    def finished(self) -> tuple[Series, ...]:
+        return tuple(each for name, own in self._modules.items() for each in own.series(name))
+
+
+class _Module:
+    """At most commits only a module's times change, so its exact metrics are not read again."""
+
+    def __init__(self, metrics: Sequence[Metric]) -> None:
+        self.compiler: str | None = None
+        self._series = {each.key: Series("", each.key, [], [], {}) for each in metrics}
+        self._noisy = [(each, self._series[each.key]) for each in metrics if each.noisy]
+        self._exact = [(each, self._series[each.key]) for each in metrics if not each.noisy]
+        # The entries at the commit of the last change, and the positions that have been like it.
+        self._entries: Sequence[Entry] = ()
+        self._likeness: object = None
+        self._positions: list[int] = []
+
+    def add(self, position: int, entries: Sequence[Entry]) -> None:
+        latest, is_alone = entries[-1], len(entries) == 1
+        likeness = _without_times(latest) if is_alone else [*map(_without_times, entries)]
+        if likeness != self._likeness:
+            self._read_exact()
+            self._entries, self._likeness = entries, likeness
+        self._positions.append(position)
+        for metric, series in self._noisy:
+            value = metric.read(latest) if is_alone else _combined(metric, entries)
+            if value is not None:
+                _extend(series, (position,), value, latest)
+
+    def _read_exact(self) -> None:
+        positions, self._positions = self._positions, []
+        for metric, series in self._exact if positions else ():
+            if (value := _combined(metric, self._entries)) is not None:
+                _extend(series, positions, value, self._entries[-1])
+
+    def series(self, name: str) -> list[Series]:
+        self._read_exact()
+        return [replace(each, name=name) for each in self._series.values() if each.values]
+
+
+def _extend(series: Series, positions: Sequence[int], value: int | Samples, entry: Entry) -> None:
+    """Gives the series one value at all of `positions`."""
+    if not isinstance(value, int):
+        if not value:
+            return
+        if len(value) > 1:
+            series.repeats.update(dict.fromkeys(positions, value))
+        value = median(value)
+    series.positions.extend(positions)
+    series.values.extend([value] * len(positions))
+    if entry.lower_bounds and series.metric in entry.lower_bounds:
+        series.bounds.extend(positions)
+
+
+def _combined(metric: Metric, entries: Sequence[Entry]) -> int | Samples | None:
+    """Every measurement adds samples to a noisy metric. Of an exact one, the latest counts."""
+    latest = entries[-1]
+    if len(entries) == 1:
+        return metric.read(latest)
+    if metric.noisy:
+        measurements = merging.distinct_measurements(entries)
+        return tuple(each for entry in measurements for each in _samples(metric.read(entry)))
+    if metric is DEVICE_PEAK_BYTES:  # Only a profile has it, and a run may have come later.
+        return metric.read(next((each for each in entries[::-1] if each.memory), latest))
+    # As many samples as there are reports that agree with the latest.
+    value = metric.read(latest)
+    return _samples(value) * sum(metric.read(entry) == value for entry in entries)
+
+
+def _samples(value: int | Samples | None) -> Samples:
+    return (value,) if isinstance(value, int) else value or ()
