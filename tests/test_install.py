@@ -42,6 +42,13 @@ def test_wheel_holds_all_that_the_commands_need(tmp_path):
     assert {"collect_stats/py.typed", "benchmark_defs/models/mlp.mlir"} <= shipped
 
 
+def test_every_command_is_tried_on_every_python():
+    script = (ROOT / "scripts" / "try-installs").read_text()
+    assert [
+        path for path, _ in commands() if " ".join(["collect-stats", *path]) not in script
+    ] == []
+
+
 def test_missing_extras_say_what_to_install():
     def without(setup, *arguments):
         script = f"import os, sys; {setup}; from collect_stats.__main__ import main; main()"
