@@ -18,7 +18,7 @@ from collect_stats.files import StrPath, naming
 from collect_stats.model.log import module_target
 from collect_stats.model.report import CompilationInfo, ModuleComponentSizes, Report
 from collect_stats.read.binary.window import Window, seeking_reader
-from collect_stats.read.commit import find_commit
+from collect_stats.read.commit import commit_of_build
 from collect_stats.read.ninja.lines import LogLines
 from collect_stats.read.ninja.log import module_lines
 from collect_stats.read.report import read_report
@@ -42,7 +42,7 @@ def read_module(path: StrPath) -> Module:
 
 def collect_build(build_dir: StrPath, *, commit: str | None = None, detail: bool = True) -> Report:
     """What `collect-stats collect` reports. Unreadable inputs are in the report's `problems`."""
-    found = find_commit(commit, build_dir)
+    found = functools.partial(commit_of_build, commit, build_dir, note=python_warning)
     wanted = Wanted(detail=detail)
     return report_on_build(
         build_dir, python_warning, wanted=wanted, commit=found, note=python_warning

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from collect_stats.read.commit import CI_VARIABLES
+from collect_stats.read.commit import CI_BRANCH_VARIABLES, CI_VARIABLES
 
 pytest.register_assert_rewrite("tests.support")
 # A shell starts a background job with SIGINT ignored, and what the tests start would inherit that.
@@ -18,5 +18,12 @@ def _isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLLECT_STATS_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-    for name in (*CI_VARIABLES, "GITHUB_STEP_SUMMARY", "COLUMNS", "NO_COLOR", "COLLECT_STATS_DB"):
+    for name in (
+        *CI_VARIABLES,
+        *CI_BRANCH_VARIABLES,
+        "GITHUB_STEP_SUMMARY",
+        "COLUMNS",
+        "NO_COLOR",
+        "COLLECT_STATS_DB",
+    ):
         monkeypatch.delenv(name, raising=False)

@@ -138,27 +138,38 @@ def test_a_log_above_that_names_other_files_is_not_used():
     assert times(cli("collect", "p/made", "--strict")) == {"a.vmfb": None}
 
 
-def test_several_builds_in_one_folder_are_named():
+def test_each_of_several_builds_in_one_folder_is_judged():
     ninja_project("all/one", "a.vmfb")
     ninja_project("all/two", "a.vmfb")
-    result = cli("collect", "all")
-    assert "several ninja builds (all/one, all/two)" in result.err
-    assert set(times(result).values()) == {None}
+    assert min(times(cli("collect", "all", "--strict")).values()) >= 50
+    change_source("all/one")
+    os.remove("all/two/a.vmfb")
+    problems = cli("collect", "all", code=3).json["problems"]
+    assert {each["name"]: each["message"][:14] for each in problems} == {
+        "one/a.vmfb": "is out of date",
+        "two/a.vmfb": "is missing: it",
+    }
 
 
-def test_a_module_that_cmake_copied():
-    cmake_project(COMPILE + COPY)
-    build("src")
-    result = cli("collect", "build")
-    assert result.err.startswith("warning: dist/net.vmfb: is a copy of net.vmfb; totals count both")
-    assert [len(entry["module"]["warnings"]) for entry in result.entries.values()] == [1, 0]
-    assert "no compile time" in result.entries["dist/net.vmfb"]["module"]["warnings"][0]
+@pytest.mark.parametrize("builder", [lambda: build("src"), make], ids=["ninja", "make"])
+def test_a_module_that_cmake_copied_or_installed_counts_once(builder):
+    cmake_project(COMPILE + COPY + "install(FILES ${CMAKE_BINARY_DIR}/net.vmfb DESTINATION lib)\n")
+    builder()
+    subprocess.run(["cmake", "--install", "build", "--prefix", "build/install"], check=True)
+    result = cli("collect", "build", "--strict")
+    assert list(result.entries) == ["net.vmfb"]
+    for copy in ("dist", "install/lib"):
+        assert f"note: {copy}/net.vmfb: is left out, as a copy of net.vmfb\n" in result.err
+    write("build/install/lib/net.vmfb", X86.read_bytes())  # As from an earlier build.
+    assert list(cli("collect", "build", "--strict").entries) == ["net.vmfb"]
+    assert list(cli("collect", "build/install").entries) == ["lib/net.vmfb"]
 
 
-def test_a_copy_in_a_build_without_a_log():
-    cmake_project(COMPILE + COPY)
-    make()
-    assert "dist/net.vmfb: has the bytes of net.vmfb" in cli("collect", "build", "--strict").err
+def test_equal_modules_that_no_build_explains_both_count():
+    for name in ("a", "b"):
+        write(f"out/{name}.vmfb", X86.read_bytes())
+    result = cli("collect", "out", "--strict")
+    assert (len(result.entries), "has the bytes of" in result.err) == (2, True)
 
 
 def test_a_slow_copy_is_known_by_its_rule():
@@ -166,7 +177,7 @@ def test_a_slow_copy_is_known_by_its_rule():
     with open("p/build.ninja", "a") as manifest:
         manifest.write("build a.vmfb: compile z.vmfb\n")
     subprocess.run(["ninja", "-C", "p"], check=True)
-    assert "a.vmfb: is a copy of z.vmfb" in cli("collect", "p").err
+    assert "a.vmfb: is left out, as a copy of z.vmfb" in cli("collect", "p").err
 
 
 @pytest.mark.parametrize(
@@ -186,4 +197,4 @@ def test_copies_by_the_log_alone(second, changed_byte, is_copy):
         content[changed_byte] ^= 1  # A zip member's time.
     write("b.vmfb", bytes(content))
     log_of((0, 900, 0, "a.vmfb", "compile"), second)
-    assert ("b.vmfb: is a copy of a.vmfb" in cli("collect").err) == is_copy
+    assert ("b.vmfb: is left out, as a copy of a.vmfb" in cli("collect").err) == is_copy

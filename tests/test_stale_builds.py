@@ -1,7 +1,4 @@
-"""What a failed or forgotten build leaves behind is never reported as current. Ninja is the oracle.
-
-Set NINJAS to several ninja programs, separated as in PATH, to run these against each.
-"""
+"""What a failed or forgotten build leaves behind is never reported as current."""
 
 import os
 import shutil
@@ -13,12 +10,11 @@ from pathlib import Path
 import pytest
 
 from collect_stats import limits
-from collect_stats.collect.inputs import in_build
-from collect_stats.collect.troubles import Troubles
 from collect_stats.errors import FileError
 from collect_stats.read.ninja.discovered import DepsLog, parse_depfile
 from collect_stats.read.ninja.manifest import read_manifest
 from collect_stats.read.ninja.records import Records
+from tests.support.builds import NINJAS, Seen, edit, outdated
 from tests.support.commands import build as cmake_build
 from tests.support.commands import cli
 from tests.support.data import E2E, SOURCES
@@ -48,13 +44,15 @@ build tools: phony ../src/tool
 BOTH = ["a.vmfb", "b.vmfb"]
 
 
-@pytest.fixture(params=os.environ.get("NINJAS", "ninja").split(os.pathsep))
+@pytest.fixture
 def ninja(request):
+    program = getattr(request, "param", "ninja")
+
     def run(*arguments, folder="build", code=0):
-        done = subprocess.run([request.param, "-C", folder, *arguments], capture_output=True)
+        done = subprocess.run([program, "-C", folder, *arguments], capture_output=True)
         assert done.returncode == code, done.stdout + done.stderr
 
-    run.program = shutil.which(request.param)
+    run.program = shutil.which(program)
     return run
 
 
@@ -65,29 +63,6 @@ def project(ninja):
         write(f"src/{name}", name)
     write("build/build.ninja", MANIFEST)
     ninja()
-
-
-def edit(path, old="", new=" "):
-    time.sleep(0.02)  # Past the tick of the file system's clock.
-    text = Path(path).read_text()
-    assert old in text
-    Path(path).write_text(text.replace(old, new, 1))
-
-
-class Seen:
-    def __init__(self, folder="build"):
-        self.warnings = []
-        troubles = Troubles(self.warnings.append)
-        found = in_build(folder, troubles, config=None, log=None, artifacts_dir=None)
-        self.inputs = {each.info.name: each for each in found.inputs}
-        self.problems = {each.name: each.message for each in troubles.problems}
-
-    def is_clean(self, names=BOTH):
-        return (list(self.inputs), self.problems, self.warnings) == (names, {}, [])
-
-
-def outdated(cause):
-    return f"is out of date: {cause}; build again"
 
 
 def test_fresh_build_is_clean_and_names_its_models(project):
@@ -212,31 +187,63 @@ def test_depfile_syntax_and_cut_deps_log():
     assert not any(DepsLog(log[:size]).inputs_of(b"out") for size in range(len(log)))
 
 
+def shell(command):
+    subprocess.run(command, shell=True, check=True, env=os.environ | {"PYTHON": sys.executable})
+
+
 COPIES = {
-    "cp -r": "mkdir new && cp -r build src new",
-    "cp -a": "mkdir new && cp -a build src new",
-    "tar": "mkdir new && tar c build src | tar x -C new",
-    "zip": "$PYTHON -m zipfile -c a.zip build src && $PYTHON -m zipfile -e a.zip new",
-    "moved without inputs": "mkdir new && mv build new",
-    "without a manifest": "mkdir new && cp -r build new && rm new/build/build.ninja",
-    "beside a new checkout": "mkdir new && cp -r src new && cp -a build new",
-    "before a new checkout": "mkdir new && cp -a build new && sleep 0.02 && cp -r src new",
-    "times reversed": "mkdir new && cp -r build src new && touch -d 2020-01-01 new/build/*.json"
+    "cp -r": "mkdir new && cp -r build new",
+    "cp -a with the sources": "mkdir new && cp -a build src new",
+    "tar with the sources": "mkdir new && tar c build src | tar x -C new",
+    "zip": "$PYTHON -m zipfile -c a.zip build && $PYTHON -m zipfile -e a.zip new",
+    "moved": "mkdir new && mv build new",
+    "without a manifest": "mkdir new && cp -r build src new && rm new/build/build.ninja",
+    "times reversed": "mkdir new && cp -r build new && touch -d 2020-01-01 new/build/*.json"
     " && touch -d 2021-01-01 new/build/*.vmfb",
 }
 
 
 @pytest.mark.parametrize("how", COPIES)
 def test_copy_raises_no_alarm(project, how):
-    subprocess.run(COPIES[how], shell=True, check=True, env=os.environ | {"PYTHON": sys.executable})
+    time.sleep(0.02)
+    shell(COPIES[how])
     assert Seen("new/build").is_clean()
 
 
+RESTORED = {
+    "tar": "tar --posix -cf cache.tar build && rm -r build && tar xf cache.tar",
+    "cp -r": "mv build cache && cp -r cache build && rm -r cache",
+    "beside its cache": "cp -a build cache && rm -r build && cp -a cache build",
+    "chmod": "chmod -R g+w build",
+}
+
+
+@pytest.mark.parametrize("how", RESTORED)
+def test_restored_folder_is_held_against_its_sources(project, how):
+    time.sleep(0.02)
+    shell(RESTORED[how])
+    assert Seen().problems == {}
+    edit("src/a.mlir")
+    assert Seen().problems == {"a.vmfb": outdated("../src/a.mlir has changed")}
+    assert Seen(is_base=True).problems == {}
+
+
 @pytest.mark.parametrize("flag", ["-r", "-a"])
-def test_copy_kept_as_a_base_does_not_age_with_the_sources(project, flag):
+def test_copy_kept_as_a_base_does_not_age_with_the_sources(project, ninja, flag):
     subprocess.run(["cp", flag, "build", "base"], check=True)
     edit("src/a.mlir")
+    assert list(Seen().problems) == list(Seen(is_base=True).problems) == ["a.vmfb"]
+    ninja()
     assert Seen("base").is_clean()
+
+
+def test_build_that_lost_its_log_passes_only_away_from_its_sources(project):
+    os.remove("build/.ninja_log")
+    assert Seen().problems == dict.fromkeys(
+        BOTH, outdated("ninja has no log that says it was built")
+    )
+    shutil.rmtree("src")
+    assert Seen().problems == {}
 
 
 def test_copy_is_judged_once_ninja_has_worked_in_it(project, ninja):
@@ -250,8 +257,47 @@ def test_copy_is_judged_once_ninja_has_worked_in_it(project, ninja):
 def test_broken_manifest_is_a_problem_but_part_of_one_in_a_copy_is_not(project):
     edit("build/build.ninja", "flags =", "include lost.ninja")
     shutil.copytree("build", "copy")
-    assert "so the modules may be out of date" in Seen().problems[None]
+    assert Seen().problems["a.vmfb"].startswith("may be out of date: build/lost.ninja: cannot be")
     assert Seen("copy").is_clean()
+
+
+RULES = """rule copy
+  command = cp $in $out
+rule unpack
+  command = tar xf $in
+rule report
+  command = cp $in $out && echo "$out: never-was.h" > $out.d
+  depfile = $out.d
+"""
+FRESH = {
+    "continuation": "n = so\nrule c\n  command = cp $n$\n   urce $out\nbuild a.vmfb: c | source\n",
+    "two slashes": "root = /\nbuild a.vmfb: copy ${root}HERE/source\n",
+    "old mtime before": "build old.vmfb.in: unpack all.tar\nbuild a.vmfb: copy old.vmfb.in\n",
+    "old mtime": "build a.vmfb: unpack all.tar\n",
+    "always": "build force: phony\nbuild b: copy source | force\nbuild a.vmfb: copy b\n",
+    "no output": "rule n\n  command = :\nbuild none: n source\nbuild a.vmfb: copy source | none\n",
+    "depfile names no file": "build a.vmfb: report source\n",
+    "phony folder": "build out: phony other\nbuild out/a.vmfb: copy source | out\n",
+    "empty phony folder": "build out: phony\nbuild out/a.vmfb: copy source | out\n",
+}
+
+
+@pytest.mark.parametrize("ninja", NINJAS, indirect=True)
+@pytest.mark.parametrize("case", FRESH)
+def test_module_is_current_after_every_good_build(ninja, case):
+    for name in ("source", "other", "old.vmfb.in", "a.vmfb"):
+        os.utime(write(f"build/{name}", "text"), (1e9, 1e9))
+    shell("cd build && tar cf all.tar old.vmfb.in a.vmfb && rm old.vmfb.in a.vmfb")
+    if case == "old mtime before":
+        shell("cd build && tar --delete -f all.tar a.vmfb")
+    write("build/build.ninja", RULES + FRESH[case].replace("HERE", os.path.abspath("build")))
+    for changed in ("other", "source"):
+        ninja()
+        seen = Seen()
+        assert (len(seen.inputs), seen.problems) == (1, {})
+        edit(f"build/{changed}")
+    os.utime("build/all.tar")
+    assert len(Seen().problems) == 1
 
 
 SYNTAX = """builddir = logs
@@ -278,6 +324,7 @@ build last$z: r
 """
 
 
+@pytest.mark.parametrize("ninja", NINJAS, indirect=True)
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_commands_and_hashes_are_those_of_ninja(ninja, newline):
     lengths = "".join(f"build n{n}: r\n  command = :{' ' * n}\n" for n in range(150))

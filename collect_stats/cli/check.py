@@ -44,7 +44,6 @@ def command(
     from collect_stats.cli.overwriting import refuse_precious
     from collect_stats.cli.shared import load_input
     from collect_stats.collect.merged import merged
-    from collect_stats.collect.shipping import recounted
     from collect_stats.read.settings.budgets import read_budgets
     from collect_stats.render.views.check import CheckView
 
@@ -53,7 +52,7 @@ def command(
     if update:
         for path in budget_files:
             refuse_precious(path)
-    reports = {source: recounted(load_input(source, wanted)) for source in sources}
+    reports = {source: load_input(source, wanted) for source in sources}
     inputs = merged(reports, is_rechecked=bool(wanted.parameter_files))
     if update:
         for path in budget_files:

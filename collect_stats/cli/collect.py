@@ -49,7 +49,7 @@ def command(
     from collect_stats.cli.shared import report_view
     from collect_stats.collect.inputs import build_dir_of
     from collect_stats.collect.reports import report_on_build
-    from collect_stats.read.commit import find_commit
+    from collect_stats.read.commit import commit_of_build
 
     build_dir = build_dir or build_dir_of(log, artifacts_dir)
     report = report_on_build(
@@ -60,7 +60,7 @@ def command(
         config=config,
         log=log,
         artifacts_dir=artifacts_dir,
-        commit=find_commit(commit, build_dir),
+        commit=lambda unverified: commit_of_build(commit, build_dir, unverified, note=console.note),
         note=console.note,
     )
     output.finish(report_view(report), report.problems)

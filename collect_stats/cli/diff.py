@@ -47,13 +47,12 @@ def command(
     from collect_stats.analyse.compare import compare
     from collect_stats.cli.gates import diff_fails
     from collect_stats.cli.shared import load_input
-    from collect_stats.collect.shipping import recounted
     from collect_stats.files import as_text
     from collect_stats.read.settings.thresholds import read_thresholds
     from collect_stats.render.views.diff import DiffView
 
     limits = read_thresholds(thresholds, threshold_files)
-    before, after = (recounted(load_input(side, wanted)) for side in (base, new))
+    before, after = load_input(base, wanted, is_base=True), load_input(new, wanted)
     diff = compare(before, after, limits, sources=(as_text(base), as_text(new)))
     failed = diff_fails(diff, on_regression=fail_on_regression, on_missing=fail_on_missing)
     output.finish(DiffView(diff, top), [*before.problems, *after.problems], verdict_failed=failed)

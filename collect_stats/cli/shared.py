@@ -62,6 +62,6 @@ def _whole(report: Report) -> Callable[[bool], Breakdown] | None:
     return lambda with_constants: break_down(entries, by, None, with_constants=with_constants)
 
 
-def load_input(path: str, wanted: Wanted) -> Report:
+def load_input(path: str, wanted: Wanted, *, is_base: bool = False) -> Report:
     """A saved report, a module or a folder."""
-    return report_on_any(path, console.warn, console.progress, wanted)
+    return report_on_any(path, console.warn, console.progress, wanted, is_base=is_base)

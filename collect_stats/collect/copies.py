@@ -1,10 +1,10 @@
 """Finds the modules that a build has copied, which would pass for compiles of their own."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from typing import NamedTuple
 
-from collect_stats.collect.file_times import status_of
+from collect_stats.read.find import status_of
 
 # Copying takes a smaller share of a compile's time than this, and noise never does.
 _SHARE_OF_A_COMPILE = 0.1
@@ -19,6 +19,7 @@ class Built(NamedTuple):
     command: object  # Equal for the outputs of one command, and None where the log has none.
     made_from: Sequence[str]  # The real paths of the modules among its command's inputs.
     has_statistics: bool
+    has_rule: bool
 
 
 class Copy(NamedTuple):
@@ -27,7 +28,18 @@ class Copy(NamedTuple):
     is_certain: bool  # Otherwise only the bytes tell, and two compiles may give the same.
 
 
-def find_copies(files: Sequence[Built]) -> Iterator[Copy]:
+def find_copies(files: Sequence[Built], installed: Set[str]) -> list[Copy]:
+    """`installed` are the real paths that CMake installed, where a copy may be an older one."""
+    copies = {copy.file.path: copy for copy in _with_the_bytes_of_another(files)}
+    by_name = {os.path.basename(each.path): each for each in files if each.has_rule}
+    for each in files if installed else ():
+        original = by_name.get(os.path.basename(each.path))
+        if original and not each.has_rule and os.path.realpath(each.path) in installed:
+            copies[each.path] = Copy(each, original, is_certain=True)
+    return list(copies.values())
+
+
+def _with_the_bytes_of_another(files: Sequence[Built]) -> Iterator[Copy]:
     by_size: dict[int, list[Built]] = {}
     for each in files:
         if (status := status_of(each.path)) and status.st_size:
@@ -56,7 +68,7 @@ def _copies_among(same: list[Built]) -> Iterator[Copy]:
         status = status_of(file.path)
         age = -status.st_mtime_ns if status else 0
         is_written = file.path not in derived and not os.path.islink(file.path)
-        return is_written, file.time_ms or 0, file.has_statistics, age
+        return is_written, file.has_rule, file.time_ms or 0, file.has_statistics, age
 
     original, *others = sorted(same, key=likelihood_of_being_first, reverse=True)
     first_of_command = {original.command: original}
@@ -66,8 +78,8 @@ def _copies_among(same: list[Built]) -> Iterator[Copy]:
             yield Copy(each, sibling, is_certain=True)
         elif each.path in derived or _is_too_quick(each, original):
             yield Copy(each, original, is_certain=True)
-        elif each.time_ms is None and not each.has_statistics:
-            yield Copy(each, original, is_certain=False)
+        elif each.time_ms is None and not each.has_rule and not each.has_statistics:
+            yield Copy(each, original, is_certain=original.has_rule)
 
 
 def _is_too_quick(file: Built, original: Built) -> bool:

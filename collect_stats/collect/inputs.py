@@ -2,27 +2,34 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 import msgspec
 from msgspec.structs import replace
 
 from benchmark_defs.paths import SCHEDULING_STATS_FILENAME
+from collect_stats.collect.audit import FileState
+from collect_stats.collect.builds import BuildFolder, ninja_build_in
 from collect_stats.collect.copies import Built, Copy, find_copies
-from collect_stats.collect.ninja_builds import NinjaBuild, build_around, build_in
-from collect_stats.collect.recorded import has_recorded_statistics
+from collect_stats.collect.provenance import Provenance, relative_path
+from collect_stats.collect.recorded import Records, has_failed_since, has_recorded_statistics
 from collect_stats.collect.stale_statistics import are_left_over
-from collect_stats.collect.standing import Standing
 from collect_stats.collect.troubles import Troubles
 from collect_stats.errors import FileError
 from collect_stats.files import StrPath, as_text
 from collect_stats.model.log import ARTIFACTS_DIR, is_absolute
 from collect_stats.model.report import CompilationInfo
 from collect_stats.read.artifacts import searched_suffixes, without_suffix
+from collect_stats.read.cmake import installed_files
 from collect_stats.read.find import find_files
-from collect_stats.read.ninja.folders import find_manifests, log_of, missing_log
-from collect_stats.read.ninja.module_times import ModuleTimes
+from collect_stats.read.ninja.folders import LOG_NAMES, log_of, missing_log
 from collect_stats.read.settings.config import find_config, read_config
+from collect_stats.record.record_file import UNFINISHED_SUFFIX
+
+_NOT_BUILT = "is missing: its compile or a step before it failed, or has not run; build again"
+_TO_BE_SURE = (
+    "build it again under `collect-stats record`, or copy it elsewhere to have it judged as it is"
+)
 
 
 class Input(msgspec.Struct, frozen=True):
@@ -40,8 +47,8 @@ class BuildInputs(msgspec.Struct, frozen=True):
     inputs: list[Input]
     has_log: bool
     gone: list[str]  # In the log, but no longer on disk.
-    copies: list[Copy]
-    lacks_log: bool = False  # Which is no fault of a build that ninja does not make.
+    copies: list[Copy]  # The certain ones are not among `inputs`.
+    unverified: list[str]  # The paths of the inputs that nothing held against their sources.
 
 
 def in_paths(paths: Sequence[StrPath], troubles: Troubles) -> list[Input]:
@@ -73,85 +80,135 @@ def in_build(
     log: StrPath | None,
     artifacts_dir: StrPath | None,
     needs_log: bool = True,
+    is_base: bool = False,
 ) -> BuildInputs:
-    """The files of a build. What is not given is looked for in `build_dir`."""
+    """The current files of a build. What is not given is looked for in `build_dir`."""
     for folder in filter(None, (build_dir, artifacts_dir)):
         if not os.path.isdir(folder):
             cause = "is not a folder" if os.path.exists(folder) else "no such folder"
             raise FileError(as_text(folder), cause)
-    has_bad_log = False
     try:
-        ninja = build_in(build_dir, log, troubles.warn)
+        ninja = ninja_build_in(build_dir, log, troubles.warn)
     except FileError as error:
         troubles.fail(error)
-        ninja, has_bad_log = None, True
+        ninja = None
     artifacts = artifacts_dir or os.path.join(build_dir, ARTIFACTS_DIR)
     config = config or find_config(build_dir, artifacts)
+    searched = artifacts_dir or build_dir
     listed = _listed(config, artifacts, troubles) if config else []
-    inputs = listed or _unlisted(artifacts_dir or build_dir, build_dir, ninja, troubles)
+    inputs, inner_builds, failed = (
+        (listed, [], []) if listed else _unlisted(searched, build_dir, ninja, troubles)
+    )
+    if ninja and ninja.log is None and needs_log:
+        troubles.fail(missing_log(build_dir))
+
+    provenance = Provenance({e.path: e.stats_path for e in inputs}, troubles, is_base=is_base)
+    if ninja:
+        provenance.ask(ninja, is_given=True)
     # Such files may have been moved since the build, and then only their CMake target is the same.
     is_selection = bool(listed or artifacts_dir)
-    if ninja or has_bad_log:
-        return _as_built(inputs, build_dir, ninja, is_selection, troubles)
-    if find_manifests(build_dir):
-        if needs_log:
-            troubles.fail(missing_log(build_dir))
-        return _as_built(inputs, build_dir, None, is_selection, troubles)
-    ninja = build_around((each.path for each in inputs), troubles)
-    built = _as_built(inputs, build_dir, ninja, is_selection, troubles)
-    return replace(built, gone=[], lacks_log=ninja is None)
+    given_lacks = [] if is_selection else list(provenance.missing)
+    provenance.ask_in([build_dir, *inner_builds])
+    provenance.ask_above()
+    for path in [] if listed else dict.fromkeys(provenance.missing):
+        name = relative_path(path, searched)
+        if path in given_lacks or not name.startswith(os.pardir):
+            troubles.fail(FileError(as_text(path), _NOT_BUILT), as_text(name))
+    for path in failed:
+        if os.path.normpath(path) not in provenance.missing:
+            cause = (
+                f"{_NOT_BUILT}, or delete {as_text(path)}{UNFINISHED_SUFFIX} if it is gone for good"
+            )
+            troubles.fail(FileError(as_text(path), cause), as_text(relative_path(path, searched)))
+    if is_selection:
+        for each in inputs:
+            target = "/".join([ARTIFACTS_DIR, *as_text(each.path).split("/")[-2:]])
+            if line := provenance.lines_by_target.get(target):
+                provenance.lines.setdefault(each.path, line)
+    built = _as_built(inputs, provenance, troubles, installed_files(build_dir), is_base=is_base)
+    return replace(built, gone=[] if is_selection else provenance.gone)
+
+
+def is_current(path: str, troubles: Troubles) -> bool:
+    """Holds a file that was named by its own path against the build that made it, if any."""
+    provenance = Provenance({path: None}, Troubles(lambda _: None))
+    provenance.ask_above()
+    state = provenance.states.get(path, FileState())
+    if state.is_removed:
+        state = FileState(doubt="the build no longer has a rule for it")
+    file = Input(CompilationInfo(as_text(path)), path)
+    return not os.path.exists(path) or _accepts(file, _with_record(state, path), troubles)
+
+
+def _accepts(file: Input, state: FileState, troubles: Troubles) -> bool:
+    if state.outdated_by:
+        cause = f"is out of date: {state.outdated_by}; build again"
+    elif state.doubt:
+        cause = f"may be out of date: {state.doubt}; {_TO_BE_SURE}"
+    else:
+        return True
+    troubles.fail(FileError(as_text(file.path), cause), file.info.name)
+    return False
+
+
+def _with_record(state: FileState, module: str) -> FileState:
+    """A record knows the inputs' content. A build's rules know inputs that a record does not."""
+    if has_failed_since(module):
+        return state._replace(outdated_by="its last compile failed")
+    recorded = Records(Troubles(lambda _: None)).of(module)
+    if recorded is None or not recorded.is_in_place or state.outdated_by:
+        return state
+    doubt = None if state.saw_sources else recorded.doubt
+    return state._replace(outdated_by=recorded.outdated_by, doubt=doubt, saw_sources=True)
 
 
 def _as_built(
     inputs: list[Input],
-    build_dir: StrPath,
-    ninja: NinjaBuild | None,
-    is_selection: bool,
+    provenance: Provenance,
     troubles: Troubles,
+    installed: Set[str],
+    *,
+    is_base: bool,
 ) -> BuildInputs:
-    """Gives each its time, and leaves out what is out of date."""
-    root = ninja.root if ninja else build_dir
-    keys = [as_text(_relative(each.path, root)) for each in inputs]
-    times = ModuleTimes(ninja.lines if ninja else [], as_text(os.path.abspath(root)), keys)
-    standings: dict[str, Standing] = {}
-    if ninja and ninja.is_own_log:
-        standings = _standings(ninja, dict(zip(keys, inputs, strict=True)), times, troubles)
-    current, built, removed, old_stats = [], [], [], []
-    for each, key in zip(inputs, keys, strict=True):
-        line, standing = times.by_path.get(key), standings.get(key)
-        if standing and standing.is_removed:
+    """Gives each its time, and leaves out what is out of date or a copy."""
+    current, built, removed, old_stats, unverified = [], [], [], [], []
+    for each in inputs:
+        line, rule = provenance.lines.get(each.path), provenance.states.get(each.path)
+        state = rule or FileState()
+        if state.is_removed:
             removed.append(each.info.name)
             continue
-        if standing and standing.outdated_by:
-            cause = f"is out of date: {standing.outdated_by}; build again"
-            troubles.fail(FileError(as_text(each.path), cause), each.info.name)
+        if not is_base:
+            state = _with_record(state, each.path)
+        if os.path.lexists(each.path) and not _accepts(each, state, troubles):
             continue
-        if is_selection and line is None:
-            line = times.by_target.get(
-                "/".join([ARTIFACTS_DIR, *as_text(each.path).split("/")[-2:]])
-            )
-        if each.stats_path and are_left_over(each.stats_path, each.path, line, standing):
+        if each.stats_path and are_left_over(each.stats_path, each.path, line, rule):
             old_stats.append(each.info.name)
             each = replace(each, stats_path=None)
         time_ms = line.duration_ms if line else None
-        if standing:
-            source = standing.imported_from or standing.model_path
-            each = replace(each, model_path=standing.model_path, source_path=source)
-        current.append(replace(each, time_ms=time_ms))
+        source = state.imported_from or state.model_path
+        current.append(
+            replace(each, time_ms=time_ms, model_path=state.model_path, source_path=source)
+        )
+        if not state.saw_sources:
+            unverified.append(each.path)
         built.append(
             Built(
                 each.info.name,
                 each.path,
                 time_ms,
                 line.command if line and time_ms is not None else None,
-                standing.made_from if standing else (),
+                state.made_from,
                 each.stats_path is not None,
+                has_rule=rule is not None,
             )
         )
     troubles.warn_of(removed, "is left out: the build no longer has a rule for it")
     troubles.warn_of(old_stats, "has statistics from an earlier compile, so its counts are null")
-    gone = [] if is_selection else sorted(times.by_path.keys() - keys)
-    return BuildInputs(current, ninja is not None, gone, list(find_copies(built)))
+    copies = find_copies(built, installed)
+    certain = {copy.file.path for copy in copies if copy.is_certain}
+    kept = [each for each in current if each.path not in certain]
+    return BuildInputs(kept, provenance.has_log, [], copies, unverified)
 
 
 def is_build(folder: str) -> bool:
@@ -181,23 +238,6 @@ def _in_folder(folder: StrPath, relative: str) -> Input:
     return Input(CompilationInfo(as_text(relative)), path)
 
 
-def _standings(
-    ninja: NinjaBuild, inputs: dict[str, Input], times: ModuleTimes, troubles: Troubles
-) -> dict[str, Standing]:
-    root = ninja.root
-    manifests = find_manifests(root)
-    if not manifests:
-        return {}
-    from collect_stats.collect.stale_builds import BuiltFile, standings
-
-    files = [
-        BuiltFile(key, each.stats_path and _relative(each.stats_path, root), times.by_path.get(key))
-        for key, each in inputs.items()
-        if os.path.exists(each.path)
-    ]
-    return standings(os.fspath(root), os.fspath(ninja.log), manifests, files, troubles)
-
-
 def _listed(config: StrPath, artifacts_dir: StrPath, troubles: Troubles) -> list[Input]:
     try:
         listed = read_config(config, artifacts_dir, troubles.warn)
@@ -218,10 +258,13 @@ def _listed(config: StrPath, artifacts_dir: StrPath, troubles: Troubles) -> list
 
 
 def _unlisted(
-    root: StrPath, build_dir: StrPath, ninja: NinjaBuild | None, troubles: Troubles
-) -> list[Input]:
-    """Every file under `root`, and those that the build put beside its own folder."""
-    found = _search(root, troubles)
+    root: StrPath, build_dir: StrPath, ninja: BuildFolder | None, troubles: Troubles
+) -> tuple[list[Input], list[str], list[str]]:
+    """Every file under `root` or put beside it by its build, the folders there that have a ninja
+    log, and the modules that are absent after a compile that `record` saw fail."""
+    seen = find_files(root, (*searched_suffixes(), LOG_NAMES[0], UNFINISHED_SUFFIX), troubles.fail)
+    found = [each for each in seen if each.endswith(searched_suffixes())]
+    logs = [_in_folder(root, each).path for each in seen if each.endswith(LOG_NAMES[0])]
     if ninja and root is build_dir:
         found += _logged_outside(build_dir, ninja)
     if not found:
@@ -239,23 +282,16 @@ def _unlisted(
             stats = None
         inputs.append(replace(each, stats_path=stats))
     troubles.warn_of(sorted(shared), "is ignored: it could belong to any module in its folder")
-    return inputs
+    begun = (
+        each.removesuffix(UNFINISHED_SUFFIX) for each in seen if each.endswith(UNFINISHED_SUFFIX)
+    )
+    failed = [_in_folder(root, each).path for each in begun if each not in found]
+    return inputs, [os.path.dirname(log) or os.curdir for log in logs], failed
 
 
-def _logged_outside(build_dir: StrPath, ninja: NinjaBuild) -> list[str]:
+def _logged_outside(build_dir: StrPath, ninja: BuildFolder) -> list[str]:
     paths = [line.path for line in ninja.lines if not is_absolute(line.path)]
     if ninja.root is not build_dir:
         paths = [os.path.relpath(os.path.join(ninja.root, path), build_dir) for path in paths]
     outside = (path for path in paths if path.startswith("../"))
     return sorted(path for path in outside if os.path.isfile(os.path.join(build_dir, path)))
-
-
-def _relative(path: str, folder: StrPath) -> str:
-    # Most paths were made by joining onto `folder`, and `relpath` is slow.
-    below = path.removeprefix(os.path.join(folder, ""))
-    if below != path and os.pardir not in below and not os.path.isabs(below):
-        return os.path.normpath(below)
-    try:
-        return os.path.relpath(path, folder)
-    except ValueError:  # On another drive.
-        return path

@@ -20,7 +20,7 @@ from collect_stats.read.executables.static_object import (
     read_object,
 )
 from collect_stats.read.find import find_files
-from collect_stats.read.ninja.folders import find_log, find_manifests
+from collect_stats.read.ninja.folders import find_manifests, log_of
 from collect_stats.read.static_library import LoneObject
 from collect_stats.read.vmfb.declarations import plain_name
 from collect_stats.read.vmfb.library import Found, NeededLibrary, file_name
@@ -209,20 +209,19 @@ class Libraries:
 
     def _outdated(self, root: Path) -> dict[str, str]:
         """Why ninja would build an object again, by its absolute path."""
-        from collect_stats.collect.stale_builds import BuiltFile, standings
+        from collect_stats.collect.audit import BuiltFile
+        from collect_stats.collect.ninja_audit import audit_ninja_build
 
-        try:
-            manifests, log = find_manifests(root), find_log(root)
-        except FileError:
+        manifests, log = find_manifests(root), log_of(root)
+        if not manifests or not log:
             return {}
         paths = (path for each in self._objects_in(root).values() for path in each)
-        files = [BuiltFile(os.path.relpath(path, root), None, None) for path in paths]
-        # A fault in the manifest is reported with the modules.
-        judged = standings(str(root), os.fspath(log), manifests, files, Troubles(lambda _: None))
+        files = [BuiltFile(os.path.relpath(path, root)) for path in paths]
+        states = audit_ninja_build(str(root), log, manifests, files).states
         return {
-            os.path.abspath(root / path): standing.outdated_by
-            for path, standing in judged.items()
-            if standing.outdated_by
+            os.path.abspath(root / path): state.outdated_by
+            for path, state in states.items()
+            if state.outdated_by
         }
 
 

@@ -9,15 +9,19 @@ from collect_stats.errors import FileError
 from collect_stats.files import as_text
 from collect_stats.model.record import Record, RecordedInput
 from collect_stats.model.report import Measurement, RecordedPaths
-from collect_stats.record.record_file import RECORD_SUFFIX, stamp_of
+from collect_stats.read.find import status_of
+from collect_stats.record.record_file import RECORD_SUFFIX, UNFINISHED_SUFFIX, stamp_of
+
+_CHANGED = "has changed"
 
 
 class Recorded(NamedTuple):
     measurement: Measurement
     stats: dict[str, int] | None
     model_path: str | None  # Only while that file is the one that was compiled.
-    # Why the module may not be what its inputs give now. None once it is copied from its build.
+    is_in_place: bool  # The module lies where it was compiled, and was held against its inputs.
     outdated_by: str | None
+    doubt: str | None  # Why it cannot be told whether an input has changed.
 
 
 class Records:
@@ -46,16 +50,19 @@ class Records:
 
     def _recorded(self, record: Record, stats: dict[str, int] | None, module: str) -> Recorded:
         is_in_place = os.path.realpath(_path(record, record.output)) == os.path.realpath(module)
-        model_path, causes = None, []
+        model_path, outdated_by, doubt = None, None, None
         for file in record.inputs:
             path = _path(record, file.path)
             change = self._change_of(file, path)
             if change is None:
                 if file.path == record.input:
                     model_path = path
+            elif is_in_place and change == _CHANGED:
+                outdated_by = f"{file.path} {change}"
             elif is_in_place and os.path.isdir(os.path.dirname(path)):
-                causes.append(f"{file.path} {change}")
-        return Recorded(_measurement(record), stats, model_path, causes[0] if causes else None)
+                doubt = f"{file.path} {change}"
+        is_in_place = is_in_place and bool(record.inputs)
+        return Recorded(_measurement(record), stats, model_path, is_in_place, outdated_by, doubt)
 
     def _change_of(self, file: RecordedInput, path: str) -> str | None:
         """What has become of an input since the compile. None if it is as it was."""
@@ -66,15 +73,24 @@ class Records:
         if stamp_of(path) == file.stamp:
             return None
         if file.crc32 is None:
-            return "may have changed: it was touched, and the record has no checksum of it"
+            return "was touched, and the record has no checksum of it"
         try:
             if os.path.getsize(path) != file.bytes:
-                return "has changed"
+                return _CHANGED
             if path not in self._crc32_of:
                 self._crc32_of[path] = Checksum(path).final()
         except OSError as error:
-            return f"may have changed: it was touched, and cannot be read ({error.strerror})"
-        return None if self._crc32_of[path] == file.crc32 else "has changed"
+            return f"was touched, and cannot be read ({error.strerror})"
+        return None if self._crc32_of[path] == file.crc32 else _CHANGED
+
+
+def has_failed_since(module: str) -> bool:
+    """Whether `record` saw a compile of it begin that has not succeeded."""
+    mark = status_of(module + UNFINISHED_SUFFIX)
+    if mark is None:
+        return False
+    status = status_of(module)
+    return status is None or status.st_mtime_ns <= mark.st_mtime_ns
 
 
 def has_recorded_statistics(module: str) -> bool:

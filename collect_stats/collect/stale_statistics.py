@@ -5,8 +5,8 @@ The compiler writes it part of the way through, so it is always a little older t
 
 import os
 
+from collect_stats.collect.audit import FileState
 from collect_stats.collect.recorded import has_recorded_statistics
-from collect_stats.collect.standing import Standing
 from collect_stats.read.ninja.clock import MS, TICK_NS
 from collect_stats.read.ninja.log import ModuleLine
 
@@ -17,20 +17,20 @@ _HIDDEN_FLAGS = (b"--flagfile", b" @", b' "@')
 
 
 def are_left_over(
-    stats: str, module: str, line: ModuleLine | None, standing: Standing | None
+    stats: str, module: str, line: ModuleLine | None, state: FileState | None
 ) -> bool:
     """False where the module's record has statistics, since the file is then never read."""
-    return _are_older(stats, module, line, standing) and not has_recorded_statistics(module)
+    return _are_older(stats, module, line, state) and not has_recorded_statistics(module)
 
 
-def _are_older(stats: str, module: str, line: ModuleLine | None, standing: Standing | None) -> bool:
-    if standing and not standing.command:
-        return standing.has_outdated_stats
+def _are_older(stats: str, module: str, line: ModuleLine | None, state: FileState | None) -> bool:
+    if state and state.has_outdated_stats is not None:
+        return state.has_outdated_stats
     # Times come first, since what is called iree-compile may be a script that adds flags.
     is_fresh = _written_by_logged_command(stats, module, line)
     if is_fresh is not None:
         return not is_fresh
-    return standing is not None and _cannot_write(standing.command, stats)
+    return state is not None and _cannot_write(state.command or b"", stats)
 
 
 def _written_by_logged_command(stats: str, module: str, line: ModuleLine | None) -> bool | None:

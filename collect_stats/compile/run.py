@@ -19,7 +19,7 @@ from collect_stats.model.budget import Budget
 from collect_stats.model.diff import Diff
 from collect_stats.model.report import Problem, Report
 from collect_stats.model.threshold import Threshold
-from collect_stats.read.commit import find_commit
+from collect_stats.read.commit import commit_of_build, stamped
 
 _TICK_SECONDS = 0.2
 
@@ -58,11 +58,8 @@ def run(
             raise
 
     sides = [results.joined(side) for side in zip(*map(_reports_of, modules, futures), strict=True)]
-    if found := find_commit(commit):
-        sides = [
-            replace(side, commit=found.id, commit_time=found.time, ancestry=found.ancestry)
-            for side in sides
-        ]
+    found = commit_of_build(commit, note=warn)
+    sides = [stamped(side, found) for side in sides]
     report, diff = sides[-1], None
     if budgets is not None:
         from collect_stats.analyse.budgets import check

@@ -16,6 +16,8 @@ class Commit(msgspec.Struct, frozen=True):
     id: str
     time: str | None
     ancestry: Ancestry | None = None
+    branch: str | None = None
+    uncommitted: bool | None = None  # Tracked files had edits on top of it.
 
 
 def is_hash(name: str) -> bool:

@@ -57,3 +57,10 @@ def _may_be_folder(link: os.DirEntry[str]) -> bool:
 
 def _encloses(folder: str, inner: str) -> bool:
     return os.path.join(inner, "").startswith(os.path.join(folder, ""))
+
+
+def status_of(path: str | bytes) -> os.stat_result | None:
+    try:
+        return os.stat(path)
+    except (OSError, ValueError):
+        return None

@@ -5,6 +5,8 @@ import json
 import os
 
 RECORD_SUFFIX = ".record.json"
+# An empty file beside a module whose compile under Make has begun and not succeeded.
+UNFINISHED_SUFFIX = ".record.unfinished"
 RECORD_VERSION = 1
 
 

@@ -17,6 +17,7 @@ from collect_stats.record.process import Child, Cost, become, end_with, say
 from collect_stats.record.record_file import (
     RECORD_SUFFIX,
     RECORD_VERSION,
+    UNFINISHED_SUFFIX,
     draft_beside,
     remove,
     stamp_of,
@@ -67,6 +68,9 @@ def _started(command: list[str]) -> "_Recording | None":
     _remove_old_record(output + RECORD_SUFFIX)
     if sys.platform == "win32":
         raise OSError("that needs Linux or macOS")
+    if "MAKELEVEL" in os.environ:  # Unlike ninja, make keeps no log that could show a failure.
+        with contextlib.suppress(OSError), open(output + UNFINISHED_SUFFIX, "x"):
+            pass
     recording = _Recording(program, line, output)
     recording.start(command, start + line.gap)
     return recording
@@ -129,6 +133,12 @@ class _Recording:
         is_wrapper = self._program is not None and self._program.is_pips_wrapper
         code, cost = self._child.wait(is_wrapper=is_wrapper)
         stamp = stamp_of(self._output)
+        with contextlib.suppress(OSError):
+            if os.path.getsize(mark := self._output + UNFINISHED_SUFFIX) == 0:
+                if code == 0:
+                    os.unlink(mark)
+                else:  # It must be newer than any module that the command left.
+                    os.utime(mark)
         if code == 0 and stamp not in (None, self._old_stamp) and os.path.isfile(self._output):
             with _warning_on_failure():
                 checksum = follower.finish()

@@ -99,8 +99,15 @@ def write_manifest(build):
                 lines[n] = "\t".join([*fields, output, f"{murmur_hash(command.encode()):x}"])
         else:
             statements.append(
-                f"build {output}: CXX /source/File{n}.cpp || all\n  FLAGS = {flags}\n"
+                f"build {output}: CXX /source/File{n}.cpp || order\n  FLAGS = {flags}\n"
             )
+    # The worst case: an optional module is absent, so the whole default target is walked.
+    outputs = " ".join(line.split("\t")[3] for line in lines)
+    statements += [
+        f"build all: phony {outputs}\n",
+        "build optional.vmfb: CUSTOM\n",
+        "default all\n",
+    ]
     (build / "build.ninja").write_text("\n".join(statements))
     (build / ".ninja_log").write_text("\n".join([header, *lines, ""]))
     return build
@@ -114,6 +121,9 @@ def large_manifest(folder):
     print(f"without a manifest: {without}; with 100,000 edges in {mib:.0f} MiB: {with_manifest}")
     added, ratio = with_manifest.seconds - without.seconds, with_manifest.seconds / without.seconds
     print(f"  {added:.2f} s more (goal: under 1 s), {ratio:.1f} times as long")
+    small = write_manifest(write_build(folder / "small", 144, 144))
+    print(f"144 modules and their manifest: {median_costs(collect(small))[0]}")
+    print_against_other_checkout(*collect(small)[1:], rounds=21)
 
 
 def help_against_click(folder):

@@ -1,4 +1,4 @@
-"""The inputs that a command reported when it ran: in a depfile, or in ninja's `.ninja_deps`."""
+"""What a build learnt of its commands as it ran: from depfiles, `.ninja_deps` and dyndep files."""
 
 import functools
 import os
@@ -8,6 +8,7 @@ import struct
 from collect_stats import limits
 from collect_stats.files import StrPath, naming, open_regular
 from collect_stats.read.ninja.edge import Edge, canonical
+from collect_stats.read.ninja.manifest import Manifest, read_dyndep_file
 from collect_stats.read.text import read_text
 
 _DEPS_HEADER = b"# ninjadeps\n\4\0\0\0"
@@ -50,12 +51,22 @@ class DepsLog:
         return [self._paths[number] for (number,) in numbers if number < len(self._paths)]
 
 
-class DiscoveredInputs:
+class Discovered:
     def __init__(self, build_dir: StrPath, builddir: str) -> None:
         self._build_dir = build_dir
         self._deps_path = os.path.join(build_dir, builddir, ".ninja_deps")
+        self._dyndep_files: dict[bytes, Manifest] = {}
 
-    def of(self, edge: Edge) -> list[bytes]:
+    def additions_to(self, edge: Edge) -> Edge | None:
+        """The statement of its dyndep file, which may add inputs, outputs and `restat`."""
+        name = edge.value(b"dyndep")
+        if not name or not os.path.isfile(os.path.join(self._build_dir, os.fsdecode(name))):
+            return None
+        if name not in self._dyndep_files:
+            self._dyndep_files[name] = read_dyndep_file(self._build_dir, name)
+        return next(filter(None, map(self._dyndep_files[name].edge, edge.outputs)), None)
+
+    def reported_inputs(self, edge: Edge) -> list[bytes]:
         if edge.value(b"deps"):
             return self._deps_log.inputs_of(edge.outputs[0])
         if depfile := edge.value(b"depfile"):

@@ -1,5 +1,6 @@
 """One `build` statement of a ninja manifest, evaluated as ninja does it."""
 
+import functools
 import posixpath
 import re
 from collections.abc import Callable
@@ -11,7 +12,7 @@ from collect_stats.read.ninja.variables import Expander, Scope
 BLOCK = rb"((?:\n(?: *#| +[^ \n]).*)*+)"
 _STATEMENT = re.compile(rb"\nbuild +((?:[^:$\n]++|\$.)*+): *([\w.-]+)(.*)" + BLOCK)
 _BINDING = re.compile(rb"\n +([\w.-]+) *= *(.*)")
-_WORD = re.compile(rb"\|[|@]?|(?:[^ |$]++|\$.?)++")
+WORD = re.compile(rb"\|[|@]?|(?:[^ |$]++|\$.?)++")
 _SHELL_SAFE = re.compile(rb"[\w+./-]*")
 
 
@@ -21,18 +22,25 @@ def bindings_in(block: bytes) -> list[tuple[bytes, bytes]]:
 
 def canonical(path: bytes) -> bytes:
     """One spelling for each file, with forward slashes."""
-    return posixpath.normpath(path.replace(b"\\", b"/"))
+    return _normal(path.replace(b"\\", b"/"))
+
+
+def _normal(path: bytes) -> bytes:
+    """As `normpath`, which keeps two slashes at the start where ninja keeps one."""
+    path = posixpath.normpath(path)
+    return path[1:] if path.startswith(b"//") else path
 
 
 def _for_posix(path: bytes) -> bytes:
-    path = posixpath.normpath(path)
+    path = _normal(path)
     return path if _SHELL_SAFE.fullmatch(path) else b"'" + path.replace(b"'", b"'\\''") + b"'"
 
 
 def _for_windows(path: bytes) -> bytes:
-    # Ninja puts each slash back the way it was written.
-    separators = iter(re.findall(rb"[/\\]", path)[-canonical(path).count(b"/") :])
-    path = re.sub(b"/", lambda _: next(separators, b"/"), canonical(path))
+    # Ninja puts each slash back the way it was written, and keeps both of a network path.
+    plain = posixpath.normpath(path.replace(b"\\", b"/"))
+    separators = iter(re.findall(rb"[/\\]", path)[-plain.count(b"/") :])
+    path = re.sub(b"/", lambda _: next(separators, b"/"), plain)
     return b'"' + path + b'"' if b" " in path else path
 
 
@@ -51,19 +59,28 @@ class Edge:
         if rule is None:
             raise FormatError(f"uses the rule {rule_name.decode()!r}, which it does not define")
         self._rule, self._scope, self._moment, self._expand = rule, scope, moment, expand
-        self._bindings = {
-            name: expand(value, lambda name: scope.value(name, moment))
-            for name, value in bindings_in(block)
-        }
+        self._block, self._input_text = block, inputs
         self._explicit_outputs, self.outputs = self._paths(outputs)
         self._explicit_inputs, self.inputs = self._paths(inputs)
+
+    @functools.cached_property
+    def _bindings(self) -> dict[bytes, bytes]:
+        return {
+            name: self._expand(value, lambda name: self._scope.value(name, self._moment))
+            for name, value in bindings_in(self._block)
+        }
+
+    def prerequisites(self) -> list[bytes]:
+        """All that ninja builds when asked for this: with order-only inputs and validations."""
+        words = (word for word in WORD.findall(self._input_text) if not word.startswith(b"|"))
+        return [canonical(self._expand(word, self._value_in_path)) for word in words]
 
     def _paths(self, text: bytes) -> tuple[list[bytes], list[bytes]]:
         """The explicit ones as written, and those with the implicit ones in canonical form."""
         explicit: list[bytes] = []
         implicit: list[bytes] = []
         group = explicit
-        for word in _WORD.findall(text):
+        for word in WORD.findall(text):
             if word in (b"||", b"|@"):
                 break
             if word == b"|":
@@ -73,12 +90,14 @@ class Edge:
         return explicit, [canonical(path) for path in explicit + implicit]
 
     def _value_in_path(self, name: bytes) -> bytes:
-        if name in self._bindings:
+        if name in self._block and name in self._bindings:
             return self._bindings[name]
         return self._scope.value(name, self._moment)
 
     def value(self, name: bytes, spell: Callable[[bytes], bytes] = canonical) -> bytes:
         """A variable such as `depfile`. `spell` writes the paths of `$in` and `$out`."""
+        if name not in self._block and name not in self._rule:
+            return self._scope.value(name)
         known: dict[bytes, bytes | None] = {}
 
         def lookup(name: bytes) -> bytes:

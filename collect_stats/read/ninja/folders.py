@@ -7,25 +7,23 @@ from collect_stats.errors import FileError
 from collect_stats.files import StrPath, as_text
 
 # Artifact stores often drop hidden files, so people copy the log without its dot.
-_LOG_NAMES = (".ninja_log", "ninja_log", ".ninja_log.gz", "ninja_log.gz")
+LOG_NAMES = (".ninja_log", "ninja_log", ".ninja_log.gz", "ninja_log.gz")
 
 
 def find_manifests(build_dir: StrPath) -> list[str]:
-    """Their names: `build.ninja`, then one for each config of a multi-config build."""
+    """The names that `ninja -f` could be given there, with `build.ninja` first."""
     try:
-        names = os.listdir(build_dir)
+        names = [name for name in os.listdir(build_dir) if name.endswith(".ninja")]
     except OSError:
         return []
-    configs = sorted(
-        name for name in names if name.startswith("build-") and name.endswith(".ninja")
-    )
-    return ["build.ninja", *configs] if "build.ninja" in names else configs
+    files = (name for name in names if not os.path.isdir(os.path.join(build_dir, name)))
+    return sorted(files, key=lambda name: (name != "build.ninja", name))
 
 
 def log_of(build_dir: StrPath) -> str | None:
     """The one in the manifest's `builddir` outranks one that is left from before that was set."""
     for folder in filter(None, (_builddir(build_dir), build_dir)):
-        for name in _LOG_NAMES:
+        for name in LOG_NAMES:
             if os.path.isfile(path := os.path.join(folder, name)):
                 return path
     return None

@@ -17,6 +17,7 @@ LogLine = tuple[int, int, bytes, bytes, bytes]
 
 _HEADER = re.compile(rb"\s*# ninja log v(\d{1,9})[ \t]*\n")
 _ALL_BUT_SEPARATORS = bytes(byte for byte in range(256) if byte not in b"\t\n")
+_NETWORK_PATH = re.compile(rb"\t//")  # Several times as quick as `in`.
 _MOST_DIGITS = 15
 _MTIME_BOUND = (1 << 63) - 1
 # Numbers are read as JSON, which is several times as quick as `int`.
@@ -145,8 +146,10 @@ class LogLines:
             self._lines_before += count
 
     def of_outputs(self, outputs: Set[bytes]) -> Iterator[LogLine]:
-        """Only the lines for these paths. The others are not checked."""
+        """Only the lines for these canonical paths. The others are not checked."""
         for block in self._all_blocks():
+            if b"\\" in block or _NETWORK_PATH.search(block):
+                block = block.replace(b"\\", b"/").replace(b"\t//", b"\t/")
             if outputs.isdisjoint(block.split(b"\t")):
                 continue
             for text in block.split(b"\n"):

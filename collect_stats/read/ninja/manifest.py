@@ -4,18 +4,20 @@ import bisect
 import functools
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from collect_stats import limits
 from collect_stats.errors import FormatError
 from collect_stats.files import StrPath, naming, require_regular
-from collect_stats.read.ninja.edge import BLOCK, Edge, bindings_in, canonical
+from collect_stats.read.ninja.edge import BLOCK, WORD, Edge, bindings_in, canonical
 from collect_stats.read.ninja.variables import DOLLAR, Expander, Scope
 from collect_stats.read.text import open_text
 
-_CONTINUATION = re.compile(rb"(\n *#.*|\$\$)|\$\n *")
+_CONTINUATION = re.compile(rb"(\n *#.*|\$\$)|(?:\$([\w-]+))?\$\n *")
 _NOT_AN_EDGE = re.compile(rb"\n(?![ #\n]|build |\Z)(.*)" + BLOCK)
 _OUTPUTS = re.compile(rb"\nbuild (?:((?:[^:$\n]++|\$.)++):)?")
+_PLAIN_INPUTS = re.compile(rb"\nbuild (?:[^:$\n]++|\$.)++: *[\w.-]+([^$\\@\t\n]*+)\n")
+_NOT_CANONICAL = re.compile(rb"/(?:[/ |.]|(?<=[ |]\./))")
 _BOUND_NAME = re.compile(rb"\n +([\w.-]+)")
 _ASSIGNMENT = re.compile(rb"([\w.-]+) *= *(.*)")
 _RULE_VARIABLES = frozenset(
@@ -55,6 +57,8 @@ class Manifest:
         self._indexed_bytes = 0
         self._places: dict[bytes, int] = {}
         self._edges: dict[int, Edge] = {}
+        self._defaults: list[bytes] = []
+        self.included: set[bytes] = set()
         self._read(name, self._top, depth=0)
 
     @property
@@ -67,11 +71,50 @@ class Manifest:
         place = self._places.get(_key(output))
         return None if place is None else self._edge_at(place)
 
+    def outputs_ending_in(self, suffixes: tuple[bytes, ...]) -> list[bytes]:
+        keys = (key for key in self._places if key.endswith(suffixes))
+        return [key.replace(_INNER_SPACE, b" ") for key in keys]
+
+    def edges_that_mention(self, text: bytes) -> Iterator[Edge]:
+        """Those whose statement has `text` as it is written, which spares evaluating the rest."""
+        for run, run_start in zip(self._runs, self._run_starts, strict=True):
+            position, end = run.span
+            while (found := run.text.find(text, position, end)) >= 0:
+                if (start := run.text.rfind(b"\nbuild ", position, found)) >= 0:
+                    yield self._edge_at(run_start + start - run.span[0])
+                position = found + 1
+
+    def built_by_default(self, edges: set[Edge]) -> set[Edge]:
+        """Those of `edges` that ninja builds when it is given no target."""
+        if not self._defaults:
+            return edges
+        unreached = {place for place, edge in self._edges.items() if edge in edges}
+        seen, keys = set[int](), list(map(_key, self._defaults))
+        for place in map(self._places.get, keys):
+            if place is not None and place not in seen:
+                seen.add(place)
+                unreached.discard(place)
+                if not unreached:
+                    break
+                keys += self._prerequisite_keys(place)
+        return edges.difference(map(self._edges.get, unreached))
+
+    def _prerequisite_keys(self, place: int) -> list[bytes]:
+        """Most statements spell their inputs plainly, and are not evaluated."""
+        run, start = self._locate(place)
+        plain = _PLAIN_INPUTS.match(run.text, start)
+        if plain and not _NOT_CANONICAL.search(inputs := plain[1] + b" "):
+            return inputs.replace(b"|", b" ").split()
+        return list(map(_key, self._edge_at(place).prerequisites()))
+
+    def _locate(self, place: int) -> tuple[_Run, int]:
+        index = bisect.bisect(self._run_starts, place) - 1
+        run = self._runs[index]
+        return run, run.span[0] + place - self._run_starts[index]
+
     def _edge_at(self, place: int) -> Edge:
         if place not in self._edges:
-            index = bisect.bisect(self._run_starts, place) - 1
-            run = self._runs[index]
-            start = run.span[0] + place - self._run_starts[index]
+            run, start = self._locate(place)
             self._edges[place] = Edge(run.text, start, run.scope, run.moment, self._expand)
         return self._edges[place]
 
@@ -85,7 +128,7 @@ class Manifest:
         if _INNER_SPACE in text:
             raise FormatError("is not a ninja manifest: it holds a NUL byte")
         if re.search(rb"\$\n", text):  # Four times as quick as `in`.
-            text = _CONTINUATION.sub(lambda found: found[1] or b"", text)
+            text = _CONTINUATION.sub(_without_continuation, text)
         position = 0
         for statement in _NOT_AN_EDGE.finditer(text):
             self._index(_Run(text, (position, statement.start()), scope, self._moment))
@@ -104,8 +147,13 @@ class Manifest:
                 raise FormatError(f"has a rule with the unknown key {min(unknown).decode()!r}")
         elif keyword in (b"include", b"subninja"):
             inner = scope if keyword == b"include" else Scope(scope)
-            self._read(self._expand(rest.strip(), scope.value), inner, depth + 1)
-        elif keyword not in (b"default", b"pool"):
+            path = self._expand(rest.strip(), scope.value)
+            self.included.add(canonical(path))
+            self._read(path, inner, depth + 1)
+        elif keyword == b"default":
+            words = WORD.findall(rest)
+            self._defaults += [canonical(self._expand(word, scope.value)) for word in words]
+        elif keyword != b"pool":
             shown = line[:40].decode(errors="replace")
             raise FormatError(f"has a line that is no ninja statement: {shown!r}")
 
@@ -150,6 +198,11 @@ class Manifest:
         return DOLLAR.sub(replacement, b"\n".join(texts).replace(b"|", b" "))
 
 
+def _without_continuation(found: re.Match[bytes]) -> bytes:
+    """A variable's name ends where its line does, so it gets braces. Comments and `$$` stay."""
+    return b"${%b}" % found[2] if found[2] else found[1] or b""
+
+
 def _key(path: bytes) -> bytes:
     return path.replace(b" ", _INNER_SPACE)
 
@@ -179,6 +232,13 @@ def read_manifest(build_dir: StrPath, name: str) -> Manifest:
 def read_variables(build_dir: StrPath, name: str) -> Manifest:
     with naming(os.path.join(build_dir, name)):
         return _Variables(os.fsencode(name), _loader(build_dir))
+
+
+def read_dyndep_file(build_dir: StrPath, name: bytes) -> Manifest:
+    """Such a file is a manifest whose statements all use the built-in rule `dyndep`."""
+    load = _loader(build_dir)
+    with naming(os.path.join(build_dir, os.fsdecode(name))):
+        return Manifest(name, lambda path: b"rule dyndep\n" + load(path))
 
 
 def _loader(build_dir: StrPath) -> Callable[[bytes], bytes]:

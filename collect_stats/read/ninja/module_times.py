@@ -2,7 +2,7 @@
 
 import posixpath
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from collect_stats.model.log import is_absolute, module_target
 from collect_stats.read.ninja.log import ModuleLine
@@ -15,7 +15,9 @@ def _normal(path: str) -> str:
 class ModuleTimes:
     """`modules` are the files that exist, as paths relative to `build_dir`."""
 
-    def __init__(self, lines: list[ModuleLine], build_dir: str, modules: Collection[str]) -> None:
+    def __init__(
+        self, lines: Iterable[ModuleLine], build_dir: str, modules: Collection[str]
+    ) -> None:
         lines = [line._replace(path=_normal(line.path)) for line in lines]
         here = _normal(build_dir)
         roots = sorted({here, *_former_roots(lines, here, modules)}, key=len, reverse=True)

@@ -1,0 +1,215 @@
+"""Holds a ninja build's modules against its manifests. Ninja is not run: it may delete the log."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+from collect_stats import limits
+from collect_stats.collect import build_copies
+from collect_stats.collect.audit import Audit, BuiltFile, FileState
+from collect_stats.collect.missing_modules import ModuleEdges, tried_modules
+from collect_stats.collect.rebuilds import Rebuilds
+from collect_stats.errors import FileError
+from collect_stats.files import as_text, naming
+from collect_stats.model.log import MODULE_SUFFIX, is_absolute
+from collect_stats.read.find import status_of
+from collect_stats.read.ninja.edge import Edge, canonical
+from collect_stats.read.ninja.lines import LogLines
+from collect_stats.read.ninja.manifest import Manifest, read_manifest
+from collect_stats.read.text import open_text
+
+_MODEL_SUFFIX = b".mlir"
+_UNKNOWN_MANIFEST = "ninja made it from a manifest that is not among its folder's *.ninja files"
+
+
+def audit_ninja_build(
+    root: str,
+    log: str | None,
+    manifest_names: Sequence[str],
+    files: Sequence[BuiltFile],
+    *,
+    is_base: bool = False,
+) -> Audit:
+    """Judges `files`, among which are those that only the log still has.
+
+    Any of several manifests may vouch for a file, as in a multi-config build. With `is_base` the
+    folder is the older side of a comparison, and so is a copy unless ninja wrote in it.
+    """
+    return _NinjaBuild(root, log, files, is_base).audit(manifest_names)
+
+
+class _NinjaBuild:
+    def __init__(self, root: str, log: str | None, files: Sequence[BuiltFile], is_base: bool):
+        self._root, self._log, self._files, self._is_base = root, log, files, is_base
+        self._prefixes = {
+            os.path.join(spell(root), "") for spell in (os.path.abspath, os.path.realpath)
+        }
+        self._present = {each.path for each in files if status_of(os.path.join(root, each.path))}
+        self._was_written_here = build_copies.was_written_here(root, files)
+
+    def audit(self, names: Sequence[str]) -> Audit:
+        manifests, errors, written_ns = self._read(names)
+        states: dict[str, FileState] = {}
+        module_edges = []
+        for manifest in manifests:
+            try:
+                with naming(os.path.join(self._root, os.fsdecode(manifest.name))):
+                    module_edges.append(self._judge(manifest, states))
+            except FileError as error:
+                errors.append(error)
+        with naming(os.path.join(self._root, names[0])):
+            missing = tried_modules(module_edges)
+        # A compile that fails deletes the module which it was to replace.
+        missing.update(p for p, s in states.items() if s.outdated_by and p not in self._present)
+        for file in self._files:
+            if file.line and file.path not in states:
+                states[file.path] = self._without_a_rule(file, errors, written_ns)
+        return Audit(states, sorted(missing))
+
+    def _read(self, names: Sequence[str]) -> tuple[list[Manifest], list[FileError], int]:
+        """The manifests that no other includes, those that are broken, and the newest mtime."""
+        manifests, errors, included = [], {}, set[str]()
+        for name in names:
+            if name not in included:
+                try:
+                    manifests.append(read_manifest(self._root, name))
+                    included.update(map(os.fsdecode, manifests[-1].included))
+                except FileError as error:
+                    errors[name] = error
+        return (
+            [each for each in manifests if os.fsdecode(each.name) not in included],
+            [error for name, error in errors.items() if name not in included],
+            max(map(self._mtime_ns, {*names, *included})),
+        )
+
+    def _judge(self, manifest: Manifest, states: dict[str, FileState]) -> ModuleEdges:
+        """Adds to `states`, in which a file stays current once a manifest has said so."""
+        makers = self._makers(manifest)
+        pending = {f: edge for f, edge in makers.items() if not _is_current(states.get(f.path))}
+        is_copy = self._is_plainly_a_copy(list(makers.values()))
+        judged = dict(self._judged(manifest, pending, is_copy))
+        may_be_copy = not (
+            is_copy or self._was_written_here or all(map(_is_current, judged.values()))
+        )
+        if may_be_copy and build_copies.original_lies_beside(self._root, self._files):
+            judged = dict(self._judged(manifest, pending, is_copy=True))
+        states |= {path: s for path, s in judged.items() if path not in states or _is_current(s)}
+        logged = {edge: file.path for file, edge in makers.items() if file.line}
+        return ModuleEdges(manifest, logged, self._absent(manifest, is_copy))
+
+    def _mtime_ns(self, path: str) -> int:
+        status = status_of(os.path.join(self._root, path))
+        return status.st_mtime_ns if status else 0
+
+    def _without_a_rule(
+        self, file: BuiltFile, errors: list[FileError], written_ns: int
+    ) -> FileState:
+        """For a file that the log has, but no manifest. `written_ns` is when those last changed."""
+        assert file.line
+        if errors:
+            if self._was_written_here or os.path.exists(errors[0].path):
+                return FileState(doubt=str(errors[0]))
+            return FileState()  # A copy that lacks a part of the manifest.
+        if self._was_written_here and (file.line.mtime_ns or 0) > written_ns:
+            return FileState(doubt=_UNKNOWN_MANIFEST)
+        return FileState(is_removed=True)
+
+    def _is_plainly_a_copy(self, makers: list[Edge]) -> bool:
+        return (
+            build_copies.cmake_configured_elsewhere(self._root)
+            or build_copies.outputs_lie_elsewhere(self._root, makers)
+            or (self._is_base and not self._was_written_here)
+        )
+
+    def _maker(self, manifest: Manifest, path: str, *other_spellings: str) -> Edge | None:
+        spellings = [path, *(prefix + path for prefix in self._prefixes), *other_spellings]
+        edges = (manifest.edge(canonical(os.fsencode(each))) for each in spellings)
+        return next((edge for edge in edges if edge and not edge.is_phony), None)
+
+    def _makers(self, manifest: Manifest) -> dict[BuiltFile, Edge]:
+        makers = {}
+        for file in self._files:
+            if edge := self._maker(manifest, file.path, *([file.line.path] if file.line else [])):
+                makers[file] = edge
+        unclaimed = [each for each in self._files if each.line and each not in makers]
+        if unclaimed and self._log:
+            makers |= _dyndep_makers(self._log, manifest, unclaimed)
+        return makers
+
+    def _absent(self, manifest: Manifest, is_copy: bool) -> dict[Edge, str]:
+        """The edges whose module is not on disk. A copy has lost what lay outside its folder."""
+        absent: dict[Edge, str] = {}
+        for output in manifest.outputs_ending_in((MODULE_SUFFIX.encode(),)):
+            path = os.fsdecode(output)
+            if as_text(path) in self._present or (
+                is_copy and (is_absolute(path) or path[:3] == "../")
+            ):
+                continue
+            if not os.path.lexists(os.path.join(self._root, path)):
+                edge = manifest.edge(output)
+                if edge and not edge.is_phony:
+                    relative = os.path.relpath(path, self._root) if os.path.isabs(path) else path
+                    absent.setdefault(edge, as_text(relative))
+        return absent
+
+    def _judged(
+        self, manifest: Manifest, makers: dict[BuiltFile, Edge], is_copy: bool
+    ) -> Iterator[tuple[str, FileState]]:
+        if not makers:
+            return
+        stats_makers = {
+            file: edge
+            for file in makers
+            if file.stats_path and (edge := self._maker(manifest, file.stats_path))
+        }
+        rebuilds = Rebuilds(
+            self._root,
+            self._log,
+            manifest,
+            [*makers.values(), *stats_makers.values()],
+            is_copy=is_copy,
+            was_written_here=self._was_written_here,
+        )
+        for file, edge in makers.items():
+            stats_maker = stats_makers.get(file, edge)
+            imports = (manifest.edge(path) for path in edge.inputs if path.endswith(_MODEL_SUFFIX))
+            modules = (path for path in edge.inputs if path.endswith(MODULE_SUFFIX.encode()))
+            state = FileState(
+                outdated_by=rebuilds.cause(edge),
+                saw_sources=rebuilds.saw_sources,
+                model_path=self._only_input(edge, _MODEL_SUFFIX),
+                imported_from=next((self._only_input(e, b".onnx") for e in imports if e), None),
+                made_from=tuple(map(self._real_path, modules)),
+                command=edge.command(),
+                has_outdated_stats=None
+                if stats_maker is edge
+                else bool(rebuilds.cause(stats_maker)),
+            )
+            yield file.path, state
+
+    def _real_path(self, path: bytes) -> str:
+        return os.path.realpath(os.path.join(self._root, os.fsdecode(path)))
+
+    def _only_input(self, edge: Edge, suffix: bytes) -> str | None:
+        root = os.path.realpath(self._root)
+        models = {
+            os.path.normpath(os.path.join(root, os.fsdecode(path)))
+            for path in edge.inputs
+            if path.endswith(suffix)
+        }
+        return next(filter(os.path.isfile, models), None) if len(models) == 1 else None
+
+
+def _is_current(state: FileState | None) -> bool:
+    return state is not None and not state.outdated_by
+
+
+def _dyndep_makers(log: str, manifest: Manifest, files: list[BuiltFile]) -> dict[BuiltFile, Edge]:
+    """A dyndep file can give an edge more outputs, which the log shows under the same command."""
+    commands = {each.line.command for each in files if each.line}
+    makers = {}
+    with open_text(log, limits.LOG_BYTES) as chunks:
+        for start, end, _, output, command in LogLines(chunks).every_line():
+            edge = manifest.edge(output) if (start, end, command) in commands else None
+            if edge and edge.value(b"dyndep"):
+                makers[start, end, command] = edge
+    return {f: makers[f.line.command] for f in files if f.line and f.line.command in makers}
