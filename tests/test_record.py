@@ -1,5 +1,6 @@
 """`record` in front of the real compiler, and of stand-ins that misbehave."""
 
+import contextlib
 import json
 import os
 import pty
@@ -8,6 +9,7 @@ import re
 import shlex
 import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
 import zlib
@@ -244,6 +246,16 @@ def test_secret_that_is_already_stored_is_not_read(version, flags, kept):
     document["compilation_statistics"][0]["measurement"]["recorded"] |= source
     assert read_report(write("r.json", json.dumps(document))) == parse_report(report.out.encode())
 
+    cli("history", "add", "--db", "h.db", "r.json", "--commit", "abc1234")
+    with contextlib.closing(sqlite3.connect("h.db")) as history, history:
+        [[body]] = history.execute("SELECT body FROM reports")
+        assert b"SECRET" not in zlib.decompress(body)
+        body = json.loads(zlib.decompress(body))
+        body["compilation_statistics"][0]["measurement"] |= stored
+        history.execute("UPDATE reports SET body = ?", [zlib.compress(json.dumps(body).encode())])
+    exported = cli("history", "export", "--db", "h.db", "abc1234")
+    assert exported.entries["m.vmfb"]["measurement"]["flags"] == [*kept, VMVX]
+
 
 def test_users_file_with_a_records_name_stays():
     write("m.vmfb.record.json", '{"mine": 1}')
@@ -359,11 +371,11 @@ def test_inputs_are_compared_by_content(name):
     shutil.copytree(".", "copy", ignore=shutil.ignore_patterns("copy"))
     assert recorded("copy/m.vmfb").outdated_by is None
     Path(name).unlink()
-    assert recorded().outdated_by == f"{name} is gone"
+    assert recorded().doubt == f"{name} is gone"
     write(name, content)
-    assert recorded()[2:] == (str(Path("src/net.mlir").absolute()), None)
+    assert recorded()[2:] == (str(Path("src/net.mlir").absolute()), True, None, None)
     shutil.rmtree("src")
-    assert recorded()[2:] == (None, None)
+    assert recorded()[2:] == (None, True, None, None)
 
 
 def test_record_without_checksums_of_its_inputs_cannot_vouch_for_a_touched_one():
@@ -374,7 +386,7 @@ def test_record_without_checksums_of_its_inputs_cannot_vouch_for_a_touched_one()
     )
     assert recorded().outdated_by is None
     os.utime(name, (1, 1))
-    assert "n\\xff.mlir may have changed" in recorded().outdated_by
+    assert "n\\xff.mlir was touched" in recorded().doubt
 
 
 def test_nothing_heavy_is_loaded():

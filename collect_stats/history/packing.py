@@ -15,7 +15,8 @@ from collect_stats.files import StrPath, naming
 from collect_stats.model.commit import Commit, is_hash, same_commit
 from collect_stats.model.report import SCHEMA_VERSION, Report
 from collect_stats.read.commit import from_git, in_utc
-from collect_stats.read.report import _modernised, parse_report
+from collect_stats.read.compiler.stored_command import StoredCommand, without_wrapper
+from collect_stats.read.report import modernised, parse_report
 from collect_stats.read.text import decode_json, read_text
 
 _DETAIL_KEYS = ("kernels", "tree", "weights", "parameters", "library")
@@ -62,12 +63,23 @@ def pack(path: StrPath, chosen: Commit | None) -> Packed:
     digest = hashlib.sha256(msgspec.json.encode(stored, order="sorted")).digest()
     details: list[bytes | None] = []
     for entry in stored["compilation_statistics"]:
+        _drop_wrappers_arguments(entry)
         module = entry.get("module") or {}
         detail = {key: module[key] for key in _DETAIL_KEYS if module.get(key) is not None}
         module.update(dict.fromkeys(detail))
         details.append(msgspec.json.encode(detail) if detail else None)
     commit = replace(commit, time=in_utc(commit.time) if commit.time else None)
     return Packed(commit, report, digest, msgspec.json.encode(stored), details)
+
+
+def _drop_wrappers_arguments(entry: JsonObject) -> None:
+    """Cleans an entry in place, as reading a report does: the arguments may hold a secret."""
+    measured = entry.get("measurement") or {}
+    if paths := measured.get("recorded"):
+        stored = StoredCommand(tuple(measured["flags"]), paths.get("input"))
+        measured["flags"], paths["input"] = without_wrapper(
+            stored, measured.get("compiler_version")
+        )
 
 
 def _commit_of(report: Report, chosen: Commit | None) -> Commit:
@@ -102,7 +114,7 @@ def parse_body(body: bytes) -> Report:
     with contextlib.suppress(FormatError):
         report = decode_json(body, Report, "a stored report")
         if report.schema_version == SCHEMA_VERSION:
-            entries = tuple(map(_modernised, report.compilation_statistics))
+            entries = tuple(map(modernised, report.compilation_statistics))
             return replace(report, compilation_statistics=entries)
     return parse_report(body)
 
@@ -112,6 +124,7 @@ def unpack(
 ) -> JsonObject:
     stored = decode_json(body, JsonObject, "a stored report")
     for entry, detail_id in zip(stored["compilation_statistics"], detail_ids, strict=True):
+        _drop_wrappers_arguments(entry)
         if detail_id is not None:
             entry["module"].update(decode_json(detail(detail_id), JsonObject, "stored detail"))
     return stored

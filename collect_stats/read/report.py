@@ -37,7 +37,7 @@ def parse_report(content: bytes | bytearray) -> Report:
         raise
     _require_known(report.schema_version)
     limits.check_names(_names(report))
-    entries = [_modernised(entry) for entry in report.compilation_statistics]
+    entries = [modernised(entry) for entry in report.compilation_statistics]
     return replace(report, compilation_statistics=tuple(entries))
 
 
@@ -80,7 +80,8 @@ def _names(report: Report) -> Iterator[str | None]:
         yield from (result.name, result.metric, *(part.name for part in result.largest_parts))
 
 
-def _modernised(entry: Entry) -> Entry:
+def modernised(entry: Entry) -> Entry:
+    """The entry as this release would have written it."""
     info = entry.compilation_info
     if not info.name:
         if not info.model_name:

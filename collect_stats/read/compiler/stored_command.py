@@ -1,5 +1,6 @@
 """Takes a wrapper's arguments, which may hold a secret, out of what `record` has stored."""
 
+import functools
 import re
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ class StoredCommand(NamedTuple):
     input: str | None
 
 
+@functools.lru_cache(maxsize=1024)  # A history holds each command many times.
 def without_wrapper(command: StoredCommand, compiler_version: str | None) -> StoredCommand:
     """A program that told no version was not the compiler itself."""
     flags, model = command
