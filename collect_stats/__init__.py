@@ -7,7 +7,7 @@ __version__ = "0.1.0"
 
 # Loaded on first use, so that the command line starts quickly.
 _HOMES = {
-    "api": (
+    "api.reading": (
         "collect_build",
         "get_module_component_info",
         "get_module_map_from_compilation_benchmark_config",
@@ -17,7 +17,7 @@ _HOMES = {
         "parse_compilation_time_from_ninja_log",
         "read_module",
     ),
-    "compile.runner": ("Runner",),
+    "api.runner": ("Runner",),
     "errors": ("CollectStatsError", "CollectStatsWarning"),
     "model.report": ("CompilationInfo", "ModuleComponentSizes"),
     "read.settings.config": ("ModuleInfo",),
@@ -44,7 +44,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from collect_stats.api import (
+    from collect_stats.api.reading import (
         collect_build,
         get_module_component_info,
         get_module_map_from_compilation_benchmark_config,
@@ -54,7 +54,7 @@ if TYPE_CHECKING:
         parse_compilation_time_from_ninja_log,
         read_module,
     )
-    from collect_stats.compile.runner import Runner
+    from collect_stats.api.runner import Runner
     from collect_stats.errors import CollectStatsError, CollectStatsWarning
     from collect_stats.model.report import CompilationInfo, ModuleComponentSizes
     from collect_stats.read.settings.config import ModuleInfo

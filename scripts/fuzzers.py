@@ -9,26 +9,27 @@ from pathlib import Path, PurePath
 import atheris
 
 with atheris.instrument_imports(include=["collect_stats", "benchmark_defs"]):
-    from collect_stats.analyse.timeline import timeline
+    from collect_stats.read.weights import artifact, formats, gguf, irpa, safetensors  # noqa: F401
+
     from collect_stats.errors import FormatError
+    from collect_stats.ninja.builds import doubt_about, last_has_timeline
+    from collect_stats.ninja.command_hash import murmur_hash, rapid_hash
+    from collect_stats.ninja.discovered import DepsLog, parse_depfile
+    from collect_stats.ninja.lines import LogLines
+    from collect_stats.ninja.log import module_lines, parse_log
+    from collect_stats.ninja.manifest import Manifest
+    from collect_stats.ninja.timeline import timeline
     from collect_stats.read.binary.window import Window
     from collect_stats.read.embedded.c_output import read_c_output
     from collect_stats.read.embedded.hosts import read_modules
     from collect_stats.read.executables import metal_memory, recognise, spirv_memory
     from collect_stats.read.executables.static_object import as_part, read_object
-    from collect_stats.read.ninja.builds import doubt_about, last_has_timeline
-    from collect_stats.read.ninja.command_hash import murmur_hash, rapid_hash
-    from collect_stats.read.ninja.discovered import DepsLog, parse_depfile
-    from collect_stats.read.ninja.lines import LogLines
-    from collect_stats.read.ninja.log import module_lines, parse_log
-    from collect_stats.read.ninja.manifest import Manifest
     from collect_stats.read.settings.config import parse_config
     from collect_stats.read.unrecognised import describe
     from collect_stats.read.vmfb.segments import Executable, Segments, read_segments
     from collect_stats.read.vmfb.tree import dissect
     from collect_stats.read.vmfb.waste import find_waste
-    from collect_stats.read.weights import artifact, formats, gguf, irpa, safetensors  # noqa: F401
-    from collect_stats.read.weights.mlir_tensors import tensors_in
+    from collect_stats.weights.mlir_tensors import tensors_in
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"

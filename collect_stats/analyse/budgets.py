@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from collect_stats.analyse.breakdown import section_rows
+from collect_stats.analyse.sizes.breakdown import section_rows
 from collect_stats.model import metrics, parts
 from collect_stats.model.breakdown import Row
 from collect_stats.model.budget import Budget, BudgetResult, Check, glob_matches

@@ -149,8 +149,8 @@ def _finish(result: RunResult, output: Output, fail_on_regression: bool) -> NoRe
     from collect_stats.cli.console import console
     from collect_stats.cli.gates import check_fails, diff_fails
     from collect_stats.render.view import View
-    from collect_stats.render.views.diff import DiffView
-    from collect_stats.render.views.report import ReportView
+    from collect_stats.render.views.diff.view import DiffView
+    from collect_stats.render.views.sizes.report import ReportView
 
     view: View = DiffView(result.diff) if result.diff else ReportView(result.report)
     if result.interruption:

@@ -91,7 +91,7 @@ def show_problems(problems: Sequence[Problem]) -> None:
     for problem in problems:
         console.error(f"{problem.path}: {problem.message}")
         if problem.source:
-            from collect_stats.render.views.profile_tables import show_source
+            from collect_stats.render.views.sizes.profile_tables import show_source
 
             origin = filter(None, (show_source(problem.source), problem.source.operation))
             console.say(f"  the kernel comes from {', '.join(origin)}")

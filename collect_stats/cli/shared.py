@@ -11,7 +11,7 @@ from collect_stats.collect.wanted import Wanted
 from collect_stats.model.advice import Advice
 from collect_stats.model.breakdown import Breakdown, Row
 from collect_stats.model.report import Report
-from collect_stats.render.views.report import ReportView
+from collect_stats.render.views.sizes.report import ReportView
 
 # How many rows people are shown unless they ask; JSON and CSV hold them all.
 _DEFAULT_TOP = {"tree": 10, "kernel": 30, "weight": 30}
@@ -38,7 +38,7 @@ def report_view(
     if not is_asked and (not is_single or report.advice is not None or report.breakdown):
         return ReportView(report, rows=Advice if with_advice else None, whole=_whole(report))
 
-    from collect_stats.analyse.breakdown import break_down
+    from collect_stats.analyse.sizes.breakdown import break_down
 
     grouping = by or ("tree" if tree or is_single else "module")
     shown = (
@@ -56,7 +56,7 @@ def report_view(
 def _whole(report: Report) -> Callable[[bool], Breakdown] | None:
     if report.breakdown is None:
         return None
-    from collect_stats.analyse.breakdown import break_down
+    from collect_stats.analyse.sizes.breakdown import break_down
 
     entries, by = report.compilation_statistics, report.breakdown.by
     return lambda with_constants: break_down(entries, by, None, with_constants=with_constants)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from collect_stats.read.ninja.log import ModuleLine
+from collect_stats.ninja.log import ModuleLine
 
 
 class BuiltFile(NamedTuple):

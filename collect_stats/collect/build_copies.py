@@ -12,13 +12,13 @@ from collect_stats import limits
 from collect_stats.collect.audit import BuiltFile
 from collect_stats.errors import FileError
 from collect_stats.model.log import MODULE_SUFFIX
+from collect_stats.ninja.clock import MS, TICK_NS
+from collect_stats.ninja.edge import Edge
+from collect_stats.ninja.folders import log_of
+from collect_stats.ninja.lines import LogLines
+from collect_stats.ninja.log import read_module_lines
 from collect_stats.read.cmake import cached_path
 from collect_stats.read.find import status_of
-from collect_stats.read.ninja.clock import MS, TICK_NS
-from collect_stats.read.ninja.edge import Edge
-from collect_stats.read.ninja.folders import log_of
-from collect_stats.read.ninja.lines import LogLines
-from collect_stats.read.ninja.log import read_module_lines
 from collect_stats.read.text import open_text
 
 

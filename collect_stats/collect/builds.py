@@ -7,9 +7,9 @@ from typing import NamedTuple
 from collect_stats.errors import Warn
 from collect_stats.files import StrPath
 from collect_stats.model.log import is_absolute
+from collect_stats.ninja import folders
+from collect_stats.ninja.log import ModuleLine, read_module_lines
 from collect_stats.read.artifacts import searched_suffixes
-from collect_stats.read.ninja import folders
-from collect_stats.read.ninja.log import ModuleLine, read_module_lines
 
 _MAKEFILE_NAMES = ("GNUmakefile", "makefile", "Makefile")
 _BUILD_FILES = {*folders.LOG_NAMES, *_MAKEFILE_NAMES, "build.ninja"}

@@ -19,10 +19,10 @@ from collect_stats.errors import FileError
 from collect_stats.files import StrPath, as_text
 from collect_stats.model.log import ARTIFACTS_DIR, is_absolute
 from collect_stats.model.report import CompilationInfo
+from collect_stats.ninja.folders import LOG_NAMES, log_of, missing_log
 from collect_stats.read.artifacts import searched_suffixes, without_suffix
 from collect_stats.read.cmake import installed_files
 from collect_stats.read.find import find_files
-from collect_stats.read.ninja.folders import LOG_NAMES, log_of, missing_log
 from collect_stats.read.settings.config import find_config, read_config
 from collect_stats.record.record_file import UNFINISHED_SUFFIX
 

@@ -11,6 +11,7 @@ from collect_stats.collect.troubles import Troubles
 from collect_stats.errors import FileError, FormatError
 from collect_stats.files import StrPath, as_text
 from collect_stats.model.log import MODULE_SUFFIX
+from collect_stats.ninja.folders import find_manifests, log_of
 from collect_stats.read.artifact_kind import Artifact
 from collect_stats.read.binary import elf
 from collect_stats.read.binary.window import open_window
@@ -20,7 +21,6 @@ from collect_stats.read.executables.static_object import (
     read_object,
 )
 from collect_stats.read.find import find_files
-from collect_stats.read.ninja.folders import find_manifests, log_of
 from collect_stats.read.static_library import LoneObject
 from collect_stats.read.vmfb.declarations import plain_name
 from collect_stats.read.vmfb.library import Found, NeededLibrary, file_name

@@ -18,7 +18,7 @@ from collect_stats.model.weights import Naming, Weight
 from collect_stats.read.binary.window import open_window
 
 if TYPE_CHECKING:
-    from collect_stats.read.weights.source_tensor import SourceTensor
+    from collect_stats.weights.source_tensor import SourceTensor
 
 _SEARCHED_CONTAINERS = ("zip", "flat")
 
@@ -35,7 +35,7 @@ class Namer:
         self._own_model = functools.lru_cache(maxsize=1)(self._read)
 
     def _read(self, path: str) -> "list[SourceTensor] | None":
-        from collect_stats.read.weights.sources import read_source
+        from collect_stats.weights.sources import read_source
 
         try:
             return read_source(path)
@@ -50,7 +50,7 @@ class Namer:
         if entry.module.container not in _SEARCHED_CONTAINERS:
             self._troubles.warn(f"{entry.name}: is not a .vmfb module, so no weights are named")
             return None
-        from collect_stats.collect.weights.module_pools import pools_of
+        from collect_stats.weights.module_pools import pools_of
 
         try:
             with open_window(path) as file:
@@ -62,7 +62,7 @@ class Namer:
                     sources[model] = tensors
                 if not sources:
                     return None
-                from collect_stats.collect.weights.naming import name_weights
+                from collect_stats.weights.naming import name_weights
 
                 naming, used = name_weights(pools, sources, self._progress)
         except FileError as error:

@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 from collect_stats import limits
 from collect_stats.collect import build_copies
 from collect_stats.collect.audit import Audit, BuiltFile, FileState
-from collect_stats.collect.missing_modules import ModuleEdges, tried_modules
-from collect_stats.collect.rebuilds import Rebuilds
 from collect_stats.errors import FileError
 from collect_stats.files import as_text, naming
 from collect_stats.model.log import MODULE_SUFFIX, is_absolute
+from collect_stats.ninja.edge import Edge, canonical
+from collect_stats.ninja.lines import LogLines
+from collect_stats.ninja.manifest import Manifest, read_manifest
+from collect_stats.ninja.missing_modules import ModuleEdges, tried_modules
+from collect_stats.ninja.rebuilds import Rebuilds
 from collect_stats.read.find import status_of
-from collect_stats.read.ninja.edge import Edge, canonical
-from collect_stats.read.ninja.lines import LogLines
-from collect_stats.read.ninja.manifest import Manifest, read_manifest
 from collect_stats.read.text import open_text
 
 _MODEL_SUFFIX = b".mlir"

@@ -14,8 +14,8 @@ from collect_stats.files import StrPath, as_text, naming
 from collect_stats.model.outside import CANNOT_LOAD, Parameter, load_failures
 from collect_stats.model.report import Entry, Report
 from collect_stats.read.binary.window import open_window
-from collect_stats.read.weights import formats
-from collect_stats.read.weights.tensors import Tensor, require_length
+from collect_stats.read.parameters import formats
+from collect_stats.read.parameters.tensors import Tensor, require_length
 
 
 class Given(NamedTuple):

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from collect_stats.errors import FileError
 from collect_stats.files import as_text
 from collect_stats.model.outside import Parameter, ParameterFile, covered_bytes
-from collect_stats.read.weights.tensors import Tensor
+from collect_stats.read.parameters.tensors import Tensor
 
 
 @dataclasses.dataclass(eq=False)

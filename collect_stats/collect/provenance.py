@@ -13,9 +13,9 @@ from collect_stats.collect.builds import (
 from collect_stats.collect.troubles import Troubles
 from collect_stats.errors import FileError
 from collect_stats.files import StrPath, as_text
-from collect_stats.read.ninja.folders import find_manifests
-from collect_stats.read.ninja.log import ModuleLine
-from collect_stats.read.ninja.module_times import ModuleTimes
+from collect_stats.ninja.folders import find_manifests
+from collect_stats.ninja.log import ModuleLine
+from collect_stats.ninja.module_times import ModuleTimes
 
 
 class Provenance:

@@ -140,7 +140,7 @@ def _saved_report(path: str, warn: Warn, wanted: Wanted) -> Report:
 
 
 def _advice_on(artifact: Artifact, entry: Entry) -> list[Advice]:
-    from collect_stats.analyse.advice import advise
+    from collect_stats.analyse.sizes.advice import advise
 
     facts = replace(artifact.facts(detail=True), weights=entry.weights)
     # Key tables and the tensors of a parameter file are const too, but cannot be moved out.

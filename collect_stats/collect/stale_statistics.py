@@ -7,8 +7,8 @@ import os
 
 from collect_stats.collect.audit import FileState
 from collect_stats.collect.recorded import has_recorded_statistics
-from collect_stats.read.ninja.clock import MS, TICK_NS
-from collect_stats.read.ninja.log import ModuleLine
+from collect_stats.ninja.clock import MS, TICK_NS
+from collect_stats.ninja.log import ModuleLine
 
 # Archives round an mtime by up to two seconds.
 _ROUNDING_NS = 3000 * MS

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmark_defs.origins import Download, HubFile, Origin, PackageFile, RemoteFile, WebFile
 from collect_stats.compile.cache.store import DOWNLOAD_MARK, Cache, download_key
-from collect_stats.compile.digests import file_digest
+from collect_stats.digests import file_digest
 from collect_stats.errors import FileError, Progress, without_url_secrets
 from collect_stats.files import as_text, naming
 

@@ -8,14 +8,14 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import TypeVar
 
-from collect_stats.compile.compiler import find_compiler, identify
 from collect_stats.compile.jobs import Job
-from collect_stats.compile.measure.task import measure
 from collect_stats.compile.pipeline import Pipeline, Work
-from collect_stats.compile.scratch import scratch_folder
 from collect_stats.compile.settings import Settings
+from collect_stats.compile.task import measure
 from collect_stats.errors import CollectStatsError, UsageError, Warn
 from collect_stats.model.report import Report
+from collect_stats.process.scratch import scratch_folder
+from collect_stats.toolchain.compiler import find_compiler, identify
 
 T = TypeVar("T")
 

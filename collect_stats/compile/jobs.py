@@ -11,18 +11,18 @@ from benchmark_defs.origins import Origin
 from benchmark_defs.paths import STATISTICS_FLAGS, safe_name
 from benchmark_defs.suite import NO_PRESET, PRESETS, Planned
 from benchmark_defs.target_flags import flag_name, with_overrides
-from collect_stats.compile.flags import Flag, expand_flag_files, resolve, suite_flags
-from collect_stats.compile.import_flags import (
-    NO_IMPORT_FLAGS,
-    ImportFlags,
-    resolve_import_flags,
-    suite_import_flags,
-)
 from collect_stats.errors import FileError, UsageError, unknown_name, without_url_secrets
 from collect_stats.files import StrPath, as_text, for_system
 from collect_stats.model.report import CompilationInfo
 from collect_stats.read.settings.config import compilation_info
 from collect_stats.read.settings.suite import built_in_suite, is_unknown_name, read_suite
+from collect_stats.toolchain.flags import Flag, expand_flag_files, resolve, suite_flags
+from collect_stats.toolchain.import_flags import (
+    NO_IMPORT_FLAGS,
+    ImportFlags,
+    resolve_import_flags,
+    suite_import_flags,
+)
 
 _CHOOSES_A_TARGET = {"--iree-hal-target-backends", "--iree-hal-target-device"}
 

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
-from collect_stats.compile.digests import file_digest, recall, remember
+from collect_stats.digests import file_digest, recall, remember
 from collect_stats.errors import FileError
 from collect_stats.files import as_text
 

@@ -17,13 +17,11 @@ from collect_stats.compile import results
 from collect_stats.compile.cache.keys import absolute_objects, compile_key, watched_key
 from collect_stats.compile.cache.store import Facts
 from collect_stats.compile.cache.surroundings import surroundings
-from collect_stats.compile.compiler import Compiler, FlagSpeller
-from collect_stats.compile.digests import stamp, unchanged
-from collect_stats.compile.flags import depends_on_host
 from collect_stats.compile.imports import ImportFailed, ImportStage, add_parameter_file, by_hand
+from collect_stats.compile.invocation import Bounds, Invocation
 from collect_stats.compile.jobs import Job
-from collect_stats.compile.measure.invocation import Bounds, Invocation
-from collect_stats.compile.measure.task import (
+from collect_stats.compile.settings import Settings
+from collect_stats.compile.task import (
     Outcome,
     Task,
     first_samples,
@@ -31,16 +29,18 @@ from collect_stats.compile.measure.task import (
     side_log,
     side_phases,
 )
-from collect_stats.compile.profiling.failures import Whereabouts
-from collect_stats.compile.profiling.reproducers import write_reproducers
-from collect_stats.compile.settings import Settings
-from collect_stats.compile.sources import Source, plan_source
+from collect_stats.digests import stamp, unchanged
 from collect_stats.errors import CollectStatsError, FileError, Warn
 from collect_stats.files import as_text
 from collect_stats.model.ir_facts import IrFacts
 from collect_stats.model.report import Problem, Report
 from collect_stats.model.shapes import Shapes
+from collect_stats.profile.failures import Whereabouts
+from collect_stats.profile.reproducers import write_reproducers
 from collect_stats.read.model_shapes import shapes_of_model
+from collect_stats.toolchain.compiler import Compiler, FlagSpeller
+from collect_stats.toolchain.flags import depends_on_host
+from collect_stats.toolchain.importers import Source, plan_source
 
 Measure = Callable[[Task, Path, threading.Event], list[Outcome]]
 

@@ -11,17 +11,14 @@ from msgspec.structs import replace
 
 from benchmark_defs.paths import MODULE_FILENAME, SCHEDULING_STATS_FILENAME
 from collect_stats.collect.entries import compiled_entry
-from collect_stats.collect.ir_facts import with_ir_facts, with_onnx_nodes, with_sources
 from collect_stats.collect.named_weights import Namer, with_naming
 from collect_stats.collect.parameter_files import with_files_moved
 from collect_stats.collect.troubles import Troubles
 from collect_stats.compile.cache.store import Facts, files_in
-from collect_stats.compile.digests import file_digest, recall
-from collect_stats.compile.flags import bare_name
 from collect_stats.compile.jobs import Job
-from collect_stats.compile.measure.task import Outcome
 from collect_stats.compile.own_files import OwnFiles, head_of
-from collect_stats.compile.profiling.entries import with_profile
+from collect_stats.compile.task import Outcome
+from collect_stats.digests import file_digest, recall
 from collect_stats.errors import FileError, no_progress
 from collect_stats.files import as_text, naming, replacing
 from collect_stats.model.ir_facts import IrFacts
@@ -30,9 +27,12 @@ from collect_stats.model.profile import KernelTime
 from collect_stats.model.quantities import show
 from collect_stats.model.report import Entry, Problem, Report
 from collect_stats.model.weights import Naming
+from collect_stats.profile.entries import with_profile
+from collect_stats.profile.phase_dumps import read_ir_facts
+from collect_stats.profile.source_lines import with_ir_facts, with_onnx_nodes, with_sources
 from collect_stats.read.artifacts import kind_of
-from collect_stats.read.compiler.ir_facts import read_ir_facts
 from collect_stats.record.record_file import RECORD_SUFFIX
+from collect_stats.toolchain.flags import bare_name
 
 LOG_FILENAME = "compile.log"
 # In a folder from before `OwnFiles`, this lists the other files that a compile wrote.

@@ -73,7 +73,7 @@ def run(
 def _compare(
     base: Report, new: Report, settings: Settings, thresholds: Mapping[str, Threshold]
 ) -> Diff:
-    from collect_stats.analyse.compare import compare
+    from collect_stats.analyse.diff.compare import compare
 
     sources = (
         as_text(settings.baseline_compiler or "the baseline flags"),

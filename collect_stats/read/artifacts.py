@@ -9,9 +9,9 @@ from collect_stats.read import static_library
 from collect_stats.read.artifact_kind import Artifact, ArtifactKind
 from collect_stats.read.binary.window import Source, open_window
 from collect_stats.read.embedded import kinds as embedded
+from collect_stats.read.parameters import artifact as parameter_file
 from collect_stats.read.unrecognised import describe
 from collect_stats.read.vmfb import module
-from collect_stats.read.weights import artifact as parameter_file
 
 # The first kind that recognises a file reads it, so a narrow kind stands before a wide one.
 KINDS = [

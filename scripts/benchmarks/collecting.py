@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmark_defs import get_module_dir_path, serialize_and_pack
 from benchmark_defs.suite import Suite, SuiteModel, plan
-from collect_stats.read.ninja.command_hash import murmur_hash
+from collect_stats.ninja.command_hash import murmur_hash
 from scripts.benchmarks.timing import TOOL, median_costs, print_against_other_checkout
 from tests.support import builders
 

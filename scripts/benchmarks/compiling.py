@@ -9,7 +9,7 @@ import threading
 from pathlib import Path
 
 from benchmark_defs.suite import DEFAULT_SUITE
-from collect_stats.compile.compiler import find_compiler, unwrapped
+from collect_stats.toolchain.compiler import find_compiler, unwrapped
 from scripts.benchmarks.timing import TOOL, cost_of, median_costs
 
 MODELS = DEFAULT_SUITE.parent.parent / "models"

@@ -8,7 +8,7 @@ from pathlib import Path
 import onnx
 from msgspec.structs import replace
 
-from collect_stats.analyse.time_changes import time_changes
+from collect_stats.analyse.diff.time_changes import time_changes
 from collect_stats.read.report import read_report
 from scripts.benchmarks.timing import TOOL
 

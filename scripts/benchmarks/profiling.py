@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmark_defs.suite import PRESETS
-from collect_stats.compile.compiler import find_compiler, find_tool, unwrapped
-from collect_stats.compile.measure.process import Command, run_in_turns
+from collect_stats.process.children import Command, run_in_turns
+from collect_stats.toolchain.compiler import find_compiler, find_tool, unwrapped
 from scripts.benchmarks.compiling import MODELS, competing_compile
 from scripts.benchmarks.timing import TOOL, cost_of
 

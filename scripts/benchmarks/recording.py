@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import collect_stats
-from collect_stats.compile.compiler import find_compiler, unwrapped
+from collect_stats.toolchain.compiler import find_compiler, unwrapped
 from scripts.benchmarks.timing import TOOL
 
 ROUNDS = 5

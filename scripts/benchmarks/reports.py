@@ -4,7 +4,7 @@ import random
 
 import msgspec
 
-from collect_stats.analyse.change_points import find_steps
+from collect_stats.analyse.history.change_points import find_steps
 from collect_stats.history.database import transaction
 from collect_stats.history.packing import pack
 from collect_stats.history.store import Store

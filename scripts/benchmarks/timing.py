@@ -8,7 +8,7 @@ import threading
 from pathlib import Path
 from typing import NamedTuple
 
-from collect_stats.compile.measure.process import Command, run_in_turns
+from collect_stats.process.children import Command, run_in_turns
 
 TOOL = str(Path(sys.executable).with_name("collect-stats"))
 

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from collect_stats.compile.compiler import find_compiler, unwrapped
+from collect_stats.toolchain.compiler import find_compiler, unwrapped
 
 TOOL = [sys.executable, "-m", "collect_stats"]
 

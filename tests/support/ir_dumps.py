@@ -5,10 +5,10 @@ from pathlib import Path
 
 import msgspec
 
-from collect_stats.collect.ir_facts import with_ir_facts
 from collect_stats.model.ir_facts import IrFacts
 from collect_stats.model.report import Report
-from collect_stats.read.compiler.ir_facts import IR_FLAGS, read_ir_facts
+from collect_stats.profile.phase_dumps import IR_FLAGS, read_ir_facts
+from collect_stats.profile.source_lines import with_ir_facts
 from tests.support.commands import COMPILER, as_data
 from tests.support.files import write
 

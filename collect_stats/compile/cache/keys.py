@@ -7,13 +7,13 @@ import re
 import subprocess
 from pathlib import Path
 
-from collect_stats.compile.compiler import Compiler
-from collect_stats.compile.digests import digest_of, file_digest, stamp
-from collect_stats.compile.flags import depends_on_host
 from collect_stats.compile.jobs import Job
-from collect_stats.compile.programs import wrapped_packages
-from collect_stats.compile.sources import Source
+from collect_stats.digests import digest_of, file_digest, stamp
 from collect_stats.files import as_text
+from collect_stats.toolchain.compiler import Compiler
+from collect_stats.toolchain.flags import depends_on_host
+from collect_stats.toolchain.importers import Source
+from collect_stats.toolchain.programs import wrapped_packages
 
 
 @functools.cache

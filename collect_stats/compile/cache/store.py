@@ -14,8 +14,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from collect_stats.compile.digests import digest_of, file_digest
-from collect_stats.compile.measure.process import POLL_SECONDS
+from collect_stats.digests import digest_of, file_digest
 from collect_stats.errors import FileError
 from collect_stats.files import StrPath, as_text
 from collect_stats.model.ir_facts import IrFacts
@@ -23,6 +22,7 @@ from collect_stats.model.profile import Profile
 from collect_stats.model.report import Measurement
 from collect_stats.model.shapes import Shapes
 from collect_stats.model.weights import Naming
+from collect_stats.process.children import POLL_SECONDS
 from collect_stats.record.compiler import MEMO_FOLDER
 
 DEFAULT_LIMIT_BYTES = 5 << 30

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from collect_stats.compile.digests import digest_of, file_digest, stamp
-from collect_stats.compile.programs import companions, script_text, wrapped_packages
+from collect_stats.digests import digest_of, file_digest, stamp
 from collect_stats.files import as_text
+from collect_stats.toolchain.programs import companions, script_text, wrapped_packages
 
 # IREE looks for these on PATH. A model can choose its own targets, so flags cannot rule one out.
 _SYSTEM_TOOLS = ("ld", "ld.lld", "ld.gold", "lld", "lld-link", "wasm-ld", "ptxas", "xcrun")

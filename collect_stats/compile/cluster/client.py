@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from collect_stats.compile.cluster import worker
-from collect_stats.compile.compiler import Compiler
-from collect_stats.compile.measure.task import Outcome, Task
+from collect_stats.compile.task import Outcome, Task
 from collect_stats.errors import CollectStatsError, Warn
+from collect_stats.toolchain.compiler import Compiler
 
 try:
     import distributed

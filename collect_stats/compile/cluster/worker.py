@@ -10,11 +10,11 @@ from msgspec.structs import replace
 
 from collect_stats.compile.cache.store import files_in
 from collect_stats.compile.cache.surroundings import surroundings
-from collect_stats.compile.compiler import COMPILER, Compiler, find_tool, identify
-from collect_stats.compile.digests import unchanged
-from collect_stats.compile.measure.task import Outcome, Task, measure
-from collect_stats.compile.scratch import scratch_folder
+from collect_stats.compile.task import Outcome, Task, measure
+from collect_stats.digests import unchanged
 from collect_stats.errors import CollectStatsError
+from collect_stats.process.scratch import scratch_folder
+from collect_stats.toolchain.compiler import COMPILER, Compiler, find_tool, identify
 
 COMPILERS_VARIABLE = "COLLECT_STATS_COMPILERS"
 

@@ -3,7 +3,7 @@
 from collect_stats.model.metrics import Samples, median, samples_of
 from collect_stats.render.formats import Style
 from collect_stats.render.formats.data import as_json
-from collect_stats.render.views.report import ReportView
+from collect_stats.render.views.sizes.report import ReportView
 
 
 def write(view: ReportView, style: Style) -> bytes:

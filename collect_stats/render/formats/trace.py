@@ -10,7 +10,7 @@ from collect_stats.render.formats import Style
 from collect_stats.render.formats.data import as_json
 from collect_stats.render.view import View
 from collect_stats.render.views.log import LogView
-from collect_stats.render.views.report import ReportView
+from collect_stats.render.views.sizes.report import ReportView
 
 _TRACE_PROCESS = 1
 

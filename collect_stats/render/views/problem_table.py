@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from collect_stats.model.quantities import show
 from collect_stats.model.report import Problem
 from collect_stats.render.document import Column, Table, TableRow
-from collect_stats.render.views.profile_tables import show_source
+from collect_stats.render.views.sizes.profile_tables import show_source
 
 
 def problem_table(problems: Sequence[Problem], label: Callable[[str], str]) -> Table:

@@ -1,0 +1,317 @@
+"""Compares two reports."""
+
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+
+from collect_stats.analyse.diff.conditions import condition_notes
+from collect_stats.analyse.diff.doubts import load_notes, unjudged
+from collect_stats.analyse.diff.explain import explain, explain_outside
+from collect_stats.analyse.diff.kernel_matching import as_record, match_kernels
+from collect_stats.analyse.diff.lineage import lineage_notes
+from collect_stats.analyse.diff.metric_changes import metric_changes
+from collect_stats.analyse.diff.renames import Rename, find_renames
+from collect_stats.analyse.diff.resource_changes import resource_changes
+from collect_stats.analyse.diff.time_changes import time_changes
+from collect_stats.analyse.diff.verdicts import judge
+from collect_stats.analyse.diff.weight_changes import weight_changes
+from collect_stats.model.diff import Diff, ModuleDiff, Side, Status
+from collect_stats.model.metrics import METRICS, SHIPPED_BYTES, gated_samples_of
+from collect_stats.model.quantities import plural
+from collect_stats.model.report import Entry, Problem, Report
+from collect_stats.model.threshold import Threshold
+from collect_stats.model.totals import counted_twice
+from collect_stats.model.whole_files import with_loaded_only
+
+_Pair = tuple[Entry | None, Entry | None]
+_Sides = tuple[Sequence[Entry], Sequence[Entry]]
+_STATUS_ORDER = ("failed", "changed", "added", "removed", "unchanged")
+_RENAMES_NAMED = 5
+
+
+def compare(
+    base: Report,
+    new: Report,
+    thresholds: Mapping[str, Threshold],
+    *,
+    sources: tuple[str, str] = ("base", "new"),
+    interleaved: bool = False,
+) -> Diff:
+    """Modules come with regressions first, then by how much their size changed."""
+    base_failures, new_failures = _failures(base), _failures(new)
+    pairs, renames = _with_renames(_pair_up(base, new), base_failures, new_failures)
+    gone, came = _unpaired(pairs, base_failures, new_failures)
+    replaced = _compare_sums(gone, came, thresholds) if gone and came else None
+    modules = []
+    for before, after in pairs:
+        if before and after:
+            modules.append(_compare_entries(before, after, thresholds, interleaved))
+        elif before:
+            failure = new_failures.pop(before.name, None)
+            modules.append(_one_sided(before, None, failure, "new"))
+        elif after:
+            modules.append(_one_sided(None, after, base_failures.pop(after.name, None), "base"))
+    for name, failure in {**base_failures, **new_failures}.items():
+        where = [s for s, f in (("base", base_failures), ("new", new_failures)) if name in f]
+        problem = f"failed in {' and '.join(where)}: {failure.message}"
+        modules.append(ModuleDiff(name, "failed", where == ["new"], problem=problem))
+    modules.sort(key=_importance)
+    compared = [module for module in modules if module.status in ("changed", "unchanged")]
+    both = [(a, b) for a, b in pairs if a and b]
+    judged = [*compared, *([replaced] if replaced else [])]
+    alike = [_counted_alike([a], [b]) for a, b in both]
+    base_shared, new_shared = (
+        counted_twice(SHIPPED_BYTES, [pair[side][0] for pair in alike]) for side in (0, 1)
+    )
+    guessed = {each.base.name for each in renames if each.is_guess}
+    renamed = {each.base.name for each in renames}
+    return Diff(
+        regressed=any(module.regressed for module in (*modules, *judged)),
+        base=_side(sources[0], base),
+        new=_side(sources[1], new),
+        notes=(
+            *_notes(base, new, both, interleaved),
+            *_file_notes([*(([a], [b]) for a, b in both), (gone, came)]),
+            *_rename_notes(renames),
+            *load_notes(compared),
+        ),
+        modules=tuple(modules),
+        unjudged=tuple(unjudged(judged, thresholds)),
+        missing=tuple(
+            a.name
+            for a, b in pairs
+            if a and (a.name in guessed if a.name in renamed else b is None or _is_another(a, b))
+        ),
+        replaced=replaced,
+        failures=tuple(text for each in new.compilation_statistics for text in each.load_failures),
+        shared_bytes=(base_shared, new_shared),
+    )
+
+
+def _unpaired(
+    pairs: Sequence[_Pair], base_failures: Container[str], new_failures: Container[str]
+) -> tuple[list[Entry], list[Entry]]:
+    """The modules that went and those that came. One that failed on the other side did neither."""
+    gone = [a for a, b in pairs if a and not b and a.name not in new_failures]
+    return gone, [b for a, b in pairs if b and not a and b.name not in base_failures]
+
+
+def _with_renames(
+    pairs: Sequence[_Pair], base_failures: Container[str], new_failures: Container[str]
+) -> tuple[list[_Pair], list[Rename]]:
+    stayed = [b for a, b in pairs if a and b]
+    renames = find_renames(*_unpaired(pairs, base_failures, new_failures), stayed)
+    paired = {id(entry) for each in renames for entry in (each.base, each.new)}
+    rest = [(a, b) for a, b in pairs if id(a) not in paired and id(b) not in paired]
+    return [*rest, *((each.base, each.new) for each in renames)], renames
+
+
+def _compare_sums(
+    gone: Sequence[Entry], came: Sequence[Entry], thresholds: Mapping[str, Threshold]
+) -> ModuleDiff:
+    changes = metric_changes(*_counted_alike(gone, came), thresholds, interleaved=False)
+    return ModuleDiff(
+        f"[{len(came):,} added for {len(gone):,} removed]",
+        "changed" if any(change.change for change in changes.values()) else "unchanged",
+        any(change.verdict == "regressed" for change in changes.values()),
+        metrics=changes,
+        ships_more=any(entry.ships_otherwise for entry in (*gone, *came)),
+    )
+
+
+def _lacks_files(entries: Sequence[Entry]) -> bool:
+    return any(key.status == "unchecked" for entry in entries for key in entry.loaded_parameters)
+
+
+def _has_files_on_one_side(base: Sequence[Entry], new: Sequence[Entry]) -> bool:
+    with_files = new if _lacks_files(base) else base
+    has_files = any(key.file for entry in with_files for key in entry.loaded_parameters)
+    return has_files and _lacks_files(base) != _lacks_files(new)
+
+
+def _counted_alike(base: Sequence[Entry], new: Sequence[Entry]) -> _Sides:
+    """The sides, with only what they load unless both have their parameter files at hand."""
+    if _has_files_on_one_side(base, new):
+        return list(map(with_loaded_only, base)), list(map(with_loaded_only, new))
+    return base, new
+
+
+def _file_notes(compared: Sequence[_Sides]) -> Iterator[str]:
+    if any(_has_files_on_one_side(*sides) for sides in compared):
+        yield (
+            "Only one side has its parameter files at hand, so on both sides only what is loaded "
+            "from them counts as shipped."
+        )
+
+
+def _rename_notes(renames: Sequence[Rename]) -> Iterator[str]:
+    for base, new, is_guess in renames[:_RENAMES_NAMED]:
+        yield f"{base.name} {'seems to be' if is_guess else 'is'} renamed to {new.name}."
+    if more := len(renames[_RENAMES_NAMED:]):
+        yield f"The same goes for {plural(more, 'more module')}."
+
+
+def _is_another(base: Entry, new: Entry) -> bool:
+    """Two lone modules are compared even if their configs say that they are not the same one."""
+    ids = {entry.compilation_info.gen_config_id for entry in (base, new)}
+    return base.name != new.name and None not in ids and len(ids) > 1
+
+
+def _failures(report: Report) -> dict[str, Problem]:
+    return {problem.name: problem for problem in report.problems if problem.name}
+
+
+def _place_in_file(entry: Entry) -> str | None:
+    """`:model`, for `firmware.elf:model`."""
+    path = entry.module and entry.module.path
+    return entry.name.removeprefix(path) if path and entry.name.startswith(f"{path}:") else None
+
+
+def _pair_up(base: Report, new: Report) -> list[_Pair]:
+    before, after = list(base.compilation_statistics), list(new.compilation_statistics)
+    if len(before) == len(after) == 1 and not _failures(base) and not _failures(new):
+        return [(before[0], after[0])]
+    pairs: list[_Pair] = []
+    are_two_files = all(
+        len({entry.module and entry.module.path for entry in side}) == 1 for side in (before, after)
+    )
+    keys: tuple[Callable[[Entry], str | None], ...] = (
+        lambda entry: entry.name,
+        lambda entry: entry.compilation_info.gen_config_id,
+        lambda entry: _place_in_file(entry) if are_two_files else None,
+        # Reports from before 2023-02 have neither a stored name nor an id.
+        lambda entry: (
+            entry.compilation_info.model_name and entry.compilation_info.descriptive_name()
+        ),
+    )
+    for tier, key_of in enumerate(keys):
+        waiting: dict[str | None, list[Entry]] = {}
+        for entry in before:
+            waiting.setdefault(key_of(entry), []).append(entry)
+        unpaired = []
+        for entry in after:
+            candidates = waiting.get(key) if (key := key_of(entry)) else None
+            if candidates and (tier < 3 or _one_lacks_id(candidates[0], entry)):
+                pairs.append((candidates.pop(0), entry))
+            else:
+                unpaired.append(entry)
+        before, after = [entry for group in waiting.values() for entry in group], unpaired
+    return [*pairs, *((entry, None) for entry in before), *((None, entry) for entry in after)]
+
+
+def _one_lacks_id(*entries: Entry) -> bool:
+    return not all(entry.compilation_info.gen_config_id for entry in entries)
+
+
+def _compare_entries(
+    base: Entry, new: Entry, thresholds: Mapping[str, Threshold], interleaved: bool
+) -> ModuleDiff:
+    [base], [new] = _counted_alike([base], [new])
+    changes = metric_changes([base], [new], thresholds, interleaved=interleaved)
+    kernels = None
+    if base.kernels is not None and new.kernels is not None:
+        kernels = match_kernels(base.kernels, new.kernels)
+    explanation = explain(base, new, kernels or ())
+    outside = explain_outside(base, new, kernels or ())
+    weights = weight_changes(base.weights, new.weights)
+    resources = resource_changes(kernels or ())
+    profile = None
+    if base.profile and new.profile:
+        profile = time_changes(base.profile, new.profile, kernels or ())
+    changed = (
+        bool(resources or explanation or outside or weights)
+        or (profile is not None and profile.has_findings)
+        or any(match != "exact" for _, _, match in kernels or ())
+        or any(
+            change.verdict in ("regressed", "improved") if METRICS[name].noisy else change.change
+            for name, change in changes.items()
+        )
+    )
+    return ModuleDiff(
+        new.name,
+        "changed" if changed else "unchanged",
+        any(change.verdict == "regressed" for change in changes.values()),
+        base.name,
+        changes,
+        None if kernels is None else tuple(map(as_record, kernels)),
+        explanation,
+        outside_explanation=outside,
+        resource_changes=resources,
+        profile=profile,
+        ships_more=base.ships_otherwise or new.ships_otherwise,
+        weights=weights,
+    )
+
+
+def _one_sided(
+    base: Entry | None, new: Entry | None, failure: Problem | None, absent_side: str
+) -> ModuleDiff:
+    entry = base or new
+    assert entry
+    changes = {
+        name: judge(name, samples if base else None, samples if new else None, {})
+        for name, samples in gated_samples_of(entry).items()
+    }
+    kernels = None
+    if entry.kernels is not None and not failure:
+        sides = (entry.kernels, ()) if base else ((), entry.kernels)
+        kernels = tuple(map(as_record, match_kernels(*sides)))
+    status: Status = "failed" if failure else "removed" if base else "added"
+    return ModuleDiff(
+        entry.name,
+        status,
+        bool(failure and base),
+        base.name if base else None,
+        changes,
+        kernels,
+        problem=f"failed in {absent_side}: {failure.message}" if failure else None,
+        ships_more=entry.ships_otherwise,
+    )
+
+
+def _importance(module: ModuleDiff) -> tuple[bool, int, int]:
+    size = module.size
+    change = abs(size.change or 0) if size else 0
+    return not module.regressed, _STATUS_ORDER.index(module.status), -change
+
+
+def _side(source: str, report: Report) -> Side:
+    return Side(source, report.commit, report.commit_time, report.compiler_versions)
+
+
+def _notes(
+    base: Report, new: Report, pairs: Sequence[tuple[Entry, Entry]], interleaved: bool
+) -> Iterator[str]:
+    """What could make this comparison mislead."""
+    if not pairs:
+        yield "No module is on both sides, so nothing was compared."
+    if base.commit_time and new.commit_time and base.commit_time > new.commit_time:
+        yield "The base commit is newer than the new one. Are the sides swapped?"
+    yield from lineage_notes(base, new)
+    if any((a.module is None) != (b.module is None) for a, b in pairs):
+        yield (
+            "One side is from IREE's retired collector, which missed some executables and "
+            "constant pools. Components may differ where the file did not."
+        )
+    elif any(a.module and (a.kernels is None or b.kernels is None) for a, b in pairs):
+        yield "Some modules lack kernel detail on one side or both, so no kernels are named there."
+    if any(a.knows_what_ships != b.knows_what_ships and (a.outside or b.outside) for a, b in pairs):
+        yield "One side is from before parameters and libraries were counted, so they are left out."
+    if any(bool(a.weights) != bool(b.weights) for a, b in pairs):
+        yield "Only one side has named weights, so none are compared. Give each side its source."
+    yield from _profile_notes(pairs)
+    yield from condition_notes(pairs, interleaved=interleaved)
+    for side, report in (("base", base), ("new", new)):
+        for problem in report.problems:
+            if not problem.name:
+                yield f"In {side}, {problem.path}: {problem.message}"
+
+
+def _profile_notes(pairs: Sequence[tuple[Entry, Entry]]) -> Iterator[str]:
+    if any((a.profile is None) != (b.profile is None) for a, b in pairs):
+        yield (
+            "Only one side is a profile. A profile compiles on one thread, so the times are not "
+            "comparable."
+        )
+    for side, ours in (("base", 0), ("new", 1)):
+        profiles = [pair[ours].profile for pair in pairs if pair[1 - ours].profile]
+        notes = (note for profile in filter(None, profiles) for note in profile.notes)
+        yield from (f"In {side}: {note}" for note in dict.fromkeys(notes))

@@ -1,0 +1,1 @@
+"""Trends over commits, and where they changed."""

@@ -1,0 +1,145 @@
+"""The commits at which a series really changed, and its total change."""
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from collect_stats.analyse.diff.kernel_matching import as_record, match_kernels
+from collect_stats.analyse.diff.weight_changes import weight_changes
+from collect_stats.errors import Progress, no_progress
+from collect_stats.model.diff import KernelPair
+from collect_stats.model.history import Change, Changes, Creep, Detail, History, Series
+from collect_stats.model.metrics import FILE_BYTES, METRICS, SHIPPED_BYTES, median, percent_change
+from collect_stats.model.parts import Kernel
+from collect_stats.model.weights import WeightChange
+
+# A module's detail at a commit, by branch, commit and the module's name.
+DetailAt = Callable[[str, str, str], Detail]
+_Causes = tuple[tuple[KernelPair, ...] | None, tuple[WeightChange, ...] | None]
+# How many commits at each end of a noisy series give its level there.
+_END_WINDOW = 20
+
+
+def without_repeats(history: History) -> History:
+    """Less the series about what is outside a module, for modules that have nothing outside."""
+    file_sizes = {
+        series.name: dict(zip(series.positions, series.values, strict=True))
+        for series in history.series
+        if series.metric == FILE_BYTES.key
+    }
+
+    def tells_more(series: Series) -> bool:
+        if series.metric == SHIPPED_BYTES.key:
+            own = file_sizes.get(series.name, {})
+            return any(own.get(position) != value for position, value, _ in series.points())
+        return not METRICS[series.metric].outside or any(series.values)
+
+    return replace(history, series=tuple(filter(tells_more, history.series)))
+
+
+def most_changed(history: History, top: int | None) -> History:
+    """Of each metric, the `top` series that changed most from their first value to their last."""
+    if not top:
+        return history
+    ranked = sorted(history.series, key=lambda each: _size(each.values[0], each.values[-1]))
+    ranked.sort(key=lambda each: each.metric)
+    by_metric = itertools.groupby(ranked, key=lambda each: each.metric)
+    kept = (series for _, own in by_metric for series in itertools.islice(own, top))
+    return replace(history, series=tuple(kept))
+
+
+def find_changes(history: History) -> Changes:
+    """Both lists come largest first, by relative change."""
+    changes, creep = [], []
+    for series in history.series:
+        steps = list(_steps(series))
+        if not steps:  # Noise alone is no creep either.
+            continue
+        ids = [history.commits[position].id for position in series.positions]
+        for index, before, after in steps:
+            step = (before, after, percent_change(before, after))
+            changes.append(Change(series.name, series.metric, ids[index], *step, ids[index - 1]))
+        first, last = _ends(series, [index for index, _, _ in steps])
+        if first != last:
+            total = (first, last, percent_change(first, last))
+            creep.append(Creep(series.name, series.metric, ids[0], ids[-1], *total, len(steps)))
+    return Changes(
+        branch=history.branch,
+        changes=tuple(sorted(changes, key=lambda each: _size(each.before, each.after))),
+        creep=tuple(sorted(creep, key=lambda each: _size(each.before, each.after))),
+        compiler_changes=history.compiler_changes,
+    )
+
+
+def with_causes(
+    found: Changes, top: int | None, detail_at: DetailAt, progress: Progress = no_progress
+) -> Changes:
+    """Adds the kernels and weights behind the `top` changes, or behind all if that is None."""
+
+    @functools.cache
+    def causes(name: str, earlier: str, later: str) -> _Causes:
+        base, new = (detail_at(found.branch, commit, name) for commit in (earlier, later))
+        kernels = _changed_kernels(base.kernels, new.kernels)
+        return kernels, weight_changes(base.weights, new.weights)
+
+    changes = list(found.changes)
+    # A module's changes are taken together, since two that follow each other share a side.
+    wanted = sorted(range(len(changes[:top])), key=lambda index: changes[index].name)
+    for done, index in enumerate(wanted):
+        progress(done, len(wanted))
+        change, metric = changes[index], METRICS[changes[index].metric]
+        if metric.moved_by_kernels or metric.moved_by_weights:
+            kernels, weights = causes(change.name, change.previous_commit, change.commit)
+            changes[index] = replace(
+                change,
+                kernels=kernels if metric.moved_by_kernels else None,
+                weights=weights if metric.moved_by_weights else None,
+            )
+    return replace(found, changes=tuple(changes))
+
+
+def _size(before: int, after: int) -> float:
+    """A key that puts the largest relative change first."""
+    if before == after:
+        return 0
+    return -abs(after - before) / before if before else -math.inf
+
+
+def _steps(series: Series) -> Iterator[tuple[int, int, int]]:
+    values = series.values
+    if values.count(values[0]) == len(values):
+        return
+    if not METRICS[series.metric].noisy:
+        for index, (before, after) in enumerate(itertools.pairwise(values), 1):
+            if before != after:
+                yield index, before, after
+        return
+    from collect_stats.analyse.history.change_points import find_steps
+
+    edges = [0, *find_steps(values), len(values)]
+    levels = [median(tuple(values[start:end])) for start, end in itertools.pairwise(edges)]
+    yield from zip(edges[1:-1], levels, levels[1:], strict=False)
+
+
+def _ends(series: Series, steps: list[int]) -> tuple[int, int]:
+    """The level at each end of a series that has steps."""
+    values = tuple(series.values)
+    if not METRICS[series.metric].noisy:
+        return values[0], values[-1]
+    return median(values[: steps[0]][:_END_WINDOW]), median(values[steps[-1] :][-_END_WINDOW:])
+
+
+def _changed_kernels(
+    base: Sequence[Kernel] | None, new: Sequence[Kernel] | None
+) -> tuple[KernelPair, ...] | None:
+    if base is None or new is None:
+        return None
+    pairs = [
+        as_record(p)
+        for p in match_kernels(base, new)
+        if not (p[0] and p[1]) or p[0].bytes != p[1].bytes
+    ]
+    return tuple(sorted(pairs, key=lambda p: -abs((p.new_bytes or 0) - (p.base_bytes or 0))))

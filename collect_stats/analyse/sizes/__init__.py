@@ -1,0 +1,1 @@
+"""Where a report's bytes go, and which of them could be saved."""

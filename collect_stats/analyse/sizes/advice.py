@@ -1,0 +1,151 @@
+"""What a module could lose, and how."""
+
+from collections.abc import Iterator, Sequence
+
+from collect_stats.analyse.sizes.near_twins import near_twins
+from collect_stats.analyse.sizes.weight_advice import weight_advice
+from collect_stats.model.advice import Advice, Strippable, Twins
+from collect_stats.model.parts import Kernel, targets_with_variants
+from collect_stats.model.quantities import plural, show, show_share
+from collect_stats.model.report import ModuleComponentSizes, ModuleFacts
+
+LARGE_CONSTANT_BYTES = 1 << 20
+# --iree-parameter-export runs after most weights have been inlined, and then moves none of them.
+_EXPORT_FLAG = (
+    "--iree-preprocessing-pass-pipeline=builtin.module(iree-flow-outline-constants,"
+    "iree-io-export-parameters{path=weights.irpa minimum-size=4096})"
+)
+
+
+def advise(
+    name: str,
+    sizes: ModuleComponentSizes,
+    facts: ModuleFacts,
+    strippable: Strippable,
+    twins: Sequence[Twins],
+) -> list[Advice]:
+    """Flags first, by what they save; then findings that no flag settles."""
+    kernels = facts.kernels or ()
+    varied = targets_with_variants((kernel.target, kernel.variant) for kernel in kernels)
+    by_place: dict[str, list[Kernel]] = {}
+    for kernel in kernels:
+        by_place.setdefault(_place(kernel.target, kernel.variant, varied), []).append(kernel)
+    savings = [*_flags(name, strippable), *weight_advice(name, facts.weights or ())]
+    return [
+        *sorted(savings, key=lambda advice: -(advice.saving_bytes or 0)),
+        *_large_constants(name, sizes, facts),
+        *_static_library(name, facts),
+        *_dominant_kernels(name, by_place),
+        *(each for place, own in by_place.items() for each in near_twins(name, place, own)),
+        *_identical_kernels(name, twins, varied),
+    ]
+
+
+def _flags(name: str, strippable: Strippable) -> Iterator[Advice]:
+    if saving := strippable.debug_symbol_bytes:
+        yield Advice(
+            name,
+            "debug_symbols",
+            "debug symbols in CPU executables",
+            saving,
+            True,
+            "--iree-llvmcpu-debug-symbols=false",
+            "Profilers and debuggers lose source lines and unwind tables. Kernel sizes here "
+            "become upper bounds, and up to IREE 3.10 kernels lose their names.",
+        )
+    if saving := strippable.source_map_bytes:
+        yield Advice(
+            name,
+            "source_map",
+            "the VM source map",
+            saving,
+            False,
+            "--iree-vm-bytecode-module-strip-source-map=true",
+            "Runtime errors no longer give source locations or the names of internal functions.",
+        )
+    if saving := strippable.zip_wrapper_bytes:
+        yield Advice(
+            name,
+            "zip_wrapper",
+            "the zip wrapper",
+            saving,
+            False,
+            "--iree-vm-emit-polyglot-zip=false",
+            "unzip no longer opens the module, and its segments lose their names. "
+            "collect-stats still reads it.",
+        )
+
+
+def _large_constants(
+    name: str, sizes: ModuleComponentSizes, facts: ModuleFacts
+) -> Iterator[Advice]:
+    size = sizes.const_component_bytes
+    if size >= LARGE_CONSTANT_BYTES and facts.kernels_inside != "const":
+        share = f" ({show_share(size, sizes.file_bytes)} of the file)" if sizes.file_bytes else ""
+        yield Advice(
+            name,
+            "large_constants",
+            f"up to {show(size)} of constants{share} can move to a parameter file. That is no "
+            "saving, since the file ships too, but several modules can share it",
+            0,
+            False,
+            _EXPORT_FLAG,
+            "The program must load weights.irpa too, and the compiler can no longer fold or repack "
+            "those weights. Older compilers may also need --iree-opt-const-eval=false.",
+            size,
+        )
+
+
+def _static_library(name: str, facts: ModuleFacts) -> Iterator[Advice]:
+    if facts.library:
+        size = facts.library_bytes
+        amount = "its code" if size is None else f"{show(size)} of its code and tables"
+        yield Advice(
+            name,
+            "static_library",
+            f"a static library holds {amount}. That is no saving, since the library ships too",
+            None,
+            False,
+            None,
+            "Only the object's allocated sections are counted. Its debug sections and symbols "
+            "never reach the device, so stripping them saves nothing there.",
+            size,
+        )
+
+
+def _place(target: str, variant: str | None, varied: set[str]) -> str:
+    return f"{target} {variant}" if variant and target in varied else target
+
+
+def _dominant_kernels(name: str, by_place: dict[str, list[Kernel]]) -> Iterator[Advice]:
+    for place, own in by_place.items():
+        total = sum(kernel.owned_bytes for kernel in own)
+        top = max(own, key=lambda kernel: kernel.owned_bytes)
+        # Of two kernels, one is nearly always more than half.
+        if len(own) > 1 and top.bytes > total * (0.5 if len(own) > 2 else 0.75):
+            yield Advice(
+                name,
+                "dominant_kernel",
+                f"one kernel is most of the {place} code: {top.name} has "
+                f"{'' if top.exact else 'up to '}{show(top.bytes)}, {show_share(top.bytes, total)}",
+                None,
+                False,
+                None,
+                "Look at its unrolling and tile sizes first. Smaller code may run more slowly.",
+            )
+
+
+def _identical_kernels(name: str, twins: Sequence[Twins], varied: set[str]) -> Iterator[Advice]:
+    for group in sorted(twins, key=lambda group: -group.spare_bytes):
+        place = _place(group.target, group.variant, varied)
+        names = ", ".join(group.names[:4]) + (", ..." if group.names[4:] else "")
+        yield Advice(
+            name,
+            "identical_kernels",
+            f"{plural(len(group.names), f'{place} kernel')} have identical code, and the "
+            f"spare copies take {show(group.spare_bytes)}: {names}",
+            None,
+            False,
+            None,
+            "No flag merges them. IREE keeps one copy only of dispatches whose IR is the same.",
+        )

@@ -1,0 +1,204 @@
+"""Groups a report's bytes by component, target, section or kernel, or lays out its trees."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from collect_stats.analyse.sizes.weight_rows import type_rows, unnamed_rows, weight_rows
+from collect_stats.errors import UsageError
+from collect_stats.model import parts
+from collect_stats.model.breakdown import Breakdown, Row
+from collect_stats.model.parts import Part
+from collect_stats.model.quantities import show
+from collect_stats.model.report import Entry
+from collect_stats.model.totals import with_parameters_once
+
+OUTSIDE_KERNELS = "[dispatch bytes outside kernels]"
+NOT_TAKEN_APART = "[not taken apart]"
+_CODE = (parts.DISPATCH, parts.LIBRARY)
+_BY_SOURCE = {"weight": weight_rows, "type": type_rows}
+_GROUP_LEVELS_IN_BRIEF = 2
+NOT_KNOWN = "[not known]"
+
+
+def sections(component: Part) -> list[Part]:
+    """Its sections, those of one name merged over all its executables. Pools are no sections."""
+    if not component.children and component.name == parts.VM:
+        return [Part(NOT_TAKEN_APART, component.bytes, (), "rest")]
+    found: list[Part] = []
+    for owner in list(component.of_kind("executable")) or [component]:
+        if owner.kind == "executable" and not owner.children:
+            found.append(Part(NOT_TAKEN_APART, owner.bytes, (), "rest"))
+        found += [child for child in owner.children if child.kind in ("section", "rest")]
+    by_name: dict[str, list[Part]] = {}
+    for section in found:
+        by_name.setdefault(section.name, []).append(section)
+    return [
+        Part(
+            name,
+            sum(section.bytes for section in same),
+            tuple(child for section in same for child in section.children),
+            same[0].kind,
+        )
+        for name, same in by_name.items()
+    ]
+
+
+def holds_kernels(section: Part) -> bool:
+    return any(child.kind == "kernel" for child in section.children)
+
+
+def section_rows(entry: Entry, component: Part, *, open_kernels: bool = False) -> list[Row]:
+    """The component whole where it has no sections. With `open_kernels`, a row for each kernel."""
+    has_sections = entry.tree and component.name not in parts.IN_PARAMETER_FILES
+    found = sections(component) if has_sections else []
+    if not found:
+        return [_whole(component)]
+    rows = []
+    for section in found:
+        if open_kernels and holds_kernels(section):
+            inside = {(kernel.target, kernel.name) for kernel in section.children}
+            rows += [row for row in kernel_rows(entry) if (row.target, row.name) in inside]
+        elif section.bytes:
+            rows.append(Row(f"{component.name}: {section.name}", section.bytes))
+    if component.lower_bound:
+        rows.append(Row(f"{component.name}: {NOT_KNOWN}", 0, lower_bound=True))
+    return rows
+
+
+def _whole(part: Part) -> Row:
+    return Row(part.name, part.bytes, exact=part.exact, lower_bound=part.lower_bound)
+
+
+def _counted(components: Sequence[Part], with_constants: bool) -> list[Part]:
+    return [each for each in components if with_constants or each.name not in parts.CONSTANTS]
+
+
+def shipped_tree(entry: Entry, with_constants: bool = True) -> Part:
+    """The module's tree, with what ships beside it after its components."""
+    children = _counted(entry.shown_parts, with_constants)
+    root = parts.sum_of(entry.name, children, "module")
+    return replace(root, lower_bound=any(child.lower_bound for child in children))
+
+
+def _trees(entries: Sequence[Entry], with_constants: bool) -> list[Part]:
+    """A tree for each module. What several share is in one of them, and the others say so."""
+    trees = []
+    for entry, once in zip(entries, with_parameters_once(entries), strict=True):
+        tree = shipped_tree(once, with_constants)
+        if once is not entry and (shared := shipped_tree(entry, with_constants).bytes - tree.bytes):
+            tree = replace(tree, description=f"and {show(shared)} counted elsewhere")
+        trees.append(tree)
+    return trees
+
+
+def kernel_rows(entry: Entry) -> list[Row]:
+    return [
+        Row(
+            kernel.name,
+            kernel.owned_bytes,
+            entry.name,
+            kernel.target,
+            kernel.exact,
+            variant=kernel.variant,
+        )
+        for kernel in parts.with_repeats_numbered(entry.kernels or ())
+    ]
+
+
+def largest(rows: Sequence[Row], top: int | None) -> list[Row]:
+    """Largest first; past `top`, one row for the rest."""
+    ordered = sorted(rows, key=lambda row: -row.bytes)
+    if not top or len(ordered) <= top:
+        return ordered
+    rest = ordered[top:]
+    size, exact = sum(row.bytes for row in rest), all(row.exact for row in rest)
+    is_bound = any(row.lower_bound for row in rest)
+    return [*ordered[:top], Row(f"[{len(rest):,} more]", size, exact=exact, lower_bound=is_bound)]
+
+
+def break_down(
+    entries: Sequence[Entry],
+    by: str,
+    top: int | None,
+    *,
+    brief: bool = False,
+    with_constants: bool = True,
+) -> Breakdown:
+    """`by` is one of the groupings, `module` or `tree`. A `brief` tree stops at layers."""
+    if by in _BY_SOURCE and entries and all(entry.weights is None for entry in entries):
+        raise UsageError(f"--by {by} needs the model's source; give it with --weights")
+    for entry in entries:
+        if (by == "target" and not entry.module) or (
+            by in ("kernel", "section", "tree") and not entry.tree
+        ):
+            raise UsageError(f"the report holds no detail on {entry.name}; try --by component")
+    if by == "tree":
+        trees = _trees(entries, with_constants)
+        if brief:
+            trees = [_with_groups_closed(tree, _GROUP_LEVELS_IN_BRIEF) for tree in trees]
+        rows = [row for tree in trees for row in _tree_rows(tree.name, tree, top)]
+    elif by == "module":
+        trees = _trees(entries, with_constants)
+        rows = largest([replace(_whole(tree), module=tree.name) for tree in trees], top)
+    elif by in _BY_SOURCE:
+        rows = [*largest(_BY_SOURCE[by](entries), top), *unnamed_rows(entries)]
+    elif by == "kernel":
+        rows = largest([row for entry in entries for row in kernel_rows(entry)], top)
+        code = [part for entry in entries for part in entry.shipped_parts if part.name in _CODE]
+        is_bound = any(part.lower_bound for part in code)
+        rest = sum(part.bytes for part in code) - sum(row.bytes for row in rows)
+        if rest or is_bound:
+            rows.append(Row(OUTSIDE_KERNELS, rest, lower_bound=is_bound))
+    else:
+        merged: dict[str, Row] = {}
+        once = with_parameters_once(entries)
+        for row in (row for entry in once for row in _grouped(entry, by, with_constants)):
+            known = merged.get(row.name, Row(row.name, 0))
+            merged[row.name] = Row(
+                row.name,
+                known.bytes + row.bytes,
+                exact=known.exact and row.exact,
+                lower_bound=known.lower_bound or row.lower_bound,
+            )
+        rows = largest(list(merged.values()), top)
+    return Breakdown(by, sum(row.bytes for row in rows if row.leaf), tuple(rows))
+
+
+def _grouped(entry: Entry, by: str, with_constants: bool) -> list[Row]:
+    components = _counted(entry.shipped_parts, with_constants)
+    if by == "component":
+        return [_whole(each) for each in components]
+    if by == "section":
+        return [row for each in components for row in section_rows(entry, each)]
+    rows = [Row(target, size) for target, size in entry.targets.items()]
+    for part in (part for part in entry.outside if part.name == parts.LIBRARY):
+        objects = [Row(each.target or each.name, each.bytes) for each in part.children]
+        rows += objects or [_whole(part)]
+    return rows
+
+
+def _with_groups_closed(part: Part, levels: int) -> Part:
+    if not part.children or part.kind == "target":
+        return part
+    if part.kind == "group" and not (levels := levels - 1):
+        return replace(part, children=())
+    return replace(
+        part, children=tuple(_with_groups_closed(each, levels) for each in part.children)
+    )
+
+
+def _tree_rows(module: str, part: Part, top: int | None, depth: int = 0) -> Iterator[Row]:
+    name = module if part.kind == "module" else part.name
+    row = Row(name, part.bytes, module, part.target, part.exact, depth, not part.children)
+    yield replace(row, lower_bound=part.lower_bound, description=part.description, node=part.node)
+    shown, rest = list(part.children), []
+    if part.kind != "module":  # The components always stand, and in one order.
+        shown.sort(key=lambda child: (child.kind == "rest", -child.bytes))
+        if top:
+            shown, rest = shown[:top], shown[top:]
+    for child in shown:
+        yield from _tree_rows(module, child, top, depth + 1)
+    if rest:
+        size = sum(child.bytes for child in rest)
+        yield Row(f"[{len(rest):,} more]", size, module, part.target, part.exact, depth + 1)

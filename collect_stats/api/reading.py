@@ -1,0 +1,110 @@
+"""The functions of the Python API. `collect_stats` exports them; docs/python.md describes them."""
+
+import functools
+import io
+from collections.abc import Iterator
+from pathlib import Path, PurePath
+from typing import TYPE_CHECKING, BinaryIO, TextIO
+
+from msgspec.structs import replace
+
+from collect_stats import limits
+from collect_stats.collect.libraries import Libraries
+from collect_stats.collect.reports import report_on_build
+from collect_stats.collect.troubles import Troubles
+from collect_stats.collect.wanted import Wanted
+from collect_stats.errors import python_warning
+from collect_stats.files import StrPath, naming
+from collect_stats.model.log import module_target
+from collect_stats.model.report import CompilationInfo, ModuleComponentSizes, Report
+from collect_stats.ninja.lines import LogLines
+from collect_stats.ninja.log import module_lines
+from collect_stats.read.binary.window import Window, seeking_reader
+from collect_stats.read.commit import commit_of_build
+from collect_stats.read.report import read_report
+from collect_stats.read.settings.config import ModuleInfo, parse_config
+from collect_stats.read.text import unix_lines
+from collect_stats.read.vmfb.module import Module, open_module
+from collect_stats.read.vmfb.segments import read_segments
+
+if TYPE_CHECKING:
+    import pandas
+
+
+def read_module(path: StrPath) -> Module:
+    """One `.vmfb`. Its kernels and tree are worked out when first used."""
+    troubles = Troubles(python_warning)
+    module = Libraries(troubles).linked_module(open_module(path), path)
+    for problem in troubles.problems:
+        python_warning(f"{problem.path}: {problem.message}")
+    return module
+
+
+def collect_build(build_dir: StrPath, *, commit: str | None = None, detail: bool = True) -> Report:
+    """What `collect-stats collect` reports. Unreadable inputs are in the report's `problems`."""
+    found = functools.partial(commit_of_build, commit, build_dir, note=python_warning)
+    wanted = Wanted(detail=detail)
+    return report_on_build(
+        build_dir, python_warning, wanted=wanted, commit=found, note=python_warning
+    )
+
+
+def load_report(path: StrPath) -> Report:
+    """A saved report, ours or the retired collector's."""
+    return read_report(path)
+
+
+def load_history(db: StrPath, *, branch: str | None = None) -> "pandas.DataFrame":
+    """A history database, with a row for each commit, module and metric."""
+    from collect_stats.history.frame import as_frame
+
+    return as_frame(db, branch)
+
+
+def match_module_cmake_target(path: StrPath) -> str | None:
+    """The last three parts of `path` if they are `e2e_test_artifacts/iree_*/module.vmfb`."""
+    return module_target(str(PurePath(path)))
+
+
+def _name_of(file: object) -> str:
+    return str(getattr(file, "name", "<stream>"))
+
+
+def _encoded(text: TextIO) -> Iterator[bytes]:
+    for index, chunk in enumerate(iter(functools.partial(text.read, 1 << 18), "")):
+        yield (chunk if index else chunk.removeprefix("\ufeff")).encode("utf-8", "replace")
+
+
+def parse_compilation_time_from_ninja_log(log: TextIO) -> dict[str, int | None]:
+    """Milliseconds by CMake module target; None where the log holds no timing."""
+    with naming(_name_of(log)):
+        lines = LogLines(unix_lines(_encoded(log)))
+        found = module_lines(lines)
+    for warning in lines.warnings():
+        python_warning(f"{_name_of(log)}: {warning}")
+    return {target: line.duration_ms for line in found if (target := module_target(line.path))}
+
+
+def get_module_component_info(module: BinaryIO, module_file_bytes: int) -> ModuleComponentSizes:
+    """The component sizes of the module in a seekable binary file."""
+    with naming(_name_of(module)):
+        size = module.seek(0, io.SEEK_END)
+        segments = read_segments(Window(seeking_reader(module), 0, size))
+    warnings = segments.warnings
+    if size != module_file_bytes:
+        warnings += (f"has {size:,} bytes, not the {module_file_bytes:,} given as file_bytes",)
+    for warning in warnings:
+        python_warning(f"{_name_of(module)}: {warning}")
+    return replace(segments.sizes, file_bytes=module_file_bytes)
+
+
+def get_module_map_from_compilation_benchmark_config(
+    compilation_benchmark_config_data: TextIO, e2e_test_artifacts_dir: PurePath
+) -> dict[CompilationInfo, ModuleInfo]:
+    """The files of each module that a compilation benchmark config lists, in its order."""
+    with naming(_name_of(compilation_benchmark_config_data)):
+        text = compilation_benchmark_config_data.read(limits.CONFIG_BYTES + 1)
+        limits.check(len(text), limits.CONFIG_BYTES, "characters")
+        content = text.removeprefix("\ufeff").encode("utf-8", "replace")
+        listed = parse_config(content, PurePath(e2e_test_artifacts_dir), python_warning)
+    return {each.info: ModuleInfo(Path(each.module_path), Path(each.stats_path)) for each in listed}

@@ -1,1 +1,0 @@
-"""Running a compile, and finding what it cost."""

@@ -1,0 +1,1 @@
+"""Supervised child processes: their clocks, limits and signals."""

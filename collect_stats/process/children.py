@@ -1,0 +1,110 @@
+"""Runs commands under the supervisor, and says why they failed."""
+
+import os
+import re
+import select
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from concurrent.futures import CancelledError
+from pathlib import Path
+from typing import NamedTuple
+
+from collect_stats.errors import CollectStatsError
+from collect_stats.model.quantities import show
+from collect_stats.process.scratch import require_posix
+
+POLL_SECONDS = 0.05
+_SUPERVISOR = str(Path(__file__).with_name("supervisor.py"))
+_LOG_BYTES_SEARCHED = 1 << 20
+_LONGEST_DIAGNOSTIC = 400
+
+
+class Watch(NamedTuple):
+    """`ticks` gets the times at which the log and the folder `phases` grew."""
+
+    ticks: Path
+    phases: Path
+
+
+class Command(NamedTuple):
+    """Both output streams go to `log`."""
+
+    argv: Sequence[str]
+    log: Path
+    folder: Path = Path()
+    watch: Watch | None = None
+
+
+class Sample(NamedTuple):
+    """What one command cost, in the supervisor's order. A `Measurement` has a tuple of each."""
+
+    cpu_ms: int
+    wall_ms: int
+    peak_rss_bytes: int
+
+
+class Finished(NamedTuple):
+    failure: str | None
+    sample: Sample
+    code: int = 0
+    was_stopped: bool = False  # By a limit.
+
+
+def run_in_turns(
+    commands: Sequence[Command],
+    stop: threading.Event,
+    timeout: float | None = None,
+    env: Mapping[str, str] | None = None,
+    memory_limit: int | None = None,
+) -> list[Finished]:
+    """Raises CancelledError once `stop` is set. Each command's times cover only its own turns."""
+    require_posix()
+    argv = [sys.executable, "-I", "-S", _SUPERVISOR, str(timeout or 0), str(memory_limit or 0)]
+    for command in commands:
+        watch = map(os.path.abspath, command.watch) if command.watch else ("", "")
+        words = [*map(os.path.abspath, (command.folder, command.log)), *watch, *command.argv]
+        argv += [str(len(words)), *words]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        argv, stdin=pipe, stdout=pipe, stderr=pipe, env=env, start_new_session=True
+    ) as supervisor:
+        assert supervisor.stdout
+        try:
+            while not select.select([supervisor.stdout], [], [], POLL_SECONDS)[0]:
+                if stop.is_set():
+                    raise CancelledError
+        finally:
+            output, complaint = supervisor.communicate()  # This closes its standard input.
+    rows = [line.split() for line in output.decode().split("\n")]
+    if any(not row or row[0] == "stopped" for row in rows):
+        cause = complaint.decode(errors="replace").strip().rpartition("\n")[2] or "it was killed"
+        raise CollectStatsError(f"the process that watched {commands[0].argv[0]} failed: {cause}")
+    finished = []
+    for command, (ending, code, *costs) in zip(commands, rows, strict=True):
+        sample, stopped = Sample(*map(int, costs)), None
+        if ending == "timeout":
+            stopped = f"timed out after {timeout:g} s"
+        elif memory_limit and sample.peak_rss_bytes > memory_limit:  # Also between two samples.
+            stopped = f"went over the memory limit of {show(memory_limit)}"
+        failure = stopped or (failure_in(command.log, int(code)) if int(code) else None)
+        finished.append(Finished(failure, sample, int(code), stopped is not None))
+    return finished
+
+
+def failure_in(log: Path, code: int) -> str:
+    # A shell passes a signal on as 128 + N, and pip's wrapper as 256 - N.
+    number = -code if code < 0 else code - 128 if 128 < code < 160 else 256 - code
+    if number == signal.SIGKILL:
+        cause = "was killed (SIGKILL), as happens when memory runs out"
+    elif number in set(signal.Signals) and number < 32 and code != 255:
+        cause = f"crashed ({signal.Signals(number).name})"
+    else:
+        cause = f"failed with exit code {code}"
+    with open(log, "rb") as file:
+        lines = file.read(_LOG_BYTES_SEARCHED).decode(errors="replace").strip().splitlines()
+    telling = (line for line in lines if re.search(r"(?i)error:|assertion|unknown command", line))
+    diagnostic = next(telling, lines[0] if lines else "").strip()[:_LONGEST_DIAGNOSTIC]
+    return f"{cause}: {diagnostic}" if diagnostic else cause

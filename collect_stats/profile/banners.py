@@ -1,0 +1,117 @@
+"""The standard error of a watched compile: the banners around each executable's steps."""
+
+import functools
+import re
+from typing import BinaryIO
+
+from collect_stats import limits
+from collect_stats.profile.llvm_functions import PASS_LISTING, is_execution, subject_of
+from collect_stats.profile.watching import LlvmWork, Step, Turn
+
+_STEPS: dict[bytes, Step] = {
+    b"iree-hal-configure-executables": "configure",
+    b"iree-hal-translate-all-executables": "translate",
+    b"iree-hal-serialize-all-executables": "serialize",
+}
+# A banner comes with the IR, which after translation is large: printing it would add 6% to the
+# compile. So that step ends where the next begins, and it has failed if it printed an error.
+_ENDS_UNSEEN: Step = "translate"
+_ENDS_SEEN = [name for name, step in _STEPS.items() if step != _ENDS_UNSEEN]
+ELIDING_FLAGS = (
+    "--mlir-elide-elementsattrs-if-larger=8",
+    "--mlir-elide-resource-strings-if-larger=8",
+)
+BANNER_FLAGS = (
+    f"--mlir-print-ir-before={b','.join(_STEPS).decode()}",
+    f"--mlir-print-ir-after={b','.join(_ENDS_SEEN).decode()}",
+    *ELIDING_FLAGS,
+)
+
+# `Pass (argument)` up to IREE 3.10, and `Pass: argument{options}` later.
+_BANNER = re.compile(rb"// -+// IR Dump (Before|After) \S+?( Failed)?(?: \(|: )([\w-]+)")
+_SYMBOL = rb'(?:@|sym_name = )(?:"((?:[^"\\]|\\.)*)"|([\w$.-]+))'
+# An operation that does not verify is printed in the generic form, with its name in quotes.
+_EXECUTABLE = re.compile(rb'"?hal\.executable[ "].*?' + _SYMBOL)
+_EXPORT = re.compile(rb" +hal\.executable\.export (?:\w+ )?" + _SYMBOL)
+
+
+def read_turns(log: BinaryIO, diagnostics: BinaryIO) -> list[Turn]:
+    """Copies to `diagnostics` all that the compiler would have printed if it were not watched."""
+    reader = _Reader(log, diagnostics)
+    reader.read()
+    return reader.turns
+
+
+def executable_named_in(line: bytes) -> str | None:
+    """If `line` opens a `hal.executable`."""
+    return _symbol(_EXECUTABLE.match(line))
+
+
+def _symbol(match: re.Match[bytes] | None) -> str | None:
+    if match is None:
+        return None
+    spelt = re.sub(rb"\\([0-9A-F]{2}|.)", _unescaped, match[1] or match[2] or b"")
+    return spelt.decode(errors="replace")
+
+
+def _unescaped(escape: re.Match[bytes]) -> bytes:
+    return bytes.fromhex(escape[1].decode()) if len(escape[1]) == 2 else escape[1]
+
+
+class _Reader:
+    def __init__(self, log: BinaryIO, diagnostics: BinaryIO) -> None:
+        self._log, self._diagnostics = log, diagnostics
+        self._lines = iter(functools.partial(log.readline, limits.LOG_LINE_BYTES), b"")
+        self._llvm: list[LlvmWork] = []
+        self.turns: list[Turn] = []
+
+    def read(self) -> None:
+        same_subject, in_listing = b"\0", False
+        for line in self._lines:
+            if line.endswith(same_subject):  # Nearly every line.
+                continue
+            if is_execution(line):
+                in_listing = False
+                if subject := subject_of(line):
+                    function, same_subject = subject
+                    self._llvm.append(LlvmWork(self._log.tell() - len(line), function))
+            elif (banner := _BANNER.match(line)) and banner[3] in _STEPS:
+                same_subject, in_listing = b"\0", False
+                self._read_dump(banner, self._log.tell() - len(line))
+            elif line.startswith(PASS_LISTING):
+                same_subject, in_listing = b"\0", True
+            elif not in_listing and line.strip():
+                self._diagnostics.write(line)
+                if b"error:" in line and self._is_translating():
+                    self.turns[-1] = self.turns[-1]._replace(failed=True)
+        self._close(None, failed=False)
+
+    def _is_translating(self) -> bool:
+        return bool(self.turns) and self.turns[-1].step == _ENDS_UNSEEN
+
+    def _read_dump(self, banner: re.Match[bytes], offset: int) -> None:
+        first = next(self._lines, b"")
+        executable, exports, uses_llvm = executable_named_in(first), [], False
+        if first.rstrip().endswith(b"{"):
+            for line in self._lines:
+                if line.startswith(b"}"):
+                    break
+                uses_llvm = uses_llvm or b"llvm.func" in line
+                if b"executable.export" in line and (name := _symbol(_EXPORT.match(line))):
+                    exports.append(name)
+        if banner[1] == b"After":
+            self._close(offset, failed=bool(banner[2]))
+        elif executable is not None:
+            if self._is_translating():
+                self._close(offset, failed=False)
+            self._llvm.clear()
+            names = tuple(dict.fromkeys(exports))
+            start = self._log.tell() - 1
+            self.turns.append(Turn(_STEPS[banner[3]], executable, names, offset, start, uses_llvm))
+
+    def _close(self, end: int | None, *, failed: bool) -> None:
+        if self.turns and self.turns[-1].end is None:
+            if self._llvm and end is not None:  # The back end ends with the last line before it.
+                self._llvm.append(LlvmWork(end - 1, None))
+            failed = failed or self.turns[-1].failed
+            self.turns[-1] = self.turns[-1]._replace(end=end, failed=failed, llvm=tuple(self._llvm))

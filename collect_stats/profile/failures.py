@@ -1,0 +1,56 @@
+"""Where a watched compile was when it failed."""
+
+import msgspec
+
+from collect_stats.profile.observation import Executable, Observation
+from collect_stats.profile.watching import Turn
+
+
+class Culprit(msgspec.Struct, frozen=True):
+    kernel: str
+    executable: str
+    cpu_ms: int  # In the step that it failed in.
+
+
+class Whereabouts(msgspec.Struct, frozen=True):
+    """`among_linked` says that a kernel may be to blame, but was linked with the others."""
+
+    phase: str | None = None
+    culprits: tuple[Culprit, ...] = ()
+    among_linked: bool = False
+
+
+def whereabouts(seen: Observation) -> Whereabouts:
+    """There may be several culprits, since the compiler goes on when a kernel fails."""
+    if not (turns := seen.unfinished):
+        return Whereabouts(seen.last_phase)
+    culprits = tuple(filter(None, (_culprit(seen, turn) for turn in turns)))
+    return Whereabouts(seen.phase_of(turns[0]), culprits, among_linked=not culprits)
+
+
+def _culprit(seen: Observation, turn: Turn) -> Culprit | None:
+    executable, start_ms = seen.executable_of(turn), seen.start_ms(turn)
+    if seen.evaluates_constants(turn):
+        executable = Executable(turn.executable, turn.exports)
+    elif executable is None and turn.end is None and turn.llvm:
+        executable = seen.owner_of(turn.llvm[-1].function)
+        start_ms = seen.clock.at_byte(turn.llvm[-1].offset).clock_ms
+    if executable is None:
+        return None
+    return Culprit(executable.kernel, executable.name, seen.end_ms(turn) - start_ms)
+
+
+def confirmed_culprits(unlinked: Observation, *, was_stopped: bool) -> tuple[Culprit, ...]:
+    """From a second compile, in which each kernel went through the back end alone.
+
+    That takes longer, so a limit may stop it in any kernel. Only one that took more than all the
+    others together is blamed for that.
+    """
+    found = whereabouts(unlinked).culprits
+    if not was_stopped:
+        return found
+    turns = [turn for turn in unlinked.turns if turn.step == "serialize"]
+    all_ms = sum(unlinked.end_ms(turn) - unlinked.start_ms(turn) for turn in turns)
+    if not turns or turns[-1].end is not None:
+        return ()
+    return tuple(each for each in found if 2 * each.cpu_ms > all_ms)

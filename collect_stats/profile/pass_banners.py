@@ -1,0 +1,52 @@
+"""The standard error of a compile that prints a banner before and after every pass.
+
+`--mlir-timing` and `--profile-actions-to` give wall times, which grow under load. The latter also
+traces every pattern, which doubles the time of just the passes that matter most.
+"""
+
+import functools
+import re
+from collections import Counter
+from typing import BinaryIO
+
+from collect_stats import limits
+from collect_stats.profile.banners import ELIDING_FLAGS
+from collect_stats.profile.watching import Clock
+
+PASS_FLAGS = (
+    *("--mlir-print-ir-before-all", "--mlir-print-ir-after-all"),
+    # One line follows each banner, and nothing more is walked to print it.
+    *("--mlir-print-skip-regions", "--mlir-print-local-scope", "--mlir-print-assume-verified"),
+    *ELIDING_FLAGS,
+)
+_BANNER = re.compile(rb"// -+// IR Dump (Before|After) (.+?)(?: \([\w-]*\)|: | //-)")
+
+
+def read_self_times(log: BinaryIO, clock: Clock) -> Counter[str | None] | None:
+    """By pass, or for None, outside any. None unless there are passes, and they nest.
+
+    What a pass runs in its turn is not its own, and the time spent on printing is no one's.
+    """
+    lines = iter(functools.partial(log.readline, limits.LOG_LINE_BYTES), b"")
+    times, running, resumed_ms = Counter[str | None](), list[str | None]([None]), 0
+    for line in lines:
+        if not (banner := _BANNER.match(line)):
+            continue
+        times[running[-1]] += clock.at_byte(log.tell() - len(line)).clock_ms - resumed_ms
+        next(lines, None)
+        resumed_ms = clock.at_byte(log.tell() - 1).clock_ms
+        name = _plain_name(banner[2])
+        if banner[1] == b"Before":
+            running.append(name)
+        elif running.pop() != name:
+            return None
+    if not times or running != [None]:
+        return None
+    times[None] += clock.total_ms - resumed_ms
+    return times
+
+
+def _plain_name(name: bytes) -> str:
+    """Releases add and drop the suffix: `Canonicalizer` became `CanonicalizerPass`."""
+    text = name.decode(errors="replace").partition("<")[0].rpartition("::")[2]
+    return text.removesuffix("Pass") or text

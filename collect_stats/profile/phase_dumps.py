@@ -1,0 +1,92 @@
+"""What the dumps of a compile's phases tell: source lines, dispatches, constants and memory."""
+
+from pathlib import Path
+
+from collect_stats.errors import FormatError
+from collect_stats.model.ir_facts import ConstantPool, IrFacts, KernelUse, PooledConstant
+from collect_stats.model.memory import Memory
+from collect_stats.profile.constant_pools import Pool, read_pools
+from collect_stats.profile.dispatches import Dispatched, dispatches_by_kernel
+from collect_stats.profile.origins import Origins
+from collect_stats.read.compiler.ir_text import Dump, dump_path, line_starts
+from collect_stats.runtime.device_memory import device_memory
+from collect_stats.runtime.stream_program import read_program, submits_repeatedly
+
+# Beside `--dump-compilation-phases-to` and the flags that elide constants.
+IR_FLAGS = ("--mlir-print-debuginfo",)
+
+
+def read_ir_facts(dumps: Path, mlir: Path, name: str | None = None) -> IrFacts:
+    """`mlir` is the file that was compiled, and `name` what the compiler was told it is called.
+
+    The compile may have failed part-way. Whatever cannot be read is left out, with a note.
+    """
+    try:
+        return _read(dumps, mlir, name or mlir.name)
+    except OSError as error:
+        cause = f"{error.strerror}"
+    except RecursionError:
+        cause = "its locations are nested too deeply"
+    return IrFacts(
+        notes=(f"No source lines or memory: the compiler's IR is unreadable ({cause}).",)
+    )
+
+
+def _read(dumps: Path, mlir: Path, name: str) -> IrFacts:
+    flow, stream = (
+        Dump(path) if (path := dump_path(dumps, phase)) else None for phase in ("flow", "stream")
+    )
+    if not flow and not stream:
+        return IrFacts(notes=("No source lines or memory: the compiler dumped no flow phase.",))
+    kernels, pools, notes = _kernels(flow, stream), _pools(flow, stream, dumps), []
+    places = [place for each in kernels.values() for place in each.places]
+    places += [place for pool in pools for member in pool.members for place in member.places]
+    origins = Origins(mlir, name, places, dump_path(dumps, "input"))
+    uses = tuple(
+        KernelUse(kernel, each.executable, each.count_of_dispatches, origins.of(each.places))
+        for kernel, each in kernels.items()
+    )
+    if uses and not any(each.origin for each in uses):
+        notes.append("No source lines: the compiler's IR has no locations that are understood.")
+    try:
+        memory, repeats = _memory(stream)
+    except FormatError as error:
+        memory, repeats = None, False
+        notes.append(f"No memory at run time: the stream phase is not understood, as {error}.")
+    located = tuple(_with_origins(pool, origins) for pool in pools)
+    return IrFacts(uses, located, memory, tuple(notes), repeats)
+
+
+def _kernels(flow: Dump | None, stream: Dump | None) -> dict[str, Dispatched]:
+    """The stream phase adds kernels and drops dispatches, but reorders them too."""
+    early = dispatches_by_kernel(flow) if flow else {}
+    late = dispatches_by_kernel(stream) if stream else {}
+    return early | {
+        name: each._replace(places=early[name].places) if name in early else each
+        for name, each in late.items()
+    }
+
+
+def _pools(flow: Dump | None, stream: Dump | None, dumps: Path) -> list[Pool]:
+    if not flow or not stream:
+        return []
+    vm = dump_path(dumps, "vm")
+    return read_pools(flow, stream, line_starts(vm) if vm else ())
+
+
+def _with_origins(pool: Pool, origins: Origins) -> ConstantPool:
+    constants = (
+        PooledConstant(each.offset, each.bytes, each.description, origins.of(each.places))
+        for each in pool.members
+    )
+    return ConstantPool(pool.name, pool.bytes, tuple(constants))
+
+
+def _memory(stream: Dump | None) -> tuple[Memory, bool]:
+    if stream is None:
+        raise FormatError("the compiler did not dump it")
+    try:
+        program = read_program(stream.lines)
+        return device_memory(program), submits_repeatedly(program)
+    except (LookupError, TypeError, ValueError) as error:
+        raise FormatError("an operation has other operands than in the known releases") from error

@@ -1,0 +1,195 @@
+"""A diff: what happened, the metrics that changed, and the bytes behind them."""
+
+import posixpath
+from collections.abc import Callable, Iterator, Sequence
+
+import msgspec
+
+from collect_stats.model.diff import Delta, Diff, KernelPair, ModuleDiff, Side
+from collect_stats.model.parts import targets_with_variants
+from collect_stats.model.quantities import plural, show, show_bounded, show_change
+from collect_stats.render.document import Column, Document, Table, TableRow, Tone
+from collect_stats.render.folding import with_folds
+from collect_stats.render.labels import labeller, short_commit, short_version
+from collect_stats.render.page import Page, by_label, count_of_alarms
+from collect_stats.render.view import Cell, View, without_null
+from collect_stats.render.views.check import with_budgets
+from collect_stats.render.views.diff.charts import charts_of
+from collect_stats.render.views.diff.headline import headline
+from collect_stats.render.views.diff.metrics import table_of_one, tables_by_verdict
+from collect_stats.render.views.diff.profile_changes import time_tables
+from collect_stats.render.views.sizes.resource_tables import resource_change_table
+from collect_stats.render.views.sizes.size_tables import UPPER_BOUND_NOTE
+from collect_stats.render.views.sizes.weight_tables import changes_table
+
+_KERNELS_SHOWN = 10
+_MODULES_EXPLAINED = 30
+_SIZE_COLUMNS = (Column("base", spare=2), Column("new", spare=1), Column("change"))
+
+
+class DiffView(View):
+    def __init__(self, diff: Diff, top: int | None = None) -> None:
+        self._diff, self._top = diff, _KERNELS_SHOWN if top is None else top or None
+
+    def data(self) -> object:
+        return without_null(self._diff, "budgets")
+
+    def records(self) -> Iterator[Sequence[Cell]]:
+        yield ("name", "status", "metric", "base", "new", "change", "percent", "verdict")
+        for module in filter(None, (*self._diff.modules, self._diff.replaced)):
+            for metric, change in module.metrics.items():
+                yield module.name, module.status, metric, *msgspec.structs.astuple(change)[:5]
+            if not module.metrics:
+                yield module.name, module.status, *[None] * 6
+
+    def document(self, full_names: bool) -> Document:
+        return self._document(full_names, _MODULES_EXPLAINED if self._top else None)
+
+    def _document(self, full_names: bool, most_explained: int | None) -> Document:
+        diff, compared = self._diff, self._diff.compared
+        label = self._labeller(full_names)
+        if len(diff.modules) == len(compared) == 1:
+            tables = [table_of_one(compared[0])]
+        else:
+            regressed, *others = tables_by_verdict(diff.judged, label)
+            tables = [regressed, _one_sided_table(diff, label), *others]
+        tables[:0] = self._time_tables(label, most_explained)
+        for each in compared:
+            if each.began_to_spill:
+                tables.append(resource_change_table(each, label(each.name), self._top))
+        changed = [
+            module
+            for module in compared
+            if module.explanation
+            or module.outside_explanation
+            or module.weights
+            or module.resource_changes
+        ]
+        for each in changed[:most_explained]:
+            tables.append(self._explanation(each, label(each.name)))
+            tables.append(changes_table(label(each.name), each.weights or (), self._top))
+            if not each.began_to_spill:
+                tables.append(resource_change_table(each, label(each.name), self._top))
+
+        notes = [f"Base: {_describe(diff.base)}", f"New: {_describe(diff.new)}", *diff.notes]
+        notes += [f"{failure}." for failure in diff.failures]
+        notes += [f"{each.message}." for each in diff.unjudged]
+        if most_explained and (more := len(changed[most_explained:])):
+            notes.append(f"--top 0 explains the size of {plural(more, 'more module')}.")
+        document = Document(headline(diff, label), notes, tables, _tone(diff))
+        return with_budgets(document, diff.budgets, full_names)
+
+    def _time_tables(self, label: Callable[[str], str], most_explained: int | None) -> list[Table]:
+        """The module whose time changed most comes first, and only its tables are open."""
+        timed = [(abs(m.profile.change_ms), m) for m in self._diff.compared if m.profile]
+        timed.sort(key=lambda each: -each[0])
+        groups = filter(None, (time_tables(m, label(m.name), self._top) for _, m in timed))
+        return [
+            table._replace(folded=place > 0)
+            for place, tables in enumerate(list(groups)[:most_explained])
+            for table in tables
+        ]
+
+    def _explanation(self, module: ModuleDiff, label: str) -> Table:
+        size, pairs = module.size, module.kernels or ()
+        several_targets = len({pair.target for pair in pairs}) > 1
+        varied = targets_with_variants((pair.target, pair.variant) for pair in pairs)
+
+        def rows(deltas: Sequence[Delta], depth: int) -> Iterator[TableRow]:
+            shown = deltas[: self._top] if depth else deltas
+            for delta in shown:
+                name, remark, exact = delta.name, "", True
+                if delta.kernel is not None:
+                    pair = pairs[delta.kernel]
+                    remark, exact = _remark(pair), pair.exact
+                    place = [pair.target] if several_targets else []
+                    if pair.variant and pair.target in varied:
+                        place.append(pair.variant)
+                    if place:
+                        name += f" ({' '.join(place)})"
+                sizes = (show_bounded(each, exact) for each in (delta.base_bytes, delta.new_bytes))
+                yield TableRow(name, [*sizes, show_change(delta.change_bytes)], depth, None, remark)
+                yield from rows(delta.children, depth + 1)
+            if rest := deltas[len(shown) :]:
+                change = show_change(sum(delta.change_bytes for delta in rest))
+                yield TableRow(f"[{len(rest):,} more]", ["", "", change], depth)
+
+        deltas = [*module.explanation, *module.outside_explanation]
+        listed = list(rows(sorted(deltas, key=lambda delta: -abs(delta.change_bytes)), 0))
+        if size and size.change == sum(delta.change_bytes for delta in deltas):
+            totals = [show(size.base), show(size.new), show_change(size.change)]
+            listed.append(TableRow("total", totals, 0, "strong"))
+        was = f" (was {module.base_name})" if module.base_name != module.name else ""
+        return Table(
+            f"Size change of {label}{was if len(self._diff.modules) > 1 else ''}",
+            "part",
+            _SIZE_COLUMNS,
+            listed,
+            folded=True,
+            footnote="" if all(pair.exact for pair in pairs) else UPPER_BOUND_NOTE,
+        )
+
+    def page(self) -> Page:
+        diff, label = self._diff, self._labeller(full_names=False)
+        whole = DiffView(diff, top=0)._document(False, None)
+        document = with_folds(self._document(False, None), whole)
+        leading = count_of_alarms(document)
+        if not leading and not any(module.profile for module in diff.modules):
+            leading = 1
+        names = by_label((module.name for module in diff.modules), label)
+        return Page(document, charts_of(diff, label), leading, names)
+
+    def _labeller(self, full_names: bool) -> Callable[[str], str]:
+        diff = self._diff
+        label = labeller((module.name for module in diff.modules), full_names)
+        is_alone = len(diff.modules) == len(diff.compared) == 1
+        if is_alone and not full_names and label(diff.modules[0].name) == diff.new.source:
+            return posixpath.basename  # The notes give the whole path.
+        return label
+
+
+def _tone(diff: Diff) -> Tone:
+    if diff.regressed or diff.failures:
+        return "bad"
+    failed = any(module.status == "failed" for module in diff.modules)
+    spills = any(module.began_to_spill for module in diff.modules)
+    return "unsure" if diff.fails_on_regression or diff.missing or failed or spills else "good"
+
+
+def _remark(pair: KernelPair) -> str:
+    if pair.match == "renamed":
+        return f"was {pair.base}"
+    if pair.match == "ambiguous":
+        if pair.base != pair.new:
+            return f"perhaps was {pair.base}"
+        if pair.base_variant and pair.base_variant != pair.variant:
+            return f"perhaps was {pair.base_variant}"
+        return "paired by order" if pair.base_variant == pair.variant else "perhaps this variant"
+    return "" if pair.match == "exact" else pair.match
+
+
+def _one_sided_table(diff: Diff, label: Callable[[str], str]) -> Table:
+    rows = []
+    for module in diff.modules:
+        if module.status not in ("changed", "unchanged"):
+            size = module.size
+            rows.append(
+                TableRow(
+                    label(module.name),
+                    [show(size.base or size.new if size else None), module.status],
+                    tone="bad" if module.regressed else None,
+                    details=[module.problem] if module.problem else (),
+                )
+            )
+    return Table("Not on both sides", "module", [Column("size"), Column("status", "text")], rows)
+
+
+def _describe(side: Side) -> str:
+    facts = [side.source]
+    if side.commit:
+        facts.append(f"commit {short_commit(side.commit)}")
+    if side.commit_time:
+        facts.append(side.commit_time)
+    return ", ".join(
+        [*facts, *(f"compiler {short_version(version)}" for version in side.compilers)]
+    )

@@ -1,0 +1,69 @@
+"""A report: a row for each module, or one breakdown of its bytes, and advice."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from collect_stats.model.advice import Advice
+from collect_stats.model.breakdown import Breakdown, Row
+from collect_stats.model.report import Report
+from collect_stats.render.view import Cell, View, without_null
+
+if TYPE_CHECKING:
+    from collect_stats.render.document import Document
+    from collect_stats.render.page import Page
+
+
+class ReportView(View):
+    """`shown` is the breakdown for people to read, which may be shorter than the report's own.
+
+    The CSV has a row for each module, or with `rows`, those. `verbatim` is the report's JSON as it
+    was stored, with any keys that `Report` does not know. `top` is how many kernels the tables
+    of time and of GPU resources list, where the user said so; 0 is all. For the page, `whole` gives
+    the breakdown with every row, told whether the constants count.
+    """
+
+    def __init__(
+        self,
+        report: Report,
+        *,
+        shown: Breakdown | None = None,
+        rows: type[Advice] | type[Row] | None = None,
+        verbatim: object = None,
+        top: int | None = None,
+        whole: Callable[[bool], Breakdown] | None = None,
+    ) -> None:
+        self.report, self._rows, self._verbatim, self._top = report, rows, verbatim, top
+        self._shown, self._whole = shown or report.breakdown, whole
+
+    def data(self) -> object:
+        return self._verbatim or without_null(self.report, "breakdown", "advice", "budgets")
+
+    # JSON is what a CI step asks for, so the code behind the other forms is loaded late.
+    def records(self) -> Iterator[Sequence[Cell]]:
+        from collect_stats.render.views.sizes import profile_records, report_records
+
+        report = self.report
+        if self._rows is Advice:
+            yield Advice.__struct_fields__
+            yield from map(msgspec.structs.astuple, report.advice or ())
+        elif self._rows is Row and report.breakdown:
+            yield Row.__struct_fields__
+            yield from map(msgspec.structs.astuple, report.breakdown.rows)
+        elif report.has_profiles and self._top is not None:
+            yield from profile_records.part_records(report, self._top)
+        else:
+            yield from report_records.records(report)
+
+    def document(self, full_names: bool) -> Document:
+        from collect_stats.render.views.sizes.report_document import document
+
+        return document(self.report, self._shown, full_names, self._top)
+
+    def page(self) -> Page:
+        from collect_stats.render.views.sizes.report_page import page
+
+        return page(self.report, self._shown, self._whole, self._top)

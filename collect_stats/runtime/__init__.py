@@ -1,0 +1,1 @@
+"""Running a module, and the memory that it needs to run."""

@@ -1,0 +1,1 @@
+"""Compilers with their importers, and the flags that they are given."""

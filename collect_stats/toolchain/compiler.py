@@ -1,0 +1,130 @@
+"""Finds iree-compile, and tells one build of it from another."""
+
+import os
+import re
+import shutil
+import sys
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import msgspec
+
+from benchmark_defs.target_flags import OLD_ROCM_TARGET_FLAG, ROCM_TARGET_FLAG, flag_name
+from collect_stats.digests import digest_of, file_digest, stamp
+from collect_stats.errors import CollectStatsError, FileError
+from collect_stats.files import StrPath, as_text
+from collect_stats.process.children import Command, run_in_turns
+from collect_stats.process.scratch import scratch_folder
+from collect_stats.toolchain.programs import PROBE_SECONDS, companions, wrapped_packages
+
+COMPILER = "iree-compile"
+_SYSTEM_FOLDERS = ("/lib", "/usr/lib", "/System/")
+
+
+class Compiler(msgspec.Struct, frozen=True):
+    """`path` is what the user named; `executable` is what runs."""
+
+    path: str
+    executable: str
+    version: str | None
+    fingerprint: str
+    stamps: dict[str, str]  # Of the files behind the fingerprint, to notice a rebuild.
+
+
+def find_tool(name: str, *folders: str) -> str | None:
+    """In `folders`, else beside the running Python, else on PATH."""
+    places = [*folders, os.path.dirname(sys.executable)]
+    found = shutil.which(name, path=os.pathsep.join(places)) or shutil.which(name)
+    return os.path.abspath(found) if found else None
+
+
+def find_compiler(chosen: StrPath | None) -> str:
+    if chosen is None:
+        if found := find_tool(COMPILER):
+            return found
+        raise CollectStatsError(
+            f"{COMPILER} was not found; install the extra collect-stats[compile] "
+            "(or just `pip install iree-base-compiler`), or give --compiler PATH"
+        )
+    if found := shutil.which(os.fspath(chosen)):
+        return os.path.abspath(found)
+    cause = "is not an executable file" if os.path.exists(chosen) else "no such compiler"
+    raise FileError(as_text(chosen), cause)
+
+
+def identify(path: str, memo_dir: Path | None = None, *, by_content: bool = True) -> Compiler:
+    """Without `by_content`, which reads 300 MB, the fingerprint holds only for these very files."""
+    executable = unwrapped(path)
+    stamps: dict[str, str] = {}
+    digests = []
+
+    def take_in(programs: Iterable[str]) -> None:
+        for program in map(Path, map(os.path.realpath, filter(os.path.isfile, programs))):
+            for file in map(os.path.realpath, (program, *companions(program))):
+                if file not in stamps:
+                    stamps[file] = stamp(file)
+                    digests.append(file_digest(file, memo_dir) if by_content else stamps[file])
+
+    with ThreadPoolExecutor(1) as pool:
+        probe = pool.submit(_probe, executable)
+        take_in([executable])
+        version, loaded = probe.result()
+    take_in(loaded)
+    return Compiler(path, executable, version, digest_of(sorted(digests)), stamps)
+
+
+def _probe(executable: str) -> tuple[str | None, list[str]]:
+    """The version, and the files that the dynamic loader saw it load behind any wrappers."""
+    with scratch_folder() as folder:
+        tracing = {"LD_DEBUG": "libs", "LD_DEBUG_OUTPUT": os.path.join(folder, "trace")}
+        text = _output_of([executable, "--version"], os.environ | tracing)
+        loaded = [p for t in folder.iterdir() for p in _loaded(t.read_text(errors="replace"))]
+    version = re.search(r"IREE compiler version (.+)", text)
+    return version[1].strip() if version else None, loaded
+
+
+def unwrapped(path: str) -> str:
+    """The program behind pip's wrapper, which spends up to half a second on Python imports."""
+    if "IREE_TOOL_PATH" not in os.environ and (found := wrapped_packages(path, "iree.compiler")):
+        program = str(found[0] / "_mlir_libs" / COMPILER)
+        if os.access(program, os.X_OK):
+            return program
+    return path
+
+
+def _output_of(argv: list[str], env: Mapping[str, str] | None = None) -> str:
+    with scratch_folder() as folder:
+        run_in_turns([Command(argv, folder / "log")], threading.Event(), PROBE_SECONDS, env)
+        return (folder / "log").read_text(errors="replace")
+
+
+def _loaded(trace: str) -> Iterator[str]:
+    """The compiler's own files in one process's trace: not the system's, and not Python's."""
+    programs = re.findall(r"initialize program: (.+)", trace)
+    in_python = any("python" in os.path.basename(program) for program in programs)
+    for path in (*programs, *re.findall(r"calling init: (.+)", trace)):
+        name = os.path.basename(path)
+        is_private = not in_python and path not in programs and not path.startswith(_SYSTEM_FOLDERS)
+        if is_private or re.match(r"(?i)(lib)?(iree|mlir|llvm)", name):
+            yield path
+
+
+class FlagSpeller:
+    """Spells flags as one compiler knows them. It is asked once, and only if need be."""
+
+    def __init__(self, executable: str) -> None:
+        self._executable = executable
+        self._help: str | None = None
+
+    def __call__(self, flags: Iterable[str]) -> list[str]:
+        spelt = []
+        for flag in flags:
+            if flag.startswith("-") and flag_name(flag) == ROCM_TARGET_FLAG:
+                self._help = self._help or _output_of([self._executable, "--help-hidden"])
+                is_new = f"{ROCM_TARGET_FLAG}=" in self._help
+                _, equals, value = flag.partition("=")
+                flag = (ROCM_TARGET_FLAG if is_new else OLD_ROCM_TARGET_FLAG) + equals + value
+            spelt.append(flag)
+        return spelt

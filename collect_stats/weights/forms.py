@@ -1,0 +1,123 @@
+"""A tensor with its elements in one type, and what one pass over it tells."""
+
+import math
+import zlib
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from collect_stats.weights.byte_sums import BLOCK_BYTES, CHUNK_BYTES, MODULUS, byte_sum
+from collect_stats.weights.conversions import Conversion, Elements
+from collect_stats.weights.source_tensor import SourceTensor, numpy_type
+
+Indices = NDArray[np.int64]
+# With fewer bytes other than zero, a match would be as likely chance as not.
+_LEAST_TELLING_BYTES = 16
+_SAMPLES = 256
+_VARIED_FROM = 32
+_SAMPLE_PLACES = np.random.default_rng(0).random(_SAMPLES)
+
+
+class Form(NamedTuple):
+    tensor: SourceTensor
+    conversion: Conversion
+    shape: tuple[int, ...]  # Without its dimensions of 1.
+    size: int
+    byte_sum: int
+    checksum: int  # Of its bytes in order.
+    leading_zeros: int
+    # The byte sums of the block that it would start with, however it is transposed or tiled.
+    first_block_sums: frozenset[int]
+    first_element: int
+    near_the_first: frozenset[int]
+    sample_indices: Indices
+    sample_values: Elements
+    # No other tensor has its elements by chance, as a mask or a table of indices may.
+    is_distinctive: bool
+
+    @property
+    def element_bytes(self) -> int:
+        return numpy_type(self.conversion.type).itemsize
+
+
+def size_of(tensor: SourceTensor, conversion: Conversion) -> int:
+    count = len(tensor.data) // numpy_type(tensor.type).itemsize
+    return count * numpy_type(conversion.type).itemsize
+
+
+def runs_of(tensor: SourceTensor, conversion: Conversion) -> Iterator[tuple[int, Elements]]:
+    """The bits of the converted elements in pieces, each with the position of its first."""
+    kind = numpy_type(tensor.type)
+    for start in range(0, len(tensor.data), CHUNK_BYTES):
+        chunk = tensor.data[start : start + CHUNK_BYTES]
+        first = start // kind.itemsize
+        with np.errstate(all="ignore"):
+            run = conversion.apply(np.frombuffer(chunk, kind, len(chunk) // kind.itemsize), first)
+        yield first, run.view(f"<u{run.itemsize}")
+
+
+def form_of(
+    tensor: SourceTensor, conversion: Conversion, advance: Callable[[int], None]
+) -> Form | None:
+    """None for a tensor that says too little to be recognised: a tiny one, or a single value."""
+    size, element_bytes = size_of(tensor, conversion), numpy_type(conversion.type).itemsize
+    if size < _LEAST_TELLING_BYTES:
+        return None
+    count = size // element_bytes
+    shape = tuple(each for each in tensor.shape if each != 1)
+    if math.prod(shape) != count:
+        shape = (count,)
+    starts = _first_blocks(shape, BLOCK_BYTES // element_bytes)
+    samples = (_SAMPLE_PLACES * count).astype(np.int64)
+    kept = np.unique(np.concatenate([*starts, samples]))
+    values = np.zeros(len(kept), f"<u{element_bytes}")
+
+    total = checksum = leading_zeros = telling_bytes = 0
+    is_uniform = True
+    for first, run in runs_of(tensor, conversion):
+        data = run.tobytes()
+        total, checksum = total + byte_sum(data), zlib.crc32(data, checksum)
+        low, high = np.searchsorted(kept, [first, first + len(run)])
+        values[low:high] = run[kept[low:high] - first]
+        is_uniform = is_uniform and bool((run == values[0]).all())
+        if not telling_bytes:
+            leading_zeros += len(data) - len(data.lstrip(b"\0"))
+        if telling_bytes < _LEAST_TELLING_BYTES:
+            telling_bytes += int(np.count_nonzero(run.view(np.uint8)))
+        advance(len(run) * numpy_type(tensor.type).itemsize)
+    if is_uniform or telling_bytes < _LEAST_TELLING_BYTES:
+        return None
+
+    def at(indices: Indices) -> Elements:
+        return values[np.searchsorted(kept, indices)]
+
+    may_be_indices = tensor.type.startswith(("i", "ui")) and numpy_type(tensor.type).itemsize > 1
+    return Form(
+        tensor,
+        conversion,
+        shape,
+        size,
+        total % MODULUS,
+        checksum,
+        leading_zeros,
+        frozenset(byte_sum(at(start).tobytes()) for start in starts) - {0},
+        int(values[0]),
+        frozenset(at(np.concatenate(starts)).tolist()),
+        samples,
+        at(samples),
+        not may_be_indices and len(np.unique(values)) >= min(_VARIED_FROM, count * 3 // 4),
+    )
+
+
+def _first_blocks(shape: tuple[int, ...], per_block: int) -> list[Indices]:
+    """The first elements in order, those along each axis, and each corner of the last two axes."""
+    strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+    blocks = [np.arange(min(per_block, math.prod(shape)))]
+    blocks += [np.arange(min(per_block, n)) * step for n, step in zip(shape, strides, strict=True)]
+    if len(shape) > 1:
+        for rows in (1 << power for power in range(1, per_block.bit_length() - 1)):
+            down, across = min(rows, shape[-2]), min(per_block // rows, shape[-1])
+            blocks.append(np.add.outer(np.arange(down) * shape[-1], np.arange(across)).ravel())
+    return blocks

@@ -1,0 +1,173 @@
+"""The dense constants and resources in MLIR text. Those in hexadecimal stay in the file."""
+
+import binascii
+import math
+import mmap
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from collect_stats import limits
+from collect_stats.errors import FormatError
+from collect_stats.files import naming, open_regular
+from collect_stats.read.binary.window import Source, Window, decode_name, reopening_window
+from collect_stats.weights.source_tensor import SourceTensor, nearest_bf16, numpy_type
+
+_MARK = re.compile(
+    rb'//[^\r\n]*|dense<\s*(?:"0x|\[)|dense_resource<("[^"\n]{1,999}"|[^>\s]{1,999})>|\{-#'
+)
+_TYPE = re.compile(rb"\s*:\s*tensor<((?:\d{1,18}x){0,32})([a-zA-Z]\w{0,20})")
+_RESOURCE = re.compile(rb'("[^"\n]{1,999}"|[^\s:"{]{1,999})\s*:\s*"0x')
+_GLOBAL = re.compile(rb'global\b[^@\n]*@("[^"]*"|[\w$.\-]+)|sym_name = ("[^"]*")')
+_RESULT = re.compile(rb"(%[\w$.\-]+)\s*=")
+_ONNX_NAME = re.compile(rb'torch\.onnx\.name = ("[^"]*")')
+_TRUTH = {b"true": 1, b"false": 0}
+_CONTEXT_BYTES = 2000
+_ALIGNMENT_DIGITS = 8  # A resource starts with its alignment.
+_RELEASED_EVERY_BYTES = 32 * limits.MIB
+
+
+class _Constant(NamedTuple):
+    name: str
+    type: str
+    shape: tuple[int, ...]
+    data: Source | str  # Or the name of the resource that holds it.
+
+
+def read_tensors(path: str) -> list[SourceTensor]:
+    with naming(path), open_regular(path) as file:
+        if not len(window := reopening_window(path)):
+            raise FormatError("is empty")
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
+            return tensors_in(text, window)
+
+
+def tensors_in(text: mmap.mmap | bytes, file: Window) -> list[SourceTensor]:
+    scanner = _Scanner(text, file)
+    constants = list(scanner.constants())
+    resources = dict(scanner.resources())
+    uses: Counter[str] = Counter()
+    tensors, seen = [], set()
+    for name, element_type, shape, data in constants:
+        if isinstance(data, str):
+            if data in seen or data not in resources:  # An elided resource has no data.
+                continue
+            seen.add(data)
+            data = resources[data]
+        uses[name] += 1  # Each function has its own `%cst`.
+        numbered = name if uses[name] == 1 else f"{name} #{uses[name]}"
+        tensors.append(SourceTensor(numbered, element_type, shape, data))
+    return tensors
+
+
+class _Scanner:
+    def __init__(self, text: mmap.mmap | bytes, file: Window) -> None:
+        self._text, self._file = text, file
+        self._position = self._released = self._last_end = 0
+
+    def constants(self) -> Iterator[_Constant]:
+        while (mark := _MARK.search(self._text, self._position)) and mark[0] != b"{-#":
+            self._position = mark.end()
+            if mark[0].startswith(b"//"):
+                continue
+            start, end = mark.end(), mark.end()
+            if not mark[1]:
+                end = self._skip_past(b">") - 1
+            if typed := _TYPE.match(self._text, self._position):
+                shape = tuple(map(int, typed[1].split(b"x")[:-1]))
+                element_type = typed[2].decode().replace("si", "i")
+                name = self._name_before(mark.start(), mark[1])
+                data: Source | str
+                if mark[1]:
+                    data = _unquoted(mark[1])
+                elif mark[0].endswith(b"["):
+                    limits.check(end - start, limits.LITERAL_BYTES, "bytes in one list of numbers")
+                    data = _from_literal(self._text[start:end], element_type, math.prod(shape))
+                else:
+                    data = self._hexadecimal(start, self._text.rfind(b'"', start, end))
+                self._last_end = self._position
+                yield _Constant(name, element_type, shape, data)
+        self._position = mark.end() if mark else len(self._text)
+
+    def resources(self) -> Iterator[tuple[str, Source]]:
+        while (quote := self._text.find(b'"0x', self._position)) >= 0:
+            key = _RESOURCE.search(self._line_before(quote) + b'"0x')
+            self._position = quote + 3
+            end = self._skip_past(b'"') - 1
+            self._last_end = self._position
+            if key:
+                yield _unquoted(key[1]), self._hexadecimal(quote + 3 + _ALIGNMENT_DIGITS, end)
+
+    def _skip_past(self, ending: bytes) -> int:
+        """The pages that it passes are let go, since a mapped file counts as memory."""
+        while self._position < len(self._text):
+            limit = min(self._position + _RELEASED_EVERY_BYTES, len(self._text))
+            found = self._text.find(ending, self._position, limit)
+            self._position = found + 1 if found >= 0 else limit
+            if self._position - self._released > _RELEASED_EVERY_BYTES:
+                self._released = self._position
+                if isinstance(self._text, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+                    self._text.madvise(mmap.MADV_DONTNEED)
+            if found >= 0:
+                return self._position
+        raise FormatError("is cut short in the middle of a constant")
+
+    def _line_before(self, position: int) -> bytes:
+        """Never past the constant before, whose name is not this one's."""
+        before = self._text[max(position - _CONTEXT_BYTES, self._last_end) : position]
+        return b"".join(before.rstrip().splitlines()[-1:])
+
+    def _name_before(self, position: int, resource: bytes | None) -> str:
+        line = self._line_before(position)
+        if named := _GLOBAL.search(line) or _ONNX_NAME.search(line):
+            return _unquoted(named[named.lastindex or 1])
+        if resource:
+            return _unquoted(resource)
+        results = _RESULT.findall(line)
+        return decode_name(results[-1]) if results else "constant"
+
+    def _hexadecimal(self, start: int, end: int) -> Window:
+        def read(size: int, offset: int) -> bytes:
+            digits = self._file[start + 2 * offset : start + 2 * (offset + size)]
+            try:
+                return binascii.a2b_hex(digits)
+            except binascii.Error as error:
+                raise FormatError(f"the constant at byte {start:,} is not hexadecimal") from error
+
+        return Window(read, 0, max(end - start, 0) // 2)
+
+
+def _unquoted(name: bytes) -> str:
+    return decode_name(name.strip(b'"'))
+
+
+def _from_literal(text: bytes, element_type: str, count: int) -> bytes:
+    """No bytes for what is not `count` plain numbers, such as complex ones or strings."""
+    words = text.translate(bytes.maketrans(b"[],", b"   ")).split()
+    kind = numpy_type(element_type)
+    try:
+        if len(words) != count:
+            return b""
+        if element_type.startswith(("i", "ui")):
+            numbers = [_TRUTH[word] if word in _TRUTH else _integer(word) for word in words]
+            return np.array([n % 2**64 for n in numbers], np.uint64).astype(kind).tobytes()
+        # An infinity or a NaN is written as its bits.
+        bits = {i: int(word, 16) for i, word in enumerate(words) if word.startswith(b"0x")}
+        values = np.array([0.0 if i in bits else float(word) for i, word in enumerate(words)])
+        with np.errstate(all="ignore"):
+            stored = (
+                nearest_bf16(values.astype("<f4"))
+                if element_type == "bf16"
+                else values.astype(kind)
+            )
+        stored.view(f"<u{kind.itemsize}")[list(bits)] = list(bits.values())
+        return stored.tobytes()
+    except (ValueError, OverflowError):
+        return b""
+
+
+def _integer(word: bytes) -> int:
+    return int(word, 16 if b"x" in word else 10)

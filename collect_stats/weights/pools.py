@@ -1,0 +1,78 @@
+"""A module's pools as one row of blocks, and the gaps in it that no tensor has claimed."""
+
+import bisect
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from collect_stats.read.binary.window import Source, narrow
+from collect_stats.weights.byte_sums import (
+    BLOCK_BYTES,
+    blocks_in,
+    first_blocks,
+    running_sums,
+)
+
+_FIRST_STRIDE, _LONGEST_STRIDE = 256, 1 << 18
+
+
+class Gap(NamedTuple):
+    start: int
+    end: int
+
+
+def strides(start: int, end: int) -> Iterator[tuple[int, int]]:
+    """Ranges that cover it, short at first, since what is looked for is often near."""
+    length = _FIRST_STRIDE
+    while start < end:
+        yield start, min(start + length, end)
+        start, length = start + length, min(4 * length, _LONGEST_STRIDE)
+
+
+class Pools:
+    def __init__(self, pools: Sequence[Source], advance: Callable[[int], None]) -> None:
+        self._pools, self._firsts = pools, first_blocks(pools)
+        self.sums = running_sums(pools, advance)
+        self.gaps = [Gap(*ends) for ends in zip(self._firsts, self._firsts[1:], strict=False)]
+        self.gaps = [gap for gap in self.gaps if gap.start < gap.end]
+
+    def gap_at(self, block: int) -> Gap | None:
+        index = bisect.bisect_right(self.gaps, block, key=lambda gap: gap.start) - 1
+        return self.gaps[index] if index >= 0 and block < self.gaps[index].end else None
+
+    def claim(self, start: int, size: int) -> None:
+        gap = self.gap_at(start)
+        assert gap
+        index = bisect.bisect_left(self.gaps, gap)
+        rest = (Gap(gap.start, start), Gap(start + blocks_in(size), gap.end))
+        self.gaps[index : index + 1] = [each for each in rest if each.start < each.end]
+
+    def largest_gap_bytes(self) -> int:
+        return BLOCK_BYTES * max((gap.end - gap.start for gap in self.gaps), default=0)
+
+    def place_of(self, block: int) -> tuple[int, int]:
+        """The pool's index, and the offset in it."""
+        index = bisect.bisect_right(self._firsts, block) - 1
+        return index, (block - self._firsts[index]) * BLOCK_BYTES
+
+    def between(self, start: int, end: int) -> Source:
+        """The bytes of these blocks of one pool, whose last block may be short."""
+        index, offset = self.place_of(start)
+        pool = self._pools[index]
+        return narrow(pool, offset, min((end - start) * BLOCK_BYTES, len(pool) - offset))
+
+    def after_zeros(self, block: int, limit: int) -> int:
+        """The first block from there on that holds anything, or `limit`."""
+        for low, high in strides(block, limit):
+            if len(others := np.flatnonzero(self.sums[low + 1 : high + 1] != self.sums[block])):
+                return low + int(others[0])
+        return limit
+
+    def before_zeros(self, block: int, limit: int) -> int:
+        """The first of the blocks of zeros that lead up to there, but none before `limit`."""
+        for near, far in strides(0, block - limit):
+            before = self.sums[block - far : block - near]
+            if len(others := np.flatnonzero(before != self.sums[block])):
+                return block - far + int(others[-1]) + 1
+        return limit

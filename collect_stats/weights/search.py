@@ -1,0 +1,146 @@
+"""Looks for tensors in pools, in a time that grows with the bytes of each but not their product.
+
+Three ways find where a tensor may start, and a byte sum then says whether it does:
+
+- a block that is like the tensor's first;
+- the start of a gap, since tensors follow each other;
+- for what is still left, every place in turn, up to a limit on the work.
+"""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from collect_stats.errors import Progress
+from collect_stats.read.binary.window import Source
+from collect_stats.weights.byte_sums import MODULUS, SumFilter, blocks_in
+from collect_stats.weights.confirming import Copy, confirm
+from collect_stats.weights.conversions import Conversion, ways_to_store
+from collect_stats.weights.forms import Form, form_of, size_of
+from collect_stats.weights.pools import Gap, Pools, strides
+from collect_stats.weights.source_tensor import SourceTensor
+
+# Tiles can make a narrow matrix this many times as large.
+_MOST_PADDING = 32
+# A first block that is more common than this, such as one of a mask, leads nowhere.
+_MOST_STARTS_TRIED = 16
+_LONGEST_GAP_SWEPT = 1 << 19
+_MOST_BLOCKS_SWEPT = 20_000_000
+_LEAST_BLOCKS_CHARGED = 2000  # What the calls into numpy cost, however short the gap.
+
+
+class Search:
+    def __init__(
+        self, pools: Sequence[Source], tensors: Sequence[SourceTensor], progress: Progress
+    ) -> None:
+        self._tensors, self._progress = tensors, progress
+        self._done, self._total = 0, sum(map(len, [*pools, *(each.data for each in tensors)]))
+        self.pools = Pools(pools, self._advance)
+        self._by_sum: dict[int, list[Form]] = {}
+        self._copies: list[Copy] = []
+
+    def copies(self) -> list[Copy]:
+        """In the order of the pools. A conversion is worked out only if a gap could hold it."""
+        for number, ways in enumerate(itertools.zip_longest(*map(ways_to_store, self._tensors))):
+            room = self.pools.largest_gap_bytes()
+            fitting = [way for way in ways if way and size_of(*way) <= room]
+            if number:
+                self._done, self._total = 0, sum(len(tensor.data) for tensor, _ in fitting)
+            self._look_for(fitting)
+        self._progress(1, 1)
+        return sorted(self._copies, key=lambda copy: copy.block)
+
+    def _advance(self, size: int) -> None:
+        self._done += size
+        self._progress(self._done, self._total)
+
+    def _look_for(self, wanted: Sequence[tuple[SourceTensor, Conversion]]) -> None:
+        forms = [form for each in wanted if (form := form_of(*each, self._advance))]
+        if not forms:
+            return
+        # The largest go first, so that none loses its place to a tensor that is a slice of it.
+        forms.sort(key=lambda form: -form.size)
+        for form in forms:
+            self._by_sum.setdefault(form.byte_sum, []).append(form)
+        self._from_first_blocks(forms)
+        self._from_gaps(forms[0].size)
+        self._sweep(forms)
+
+    def _try(self, gap: Gap, start: int, end: int, byte_sum: int) -> Copy | None:
+        if copy := confirm(self.pools, gap, start, end, self._by_sum[byte_sum]):
+            self.pools.claim(copy.block, copy.size)
+            self._copies.append(copy)
+        return copy
+
+    def _from_first_blocks(self, forms: Sequence[Form]) -> None:
+        sums = self.pools.sums
+        places: dict[int, list[int]] = {
+            each: [] for form in forms for each in form.first_block_sums
+        }
+        if not places:
+            return
+        wanted = SumFilter(list(places))
+        for low, high in (each for gap in self.pools.gaps for each in strides(*gap)):
+            own = np.diff(sums[low : high + 1])
+            found = wanted.positions_in(own)
+            for position, block_sum in zip(found.tolist(), own[found].tolist(), strict=True):
+                if len(places[block_sum]) <= _MOST_STARTS_TRIED:
+                    places[block_sum].append(low + position)
+        for form in forms:
+            rare = (
+                places[s] for s in form.first_block_sums if len(places[s]) <= _MOST_STARTS_TRIED
+            )
+            for start in sorted(set(itertools.chain.from_iterable(rare))):
+                if gap := self.pools.gap_at(start):
+                    self._from(gap, start, form)
+
+    def _from(self, gap: Gap, start: int, form: Form) -> None:
+        goal = np.uint64((int(self.pools.sums[start]) + form.byte_sum) % MODULUS)
+        for low, high in strides(start + 1, _reach(gap, start, form.size) + 1):
+            if len(ends := np.flatnonzero(self.pools.sums[low:high] == goal)):
+                self._try(gap, start, low + int(ends[0]), form.byte_sum)
+                return
+
+    def _from_gaps(self, largest: int) -> None:
+        wanted = SumFilter(list(self._by_sum))
+        for first in list(self.pools.gaps):
+            gap: Gap | None = first
+            while gap and (copy := self._at_start_of(gap, wanted, largest)):
+                following = copy.block + blocks_in(copy.size)
+                gap = self.pools.gap_at(following) if following < first.end else None
+
+    def _at_start_of(self, gap: Gap, wanted: SumFilter, largest: int) -> Copy | None:
+        sums, tried = self.pools.sums, set()
+        for low, high in strides(gap.start + 1, _reach(gap, gap.start, largest) + 1):
+            so_far = sums[low:high] - sums[gap.start]
+            for position in wanted.positions_in(so_far).tolist():
+                if (byte_sum := int(so_far[position])) not in tried:
+                    tried.add(byte_sum)
+                    if copy := self._try(gap, gap.start, low + position, byte_sum):
+                        return copy
+        return None
+
+    def _sweep(self, forms: Sequence[Form]) -> None:
+        allowance = _MOST_BLOCKS_SWEPT
+        for whole in sorted(self.pools.gaps, key=lambda gap: gap.start - gap.end):
+            length = whole.end - whole.start
+            fitting = [form for form in forms if blocks_in(form.size) <= length]
+            if not fitting or allowance < 0:
+                return
+            if length > _LONGEST_GAP_SWEPT:
+                continue
+            sums = self.pools.sums[whole.start : whole.end + 1]
+            ends = SumFilter(sums)
+            for form in fitting[: 1 + allowance // max(length, _LEAST_BLOCKS_CHARGED)]:
+                starts = ends.positions_in(sums + np.uint64(form.byte_sum))
+                # Of the starts within one run of zeros, one will do.
+                starts = starts[np.unique(sums[starts], return_index=True)[1]]
+                for start in (whole.start + np.sort(starts)[:_MOST_STARTS_TRIED]).tolist():
+                    if gap := self.pools.gap_at(self.pools.after_zeros(start, whole.end)):
+                        self._from(gap, max(start, gap.start), form)
+            allowance -= len(fitting) * max(length, _LEAST_BLOCKS_CHARGED)
+
+
+def _reach(gap: Gap, start: int, size: int) -> int:
+    return min(gap.end, start + _MOST_PADDING * blocks_in(size))
