@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, BinaryIO, TextIO
 from msgspec.structs import replace
 
 from collect_stats import limits
+from collect_stats.collect.extras import Extras
 from collect_stats.collect.libraries import Libraries
 from collect_stats.collect.reports import report_on_build
-from collect_stats.collect.troubles import Troubles
-from collect_stats.collect.wanted import Wanted
+from collect_stats.diagnostics import Diagnostics
 from collect_stats.errors import python_warning
 from collect_stats.files import StrPath, naming
 from collect_stats.model.log import module_target
@@ -33,9 +33,9 @@ if TYPE_CHECKING:
 
 def read_module(path: StrPath) -> Module:
     """One `.vmfb`. Its kernels and tree are worked out when first used."""
-    troubles = Troubles(python_warning)
-    module = Libraries(troubles).linked_module(open_module(path), path)
-    for problem in troubles.problems:
+    diagnostics = Diagnostics(python_warning)
+    module = Libraries(diagnostics).linked_module(open_module(path), path)
+    for problem in diagnostics.problems:
         python_warning(f"{problem.path}: {problem.message}")
     return module
 
@@ -43,9 +43,9 @@ def read_module(path: StrPath) -> Module:
 def collect_build(build_dir: StrPath, *, commit: str | None = None, detail: bool = True) -> Report:
     """What `collect-stats collect` reports. Unreadable inputs are in the report's `problems`."""
     found = functools.partial(commit_of_build, commit, build_dir, note=python_warning)
-    wanted = Wanted(detail=detail)
+    extras = Extras(detail=detail)
     return report_on_build(
-        build_dir, python_warning, wanted=wanted, commit=found, note=python_warning
+        build_dir, python_warning, extras=extras, commit=found, note=python_warning
     )
 
 

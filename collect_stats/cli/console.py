@@ -8,6 +8,7 @@ from typing import Any, TextIO
 
 import click
 
+from collect_stats.diagnostics import Diagnostics
 from collect_stats.render.printable import printable
 
 _PATIENCE_SECONDS = 0.4
@@ -86,3 +87,4 @@ class Console:
 
 
 console = Console()
+diagnostics = Diagnostics(console.warn, console.note, console.say, console.progress)

@@ -101,15 +101,15 @@ own_weights_option = click.option(
 )
 
 
-def wanted_options(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Adds the options that say what to find out about each module, and passes them as `wanted`."""
+def extras_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds the options that say what to find out about each module, and passes them as `extras`."""
 
     @functools.wraps(function)
     def wrapper(**arguments: Any) -> Any:
-        from collect_stats.collect.wanted import Wanted
+        from collect_stats.collect.extras import Extras
 
-        chosen = {key: arguments.pop(key) for key in Wanted._fields if key in arguments}
-        return function(wanted=Wanted(**chosen), **arguments)
+        chosen = {key: arguments.pop(key) for key in Extras._fields if key in arguments}
+        return function(extras=Extras(**chosen), **arguments)
 
     return stacked(
         click.option(

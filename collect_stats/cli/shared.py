@@ -6,8 +6,8 @@ import click
 from msgspec.structs import replace
 
 from collect_stats.cli.console import console
+from collect_stats.collect.extras import Extras
 from collect_stats.collect.reports import report_on_any
-from collect_stats.collect.wanted import Wanted
 from collect_stats.model.advice import Advice
 from collect_stats.model.breakdown import Breakdown, Row
 from collect_stats.model.report import Report
@@ -62,6 +62,6 @@ def _whole(report: Report) -> Callable[[bool], Breakdown] | None:
     return lambda with_constants: break_down(entries, by, None, with_constants=with_constants)
 
 
-def load_input(path: str, wanted: Wanted, *, is_base: bool = False) -> Report:
+def load_input(path: str, extras: Extras, *, is_base: bool = False) -> Report:
     """A saved report, a module or a folder."""
-    return report_on_any(path, console.warn, console.progress, wanted, is_base=is_base)
+    return report_on_any(path, console.warn, console.progress, extras, is_base=is_base)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from collect_stats.collect.troubles import Troubles
+from collect_stats.diagnostics import Diagnostics
 from collect_stats.errors import FileError, FormatError, Progress
 from collect_stats.files import as_text, naming, open_regular
 from collect_stats.model.report import Entry
@@ -21,8 +21,8 @@ _RAW_DEFLATE = -zlib.MAX_WBITS
 class Compressor:
     """Each file is deflated on its own, as in a zip, and once however many modules use it."""
 
-    def __init__(self, troubles: Troubles, progress: Progress) -> None:
-        self._troubles, self._progress = troubles, progress
+    def __init__(self, diagnostics: Diagnostics, progress: Progress) -> None:
+        self._diagnostics, self._progress = diagnostics, progress
         self._size_of = functools.cache(lambda path: deflated_size(self._chunks(path)))
         self._sizes_within = functools.cache(_deflated_modules)
 
@@ -47,9 +47,9 @@ class Compressor:
                 size += sum(self._size_of(each.path) for each in module.parameter_files)
                 return replace(entry, module=replace(module, compressed_bytes=size))
             except FileError as error:
-                self._troubles.fail(error)
+                self._diagnostics.fail(error)
                 return entry
-        self._troubles.warn(f"{entry.name}: {cause}, so compressed_bytes is null")
+        self._diagnostics.warn(f"{entry.name}: {cause}, so compressed_bytes is null")
         return entry
 
     def _size_within(self, path: str, place: str) -> int:

@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 from msgspec.structs import replace
 
 from collect_stats.collect.compressed import Compressor
+from collect_stats.collect.extras import Extras
 from collect_stats.collect.inputs import Input
 from collect_stats.collect.libraries import Libraries, objects_of
 from collect_stats.collect.named_weights import Namer, with_naming
 from collect_stats.collect.recorded import Recorded, Records
 from collect_stats.collect.shipping import with_shipped_bytes
-from collect_stats.collect.troubles import Troubles
-from collect_stats.collect.wanted import Wanted
+from collect_stats.diagnostics import Diagnostics
 from collect_stats.errors import FileError, Progress
 from collect_stats.files import StrPath, as_text
 from collect_stats.model.report import CompilationInfo, Entry, IrStats
@@ -34,7 +34,7 @@ def compiled_entry(
         raise FileError(as_text(path), "holds several modules, where a compile writes one")
     stats = read_stream_stats(stats_path) if os.path.exists(stats_path) else None
     # A damaged object gives the module a warning, and there is no report yet to take a problem.
-    linked = Libraries(Troubles(lambda _: None), is_fresh=True).linked(artifacts[0], path)
+    linked = Libraries(Diagnostics(lambda _: None), is_fresh=True).linked(artifacts[0], path)
     entry = _entry(linked, info, None, detail=True)
     entry = _with_statistics(entry, stats, combined(artifacts[0].shapes(), model_shapes))
     from collect_stats.collect.parameter_files import with_exported_files
@@ -45,33 +45,33 @@ def compiled_entry(
 
 def read_entries(
     inputs: Sequence[Input],
-    troubles: Troubles,
+    diagnostics: Diagnostics,
     progress: Progress,
-    wanted: Wanted,
+    extras: Extras,
     folders: Sequence[StrPath] = (),
 ) -> Iterator[tuple[Artifact, Entry]]:
     """`folders` are searched for static libraries."""
-    libraries = Libraries(troubles, folders)
+    libraries = Libraries(diagnostics, folders)
     shapes_of = functools.cache(shapes_of_model)  # A model is compiled for several targets.
-    compressor = Compressor(troubles, progress)
-    with_statuses = _key_checker(wanted, troubles) if wanted.parameter_files else None
-    namer = Namer(wanted.weight_files, troubles, progress)
-    records, without_source = Records(troubles), []
+    compressor = Compressor(diagnostics, progress)
+    with_statuses = _key_checker(extras, diagnostics) if extras.parameter_files else None
+    namer = Namer(extras.weight_files, diagnostics, progress)
+    records, without_source = Records(diagnostics), []
     for done, each in enumerate(inputs):
         progress(done, len(inputs))
-        artifacts = [libraries.linked(a, each.path) for a in _readable_artifacts(each, troubles)]
+        artifacts = [libraries.linked(a, each.path) for a in _readable_artifacts(each, diagnostics)]
         stats, time_ms, recorded = None, None, None
         # What is known of a whole file cannot be shared out among several artifacts.
         if len(artifacts) == 1:
             if recorded := records.of(each.path):
                 each, stats = _with_record(each, recorded), recorded.stats
             if stats is None:
-                stats = _readable_stats(each, troubles)
+                stats = _readable_stats(each, diagnostics)
             time_ms = each.time_ms
         if not each.source_path:
             without_source.append(each.info.name)
         for artifact in artifacts:
-            entry = _entry(artifact, each.info, time_ms, detail=wanted.detail)
+            entry = _entry(artifact, each.info, time_ms, detail=extras.detail)
             if recorded:
                 entry = replace(entry, measurement=recorded.measurement)
             if stats is not None:
@@ -79,24 +79,24 @@ def read_entries(
                 if each.model_path and shapes != "dynamic":
                     shapes = combined(shapes, shapes_of(each.model_path))
                 entry = _with_statistics(entry, stats, shapes)
-            if wanted.parameter_files or (entry.module and entry.module.parameters):
-                with_statuses = with_statuses or _key_checker(wanted, troubles)
+            if extras.parameter_files or (entry.module and entry.module.parameters):
+                with_statuses = with_statuses or _key_checker(extras, diagnostics)
                 entry = with_statuses(entry, each.path)
             entry = with_shipped_bytes(entry)
             place = artifact.name.removeprefix(each.info.name)
-            model = each.source_path if wanted.own_weights else None
+            model = each.source_path if extras.own_weights else None
             entry = with_naming(entry, namer.naming(entry, each.path, place, model))
-            if wanted.compressed:
+            if extras.compressed:
                 objects = objects_of(artifact)
                 entry = compressor.with_compressed_bytes(entry, each.path, place, objects)
             for warning in entry.module.warnings if entry.module else ():
-                troubles.warn(f"{as_text(each.path)}: {warning}")
+                diagnostics.warn(f"{as_text(each.path)}: {warning}")
             yield artifact, entry
     progress(len(inputs), len(inputs))
     records.warn_of_stale()
-    troubles.warn_of(namer.idle_sources(), "names nothing; is it another model's?")
-    if wanted.own_weights:
-        troubles.warn_of(
+    diagnostics.warn_of(namer.idle_sources(), "names nothing; is it another model's?")
+    if extras.own_weights:
+        diagnostics.warn_of(
             without_source, "build.ninja names no model for it; give that with --weights"
         )
 
@@ -111,24 +111,24 @@ def _with_record(file: Input, recorded: Recorded) -> Input:
     )
 
 
-def _key_checker(wanted: Wanted, troubles: Troubles) -> Callable[[Entry, str], Entry]:
+def _key_checker(extras: Extras, diagnostics: Diagnostics) -> Callable[[Entry, str], Entry]:
     from collect_stats.collect.parameter_files import ParameterChecker
 
-    return ParameterChecker(wanted.parameter_files, troubles).with_statuses
+    return ParameterChecker(extras.parameter_files, diagnostics).with_statuses
 
 
-def _readable_artifacts(file: Input, troubles: Troubles) -> Iterator[Artifact]:
+def _readable_artifacts(file: Input, diagnostics: Diagnostics) -> Iterator[Artifact]:
     try:
         yield from read_artifacts(file.path, file.info.name)
     except FileError as error:
-        troubles.fail(error, file.info.name)
+        diagnostics.fail(error, file.info.name)
 
 
-def _readable_stats(file: Input, troubles: Troubles) -> dict[str, int] | None:
+def _readable_stats(file: Input, diagnostics: Diagnostics) -> dict[str, int] | None:
     try:
         return read_stream_stats(file.stats_path) if file.stats_path else None
     except FileError as error:
-        troubles.fail(error)
+        diagnostics.fail(error)
         return None
 
 

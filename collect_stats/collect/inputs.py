@@ -14,7 +14,7 @@ from collect_stats.collect.copies import Built, Copy, find_copies
 from collect_stats.collect.provenance import Provenance, relative_path
 from collect_stats.collect.recorded import Records, has_failed_since, has_recorded_statistics
 from collect_stats.collect.stale_statistics import are_left_over
-from collect_stats.collect.troubles import Troubles
+from collect_stats.diagnostics import Diagnostics
 from collect_stats.errors import FileError
 from collect_stats.files import StrPath, as_text
 from collect_stats.model.log import ARTIFACTS_DIR, is_absolute
@@ -51,14 +51,14 @@ class BuildInputs(msgspec.Struct, frozen=True):
     unverified: list[str]  # The paths of the inputs that nothing held against their sources.
 
 
-def in_paths(paths: Sequence[StrPath], troubles: Troubles) -> list[Input]:
+def in_paths(paths: Sequence[StrPath], diagnostics: Diagnostics) -> list[Input]:
     """The files that `paths` name or hold, each once and under a name of its own."""
     inputs: dict[str, Input] = {}
     for path in paths:
         if os.path.isdir(path):
-            found = [_in_folder(path, relative) for relative in _search(path, troubles)]
+            found = [_in_folder(path, relative) for relative in _search(path, diagnostics)]
             if not found:
-                troubles.fail(FileError(as_text(path), _nothing_found()))
+                diagnostics.fail(FileError(as_text(path), _nothing_found()))
         else:
             found = [Input(CompilationInfo(as_text(path)), os.fspath(path))]
         for each in found:
@@ -74,7 +74,7 @@ def in_paths(paths: Sequence[StrPath], troubles: Troubles) -> list[Input]:
 
 def in_build(
     build_dir: StrPath,
-    troubles: Troubles,
+    diagnostics: Diagnostics,
     *,
     config: StrPath | None,
     log: StrPath | None,
@@ -88,21 +88,21 @@ def in_build(
             cause = "is not a folder" if os.path.exists(folder) else "no such folder"
             raise FileError(as_text(folder), cause)
     try:
-        ninja = ninja_build_in(build_dir, log, troubles.warn)
+        ninja = ninja_build_in(build_dir, log, diagnostics.warn)
     except FileError as error:
-        troubles.fail(error)
+        diagnostics.fail(error)
         ninja = None
     artifacts = artifacts_dir or os.path.join(build_dir, ARTIFACTS_DIR)
     config = config or find_config(build_dir, artifacts)
     searched = artifacts_dir or build_dir
-    listed = _listed(config, artifacts, troubles) if config else []
+    listed = _listed(config, artifacts, diagnostics) if config else []
     inputs, inner_builds, failed = (
-        (listed, [], []) if listed else _unlisted(searched, build_dir, ninja, troubles)
+        (listed, [], []) if listed else _unlisted(searched, build_dir, ninja, diagnostics)
     )
     if ninja and ninja.log is None and needs_log:
-        troubles.fail(missing_log(build_dir))
+        diagnostics.fail(missing_log(build_dir))
 
-    provenance = Provenance({e.path: e.stats_path for e in inputs}, troubles, is_base=is_base)
+    provenance = Provenance({e.path: e.stats_path for e in inputs}, diagnostics, is_base=is_base)
     if ninja:
         provenance.ask(ninja, is_given=True)
     # Such files may have been moved since the build, and then only their CMake target is the same.
@@ -113,41 +113,43 @@ def in_build(
     for path in [] if listed else dict.fromkeys(provenance.missing):
         name = relative_path(path, searched)
         if path in given_lacks or not name.startswith(os.pardir):
-            troubles.fail(FileError(as_text(path), _NOT_BUILT), as_text(name))
+            diagnostics.fail(FileError(as_text(path), _NOT_BUILT), as_text(name))
     for path in failed:
         if os.path.normpath(path) not in provenance.missing:
             cause = (
                 f"{_NOT_BUILT}, or delete {as_text(path)}{UNFINISHED_SUFFIX} if it is gone for good"
             )
-            troubles.fail(FileError(as_text(path), cause), as_text(relative_path(path, searched)))
+            diagnostics.fail(
+                FileError(as_text(path), cause), as_text(relative_path(path, searched))
+            )
     if is_selection:
         for each in inputs:
             target = "/".join([ARTIFACTS_DIR, *as_text(each.path).split("/")[-2:]])
             if line := provenance.lines_by_target.get(target):
                 provenance.lines.setdefault(each.path, line)
-    built = _as_built(inputs, provenance, troubles, installed_files(build_dir), is_base=is_base)
+    built = _as_built(inputs, provenance, diagnostics, installed_files(build_dir), is_base=is_base)
     return replace(built, gone=[] if is_selection else provenance.gone)
 
 
-def is_current(path: str, troubles: Troubles) -> bool:
+def is_current(path: str, diagnostics: Diagnostics) -> bool:
     """Holds a file that was named by its own path against the build that made it, if any."""
-    provenance = Provenance({path: None}, Troubles(lambda _: None))
+    provenance = Provenance({path: None}, Diagnostics(lambda _: None))
     provenance.ask_above()
     state = provenance.states.get(path, FileState())
     if state.is_removed:
         state = FileState(doubt="the build no longer has a rule for it")
     file = Input(CompilationInfo(as_text(path)), path)
-    return not os.path.exists(path) or _accepts(file, _with_record(state, path), troubles)
+    return not os.path.exists(path) or _accepts(file, _with_record(state, path), diagnostics)
 
 
-def _accepts(file: Input, state: FileState, troubles: Troubles) -> bool:
+def _accepts(file: Input, state: FileState, diagnostics: Diagnostics) -> bool:
     if state.outdated_by:
         cause = f"is out of date: {state.outdated_by}; build again"
     elif state.doubt:
         cause = f"may be out of date: {state.doubt}; {_TO_BE_SURE}"
     else:
         return True
-    troubles.fail(FileError(as_text(file.path), cause), file.info.name)
+    diagnostics.fail(FileError(as_text(file.path), cause), file.info.name)
     return False
 
 
@@ -155,7 +157,7 @@ def _with_record(state: FileState, module: str) -> FileState:
     """A record knows the inputs' content. A build's rules know inputs that a record does not."""
     if has_failed_since(module):
         return state._replace(outdated_by="its last compile failed")
-    recorded = Records(Troubles(lambda _: None)).of(module)
+    recorded = Records(Diagnostics(lambda _: None)).of(module)
     if recorded is None or not recorded.is_in_place or state.outdated_by:
         return state
     doubt = None if state.saw_sources else recorded.doubt
@@ -165,7 +167,7 @@ def _with_record(state: FileState, module: str) -> FileState:
 def _as_built(
     inputs: list[Input],
     provenance: Provenance,
-    troubles: Troubles,
+    diagnostics: Diagnostics,
     installed: Set[str],
     *,
     is_base: bool,
@@ -180,7 +182,7 @@ def _as_built(
             continue
         if not is_base:
             state = _with_record(state, each.path)
-        if os.path.lexists(each.path) and not _accepts(each, state, troubles):
+        if os.path.lexists(each.path) and not _accepts(each, state, diagnostics):
             continue
         if each.stats_path and are_left_over(each.stats_path, each.path, line, rule):
             old_stats.append(each.info.name)
@@ -203,8 +205,8 @@ def _as_built(
                 has_rule=rule is not None,
             )
         )
-    troubles.warn_of(removed, "is left out: the build no longer has a rule for it")
-    troubles.warn_of(old_stats, "has statistics from an earlier compile, so its counts are null")
+    diagnostics.warn_of(removed, "is left out: the build no longer has a rule for it")
+    diagnostics.warn_of(old_stats, "has statistics from an earlier compile, so its counts are null")
     copies = find_copies(built, installed)
     certain = {copy.file.path for copy in copies if copy.is_certain}
     kept = [each for each in current if each.path not in certain]
@@ -225,8 +227,8 @@ def build_dir_of(log: str | None, artifacts_dir: str | None) -> str:
     return folder if log and os.path.isdir(folder := os.path.dirname(log)) else os.curdir
 
 
-def _search(folder: StrPath, troubles: Troubles) -> list[str]:
-    return find_files(folder, searched_suffixes(), troubles.fail)
+def _search(folder: StrPath, diagnostics: Diagnostics) -> list[str]:
+    return find_files(folder, searched_suffixes(), diagnostics.fail)
 
 
 def _nothing_found() -> str:
@@ -238,14 +240,14 @@ def _in_folder(folder: StrPath, relative: str) -> Input:
     return Input(CompilationInfo(as_text(relative)), path)
 
 
-def _listed(config: StrPath, artifacts_dir: StrPath, troubles: Troubles) -> list[Input]:
+def _listed(config: StrPath, artifacts_dir: StrPath, diagnostics: Diagnostics) -> list[Input]:
     try:
-        listed = read_config(config, artifacts_dir, troubles.warn)
+        listed = read_config(config, artifacts_dir, diagnostics.warn)
     except FileError as error:
-        troubles.fail(error)
+        diagnostics.fail(error)
         return []
     if not listed:
-        troubles.fail(FileError(as_text(config), "lists no modules"))
+        diagnostics.fail(FileError(as_text(config), "lists no modules"))
     inputs, without_stats = [], []
     for each in listed:
         has_stats = os.path.lexists(each.stats_path)
@@ -253,22 +255,26 @@ def _listed(config: StrPath, artifacts_dir: StrPath, troubles: Troubles) -> list
         is_lacking = each.expects_stats and not has_stats and os.path.exists(each.module_path)
         if is_lacking and not has_recorded_statistics(each.module_path):
             without_stats.append(each.info.name)
-    troubles.warn_of(without_stats, f"has no {SCHEDULING_STATS_FILENAME}, so its counts are null")
+    diagnostics.warn_of(
+        without_stats, f"has no {SCHEDULING_STATS_FILENAME}, so its counts are null"
+    )
     return inputs
 
 
 def _unlisted(
-    root: StrPath, build_dir: StrPath, ninja: BuildFolder | None, troubles: Troubles
+    root: StrPath, build_dir: StrPath, ninja: BuildFolder | None, diagnostics: Diagnostics
 ) -> tuple[list[Input], list[str], list[str]]:
     """Every file under `root` or put beside it by its build, the folders there that have a ninja
     log, and the modules that are absent after a compile that `record` saw fail."""
-    seen = find_files(root, (*searched_suffixes(), LOG_NAMES[0], UNFINISHED_SUFFIX), troubles.fail)
+    seen = find_files(
+        root, (*searched_suffixes(), LOG_NAMES[0], UNFINISHED_SUFFIX), diagnostics.fail
+    )
     found = [each for each in seen if each.endswith(searched_suffixes())]
     logs = [_in_folder(root, each).path for each in seen if each.endswith(LOG_NAMES[0])]
     if ninja and root is build_dir:
         found += _logged_outside(build_dir, ninja)
     if not found:
-        troubles.fail(FileError(as_text(root), f"{_nothing_found()}; build it first"))
+        diagnostics.fail(FileError(as_text(root), f"{_nothing_found()}; build it first"))
     neighbours = Counter(os.path.dirname(relative) for relative in found)
     inputs, shared = [], set()
     for relative in found:
@@ -281,7 +287,7 @@ def _unlisted(
                 shared.add(as_text(common))
             stats = None
         inputs.append(replace(each, stats_path=stats))
-    troubles.warn_of(sorted(shared), "is ignored: it could belong to any module in its folder")
+    diagnostics.warn_of(sorted(shared), "is ignored: it could belong to any module in its folder")
     begun = (
         each.removesuffix(UNFINISHED_SUFFIX) for each in seen if each.endswith(UNFINISHED_SUFFIX)
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from collect_stats.collect.troubles import Troubles
+from collect_stats.diagnostics import Diagnostics
 from collect_stats.errors import FileError, FormatError
 from collect_stats.files import StrPath, as_text
 from collect_stats.model.log import MODULE_SUFFIX
@@ -43,9 +43,9 @@ class Libraries:
     """
 
     def __init__(
-        self, troubles: Troubles, folders: Sequence[StrPath] = (), *, is_fresh: bool = False
+        self, diagnostics: Diagnostics, folders: Sequence[StrPath] = (), *, is_fresh: bool = False
     ) -> None:
-        self._troubles, self._folders, self._is_fresh = troubles, folders, is_fresh
+        self._diagnostics, self._folders, self._is_fresh = diagnostics, folders, is_fresh
         self._read = functools.cache(_read)
         self._listing = functools.cache(_listing)
         self._outdated_in = functools.cache(self._outdated)
@@ -174,7 +174,7 @@ class Libraries:
     def _report(self, error: FileError) -> None:
         if error.path not in self._reported:
             self._reported.add(error.path)
-            self._troubles.fail(error)
+            self._diagnostics.fail(error)
 
     def _is_anothers(self, path: str, module: Module) -> bool:
         """Whether it lies beside a different module that names it. Flags leave names alike."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from collect_stats.collect.troubles import Troubles
+from collect_stats.diagnostics import Diagnostics
 from collect_stats.errors import FileError, Progress
 from collect_stats.files import as_text
 from collect_stats.model import parts
@@ -26,8 +26,8 @@ _SEARCHED_CONTAINERS = ("zip", "flat")
 class Namer:
     """The `given` sources are tried on every module, and each is read once."""
 
-    def __init__(self, given: Sequence[str], troubles: Troubles, progress: Progress) -> None:
-        self._troubles, self._progress = troubles, progress
+    def __init__(self, given: Sequence[str], diagnostics: Diagnostics, progress: Progress) -> None:
+        self._diagnostics, self._progress = diagnostics, progress
         self._given = {path: own for path in given if (own := self._read(path)) is not None}
         self._unused: dict[str, None] = {}
         self._used: set[str] = set()
@@ -40,7 +40,7 @@ class Namer:
         try:
             return read_source(path)
         except FileError as error:
-            self._troubles.fail(error)
+            self._diagnostics.fail(error)
             return None
 
     def naming(self, entry: Entry, path: str, place: str, model: str | None) -> Naming | None:
@@ -48,7 +48,7 @@ class Namer:
         if not (self._given or model) or not entry.module:
             return None
         if entry.module.container not in _SEARCHED_CONTAINERS:
-            self._troubles.warn(f"{entry.name}: is not a .vmfb module, so no weights are named")
+            self._diagnostics.warn(f"{entry.name}: is not a .vmfb module, so no weights are named")
             return None
         from collect_stats.weights.module_pools import pools_of
 
@@ -66,13 +66,13 @@ class Namer:
 
                 naming, used = name_weights(pools, sources, self._progress)
         except FileError as error:
-            self._troubles.fail(error)
+            self._diagnostics.fail(error)
             return None
         if used:
             self._used.update(used)
             self._unused.update(dict.fromkeys(self._given))
         elif self._given or entry.module_component_sizes.const_component_bytes:
-            self._troubles.warn(f"{entry.name}: {_nothing_named(entry, list(sources))}")
+            self._diagnostics.warn(f"{entry.name}: {_nothing_named(entry, list(sources))}")
         return naming
 
     def idle_sources(self) -> list[str]:

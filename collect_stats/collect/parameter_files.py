@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from collect_stats.collect.parameter_status import Archive, checked
 from collect_stats.collect.shipping import recounted
-from collect_stats.collect.troubles import Troubles
+from collect_stats.diagnostics import Diagnostics
 from collect_stats.errors import FileError
 from collect_stats.files import StrPath, as_text, naming
 from collect_stats.model.outside import CANNOT_LOAD, Parameter, load_failures
@@ -34,8 +34,8 @@ def parse_given(argument: str) -> Given:
 class ParameterChecker:
     """Reads each file once, however many modules ask, and reports each damaged one once."""
 
-    def __init__(self, arguments: Sequence[str], troubles: Troubles) -> None:
-        self._troubles = troubles
+    def __init__(self, arguments: Sequence[str], diagnostics: Diagnostics) -> None:
+        self._diagnostics = diagnostics
         self._archives: dict[str, Archive] = {}
         self._folders: dict[str, list[Archive]] = {}
         self._reported: set[tuple[str, bool]] = set()
@@ -46,7 +46,7 @@ class ParameterChecker:
         module = entry.module
         if module is None or module.parameters is None:
             if self._given:
-                self._troubles.warn(f"{entry.name}: its keys are not known, so none is checked")
+                self._diagnostics.warn(f"{entry.name}: its keys are not known, so none is checked")
             return entry
         if not module.parameters:
             return entry
@@ -85,7 +85,7 @@ class ParameterChecker:
                 chosen.append(archive)
                 lacking -= held
         if chosen and 2 * len(lacking) > len(keys):
-            self._troubles.warn(
+            self._diagnostics.warn(
                 f"{as_text(chosen[0].path)}: holds under half of the keys of "
                 f"{as_text(os.path.basename(module_path))}, so it is taken for another model's; "
                 "if it is not, give it with --parameters"
@@ -100,7 +100,7 @@ class ParameterChecker:
         try:
             paths = formats.files_in(folder)
         except FileError as error:
-            self._troubles.warn(f"{error}, so no parameter file is looked for there")
+            self._diagnostics.warn(f"{error}, so no parameter file is looked for there")
             return []
         archives, seen = [], set[str]()
         for path in paths:
@@ -121,9 +121,9 @@ class ParameterChecker:
             if not {(error.path, True), (error.path, as_problem)} & self._reported:
                 self._reported.add((error.path, as_problem))
                 if as_problem:
-                    self._troubles.fail(error)
+                    self._diagnostics.fail(error)
                 else:
-                    self._troubles.warn(str(error))
+                    self._diagnostics.warn(str(error))
 
 
 def _stem(path: str) -> str:
@@ -180,24 +180,24 @@ def _require_data(tensor: Tensor, file_bytes: dict[str, int]) -> None:
             require_length(file_bytes[tensor.file], end)
 
 
-def rechecked(report: Report, arguments: Sequence[str], troubles: Troubles) -> Report:
+def rechecked(report: Report, arguments: Sequence[str], diagnostics: Diagnostics) -> Report:
     """A saved report, with its keys held against these files in place of those it was made with."""
-    checker = ParameterChecker(arguments, troubles)
+    checker = ParameterChecker(arguments, diagnostics)
     entries = tuple(checker.with_statuses(each, None) for each in report.compilation_statistics)
     for entry in entries:
         for warning in entry.module.warnings if entry.module else ():
             if warning.startswith(CANNOT_LOAD):
-                troubles.warn(f"{entry.name}: {warning}")
-    problems = (*report.problems, *troubles.problems)
+                diagnostics.warn(f"{entry.name}: {warning}")
+    problems = (*report.problems, *diagnostics.problems)
     return recounted(replace(report, compilation_statistics=entries, problems=problems))
 
 
 def with_exported_files(entry: Entry, module_path: str) -> Entry:
     """For a compile's own folder, which will move: what is wrong there becomes a warning."""
     notes: list[str] = []
-    troubles = Troubles(notes.append)
-    entry = ParameterChecker((), troubles).with_statuses(entry, module_path)
-    notes += [f"{problem.path}: {problem.message}" for problem in troubles.problems]
+    diagnostics = Diagnostics(notes.append)
+    entry = ParameterChecker((), diagnostics).with_statuses(entry, module_path)
+    notes += [f"{problem.path}: {problem.message}" for problem in diagnostics.problems]
     assert entry.module
     folder = as_text(os.path.dirname(module_path)) + "/"
     warnings = (*entry.module.warnings, *(note.removeprefix(folder) for note in notes))

@@ -10,7 +10,7 @@ from collect_stats.collect.builds import (
     make_build_in,
     ninja_build_in,
 )
-from collect_stats.collect.troubles import Troubles
+from collect_stats.diagnostics import Diagnostics
 from collect_stats.errors import FileError
 from collect_stats.files import StrPath, as_text
 from collect_stats.ninja.folders import find_manifests
@@ -25,9 +25,9 @@ class Provenance:
     """
 
     def __init__(
-        self, files: Mapping[str, str | None], troubles: Troubles, *, is_base: bool = False
+        self, files: Mapping[str, str | None], diagnostics: Diagnostics, *, is_base: bool = False
     ) -> None:
-        self._unclaimed, self._troubles, self._is_base = dict(files), troubles, is_base
+        self._unclaimed, self._diagnostics, self._is_base = dict(files), diagnostics, is_base
         self._searched: set[str] = set()
         self._ninja_roots: set[str] = set()
         self.lines: dict[str, ModuleLine] = {}
@@ -74,7 +74,7 @@ class Provenance:
                 is_new = ninja and os.path.realpath(ninja.root) not in self._ninja_roots
                 if ninja and is_new and self.ask(ninja):
                     for warning in warnings:
-                        self._troubles.warn(warning)
+                        self._diagnostics.warn(warning)
                 if make := make_build_in(folder):
                     self.ask(make)
             except FileError:

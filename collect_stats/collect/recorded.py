@@ -4,7 +4,7 @@ import os
 import re
 from typing import NamedTuple
 
-from collect_stats.collect.troubles import Troubles
+from collect_stats.diagnostics import Diagnostics
 from collect_stats.errors import FileError
 from collect_stats.files import as_text
 from collect_stats.model.record import Record, RecordedInput
@@ -25,8 +25,8 @@ class Recorded(NamedTuple):
 
 
 class Records:
-    def __init__(self, troubles: Troubles) -> None:
-        self._troubles = troubles
+    def __init__(self, diagnostics: Diagnostics) -> None:
+        self._diagnostics = diagnostics
         self._stale: list[str] = []
         self._crc32_of: dict[str, str] = {}  # Many modules may share one large model.
 
@@ -42,11 +42,11 @@ class Records:
                 return self._recorded(record, stats, module)
             self._stale.append(as_text(path))
         except FileError as error:
-            self._troubles.fail(error)
+            self._diagnostics.fail(error)
         return None
 
     def warn_of_stale(self) -> None:
-        self._troubles.warn_of(self._stale, "is not used: the module has changed since")
+        self._diagnostics.warn_of(self._stale, "is not used: the module has changed since")
 
     def _recorded(self, record: Record, stats: dict[str, int] | None, module: str) -> Recorded:
         is_in_place = os.path.realpath(_path(record, record.output)) == os.path.realpath(module)
@@ -94,7 +94,7 @@ def has_failed_since(module: str) -> bool:
 
 
 def has_recorded_statistics(module: str) -> bool:
-    recorded = Records(Troubles(lambda _: None)).of(module)
+    recorded = Records(Diagnostics(lambda _: None)).of(module)
     return recorded is not None and recorded.stats is not None
 
 

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from collect_stats.collect import inputs
 from collect_stats.collect.copies import Copy
 from collect_stats.collect.entries import read_entries
+from collect_stats.collect.extras import USUAL, Extras
 from collect_stats.collect.shipping import recounted
-from collect_stats.collect.troubles import Troubles, warn_of_each
-from collect_stats.collect.wanted import USUAL, Wanted
+from collect_stats.diagnostics import Diagnostics, warn_of_each
 from collect_stats.errors import Progress, Warn, no_progress
 from collect_stats.files import StrPath, as_text
 from collect_stats.model.advice import Advice
@@ -27,20 +27,20 @@ def report_on_files(
     warn: Warn,
     progress: Progress = no_progress,
     *,
-    wanted: Wanted = USUAL,
+    extras: Extras = USUAL,
     advice: bool = False,
 ) -> Report:
     """The sizes of the artifacts that `paths` name or hold."""
-    troubles = Troubles(warn)
-    found = inputs.in_paths(paths, troubles)
+    diagnostics = Diagnostics(warn)
+    found = inputs.in_paths(paths, diagnostics)
     entries, findings = [], []
-    for artifact, entry in read_entries(found, troubles, progress, wanted, paths):
+    for artifact, entry in read_entries(found, diagnostics, progress, extras, paths):
         entries.append(entry)
         if advice:
             findings += _advice_on(artifact, entry)
     return Report(
         compilation_statistics=tuple(entries),
-        problems=tuple(troubles.problems),
+        problems=tuple(diagnostics.problems),
         advice=tuple(findings) if advice else None,
     )
 
@@ -50,7 +50,7 @@ def report_on_build(
     warn: Warn,
     progress: Progress = no_progress,
     *,
-    wanted: Wanted = USUAL,
+    extras: Extras = USUAL,
     config: StrPath | None = None,
     log: StrPath | None = None,
     artifacts_dir: StrPath | None = None,
@@ -64,10 +64,10 @@ def report_on_build(
     `commit` is given the modules that nothing held against their sources. `note` is told what is
     worth knowing but no fault. With `needs_log`, a manifest needs its log.
     """
-    troubles = Troubles(warn)
+    diagnostics = Diagnostics(warn)
     build = inputs.in_build(
         build_dir,
-        troubles,
+        diagnostics,
         config=config,
         log=log,
         artifacts_dir=artifacts_dir,
@@ -75,17 +75,17 @@ def report_on_build(
         is_base=is_base,
     )
     folders = [build_dir, artifacts_dir or build_dir]
-    read = read_entries(build.inputs, troubles, progress, wanted, folders)
+    read = read_entries(build.inputs, diagnostics, progress, extras, folders)
     entries = [entry for _, entry in read]
     warn_of_each([_about(copy) for copy in build.copies], note)
 
     untimed = [entry.name for entry in entries if entry.compilation_time_ms is None]
     if build.has_log:
-        troubles.warn_of(untimed, "has no time in the ninja log, so compilation_time_ms is null")
-    elif untimed and not troubles.problems:
+        diagnostics.warn_of(untimed, "has no time in the ninja log, so compilation_time_ms is null")
+    elif untimed and not diagnostics.problems:
         note(f"{as_text(build_dir)}: has no ninja log, so compilation_time_ms is null")
-    troubles.warn_of(build.gone, "is in the ninja log, but no longer on disk")
-    report = Report(compilation_statistics=tuple(entries), problems=tuple(troubles.problems))
+    diagnostics.warn_of(build.gone, "is in the ninja log, but no longer on disk")
+    report = Report(compilation_statistics=tuple(entries), problems=tuple(diagnostics.problems))
     return stamped(report, commit(build.unverified))
 
 
@@ -99,7 +99,7 @@ def report_on_any(
     path: str,
     warn: Warn,
     progress: Progress = no_progress,
-    wanted: Wanted = USUAL,
+    extras: Extras = USUAL,
     *,
     is_base: bool = False,
 ) -> Report:
@@ -110,32 +110,32 @@ def report_on_any(
             path,
             warn,
             progress,
-            wanted=wanted,
+            extras=extras,
             commit=lambda unverified: commit_of_checkout(path, unverified) if is_build else None,
             needs_log=is_build,
             is_base=is_base,
         )
     if not is_artifact(path):
-        return _saved_report(path, warn, wanted)
-    troubles = Troubles(warn)
-    if is_base or inputs.is_current(path, troubles):
-        return report_on_files([path], warn, progress, wanted=wanted)
-    return Report(compilation_statistics=(), problems=tuple(troubles.problems))
+        return _saved_report(path, warn, extras)
+    diagnostics = Diagnostics(warn)
+    if is_base or inputs.is_current(path, diagnostics):
+        return report_on_files([path], warn, progress, extras=extras)
+    return Report(compilation_statistics=(), problems=tuple(diagnostics.problems))
 
 
-def _saved_report(path: str, warn: Warn, wanted: Wanted) -> Report:
+def _saved_report(path: str, warn: Warn, extras: Extras) -> Report:
     from collect_stats.read.report import read_report
 
     report = recounted(read_report(path))
     entries = report.compilation_statistics
-    if wanted.compressed and any(COMPRESSED_BYTES.read(entry) is None for entry in entries):
+    if extras.compressed and any(COMPRESSED_BYTES.read(entry) is None for entry in entries):
         warn(f"{as_text(path)}: was saved without --compressed, so it has no download size")
-    if wanted.weight_files and any(entry.weights is None for entry in entries):
+    if extras.weight_files and any(entry.weights is None for entry in entries):
         warn(f"{as_text(path)}: was saved without --weights, and its pools are not at hand")
-    if wanted.parameter_files:
+    if extras.parameter_files:
         from collect_stats.collect.parameter_files import rechecked
 
-        return rechecked(report, wanted.parameter_files, Troubles(warn))
+        return rechecked(report, extras.parameter_files, Diagnostics(warn))
     return report
 
 

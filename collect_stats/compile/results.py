@@ -13,11 +13,11 @@ from benchmark_defs.paths import MODULE_FILENAME, SCHEDULING_STATS_FILENAME
 from collect_stats.collect.entries import compiled_entry
 from collect_stats.collect.named_weights import Namer, with_naming
 from collect_stats.collect.parameter_files import with_files_moved
-from collect_stats.collect.troubles import Troubles
 from collect_stats.compile.cache.store import Facts, files_in
 from collect_stats.compile.jobs import Job
 from collect_stats.compile.own_files import OwnFiles, head_of
 from collect_stats.compile.task import Outcome
+from collect_stats.diagnostics import Diagnostics
 from collect_stats.digests import file_digest, recall
 from collect_stats.errors import FileError, no_progress
 from collect_stats.files import as_text, naming, replacing
@@ -73,7 +73,7 @@ def with_source(failed: Report, job: Job, facts: IrFacts) -> Report:
 
 def own_weights(entry: Entry, job: Job, folder: Path) -> Naming | None:
     """No one asked for them, so a model that names none, as MLIR bytecode, is no fault."""
-    namer = Namer((), Troubles(lambda _: None), no_progress)
+    namer = Namer((), Diagnostics(lambda _: None), no_progress)
     return namer.naming(entry, os.fspath(folder / MODULE_FILENAME), "", os.fspath(job.model))
 
 

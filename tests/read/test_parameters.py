@@ -13,8 +13,8 @@ import safetensors.numpy
 
 from collect_stats.analyse.sizes.breakdown import break_down, shipped_tree
 from collect_stats.collect.entries import compiled_entry
+from collect_stats.collect.extras import Extras
 from collect_stats.collect.reports import report_on_files
-from collect_stats.collect.wanted import Wanted
 from collect_stats.errors import FileError, FormatError
 from collect_stats.model.metrics import CONSTANT_MEMORY, SHIPPED_BYTES
 from collect_stats.model.quantities import show
@@ -39,7 +39,7 @@ each_format = pytest.mark.parametrize("archive", EXPECTED["archives"])
 def read(path, *given, detail=True):
     """The module's facts, the problems and the warnings."""
     warnings = []
-    wanted = Wanted(detail, tuple(map(str, given)))
+    wanted = Extras(detail, tuple(map(str, given)))
     report = report_on_files([path], warnings.append, wanted=wanted)
     [entry] = report.compilation_statistics
     return entry.module, report.problems, warnings

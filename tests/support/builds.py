@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from collect_stats.collect.inputs import in_build
-from collect_stats.collect.troubles import Troubles
+from collect_stats.diagnostics import Diagnostics
 
 # Ninja's releases write their logs differently. `.ci/run` installs the older ones.
 _OLDER = sorted(Path(__file__).parents[2].glob(".venv-ninja-*/bin/ninja"))
@@ -32,10 +32,10 @@ class Seen:
 
     def __init__(self, folder="build", **options):
         self.warnings = []
-        troubles = Troubles(self.warnings.append)
-        found = in_build(folder, troubles, config=None, log=None, artifacts_dir=None, **options)
+        diagnostics = Diagnostics(self.warnings.append)
+        found = in_build(folder, diagnostics, config=None, log=None, artifacts_dir=None, **options)
         self.inputs = {each.info.name: each for each in found.inputs}
-        self.problems = {each.name: each.message for each in troubles.problems if each.name}
+        self.problems = {each.name: each.message for each in diagnostics.problems if each.name}
 
     def is_clean(self, names=("a.vmfb", "b.vmfb")):
         return (list(self.inputs), self.problems, self.warnings) == (list(names), {}, [])

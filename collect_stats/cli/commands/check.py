@@ -10,8 +10,8 @@ from collect_stats.cli import options
 
 if TYPE_CHECKING:
     from collect_stats.cli.output import Output
+    from collect_stats.collect.extras import Extras
     from collect_stats.collect.merged import Merged
-    from collect_stats.collect.wanted import Wanted
 
 
 @click.command("check", short_help="Is everything within its budget?")
@@ -20,14 +20,14 @@ if TYPE_CHECKING:
 @click.option("--update", is_flag=True, help="Write the file, or its numbers, from today's values.")
 @click.option("--headroom", metavar="PERCENT", help="With --update, the room to leave, as 5%.")
 @options.own_weights_option
-@options.wanted_options
+@options.extras_options
 @options.output_options("table")
 def command(
     sources: tuple[str, ...],
     budget_files: tuple[str, ...],
     update: bool,
     headroom: str | None,
-    wanted: Wanted,
+    extras: Extras,
     output: Output,
 ) -> None:
     """\b
@@ -52,8 +52,8 @@ def command(
     if update:
         for path in budget_files:
             refuse_precious(path)
-    reports = {source: load_input(source, wanted) for source in sources}
-    inputs = merged(reports, is_rechecked=bool(wanted.parameter_files))
+    reports = {source: load_input(source, extras) for source in sources}
+    inputs = merged(reports, is_rechecked=bool(extras.parameter_files))
     if update:
         for path in budget_files:
             _update(path, inputs, headroom or "0%")

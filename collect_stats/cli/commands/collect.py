@@ -10,7 +10,7 @@ from collect_stats.cli import options
 
 if TYPE_CHECKING:
     from collect_stats.cli.output import Output
-    from collect_stats.collect.wanted import Wanted
+    from collect_stats.collect.extras import Extras
 
 
 def _retired_option(name: str, variable: str, metavar: str, text: str) -> options.Decorator:
@@ -26,7 +26,7 @@ def _retired_option(name: str, variable: str, metavar: str, text: str) -> option
 @options.commit_option
 @options.detail_option
 @options.own_weights_option
-@options.wanted_options
+@options.extras_options
 @options.output_options("json", *options.DASHBOARD_FORMATS)
 def command(
     build_dir: str | None,
@@ -34,7 +34,7 @@ def command(
     log: str | None,
     artifacts_dir: str | None,
     commit: str | None,
-    wanted: Wanted,
+    extras: Extras,
     output: Output,
 ) -> None:
     """\b
@@ -56,7 +56,7 @@ def command(
         build_dir,
         console.warn,
         console.progress,
-        wanted=wanted,
+        extras=extras,
         config=config,
         log=log,
         artifacts_dir=artifacts_dir,

@@ -10,7 +10,7 @@ from collect_stats.cli import options
 
 if TYPE_CHECKING:
     from collect_stats.cli.output import Output
-    from collect_stats.collect.wanted import Wanted
+    from collect_stats.collect.extras import Extras
 
 
 @click.command("diff", short_help="What changed, and which kernels explain it?")
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 )
 @options.top_option("Show the N kernels or keys that changed most in each part.  [default: 10]")
 @options.own_weights_option
-@options.wanted_options
+@options.extras_options
 @options.output_options("table")
 def command(
     base: str,
@@ -32,7 +32,7 @@ def command(
     fail_on_regression: bool,
     fail_on_missing: bool,
     top: int | None,
-    wanted: Wanted,
+    extras: Extras,
     output: Output,
 ) -> None:
     """\b
@@ -52,7 +52,7 @@ def command(
     from collect_stats.render.views.diff.view import DiffView
 
     limits = read_thresholds(thresholds, threshold_files)
-    before, after = load_input(base, wanted, is_base=True), load_input(new, wanted)
+    before, after = load_input(base, extras, is_base=True), load_input(new, extras)
     diff = compare(before, after, limits, sources=(as_text(base), as_text(new)))
     failed = diff_fails(diff, on_regression=fail_on_regression, on_missing=fail_on_missing)
     output.finish(DiffView(diff, top), [*before.problems, *after.problems], verdict_failed=failed)

@@ -10,7 +10,7 @@ from collect_stats.cli import options
 
 if TYPE_CHECKING:
     from collect_stats.cli.output import Output
-    from collect_stats.collect.wanted import Wanted
+    from collect_stats.collect.extras import Extras
 
 
 @click.command("module-sizes", short_help="Where do the bytes of these modules go?")
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @options.breakdown_options
 @click.option("--advice", is_flag=True, help="Say what could be stripped, and with which flag.")
 @options.detail_option
-@options.wanted_options
+@options.extras_options
 @options.output_options("table")
 def command(
     paths: tuple[str, ...],
@@ -26,7 +26,7 @@ def command(
     tree: bool,
     top: int | None,
     advice: bool,
-    wanted: Wanted,
+    extras: Extras,
     output: Output,
 ) -> None:
     """\b
@@ -41,5 +41,5 @@ def command(
     from collect_stats.cli.shared import report_view
     from collect_stats.collect.reports import report_on_files
 
-    report = report_on_files(paths, console.warn, console.progress, wanted=wanted, advice=advice)
+    report = report_on_files(paths, console.warn, console.progress, extras=extras, advice=advice)
     output.finish(report_view(report, by, tree, top, with_advice=advice), report.problems)

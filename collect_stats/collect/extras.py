@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 
-class Wanted(NamedTuple):
+class Extras(NamedTuple):
     detail: bool = True  # Its kernels and its tree.
     parameter_files: tuple[str, ...] = ()  # To check its keys against.
     compressed: bool = False
@@ -11,4 +11,4 @@ class Wanted(NamedTuple):
     own_weights: bool = False  # The same, from the model that the build compiled it from.
 
 
-USUAL = Wanted()
+USUAL = Extras()
