@@ -20,7 +20,6 @@ from collect_stats.model.report import CompilationInfo, ModuleComponentSizes, Re
 from collect_stats.ninja.lines import LogLines
 from collect_stats.ninja.log import module_lines
 from collect_stats.read.binary.window import Window, seeking_reader
-from collect_stats.read.commit import commit_of_build
 from collect_stats.read.report import read_report
 from collect_stats.read.settings.config import ModuleInfo, parse_config
 from collect_stats.read.text import unix_lines
@@ -42,11 +41,7 @@ def read_module(path: StrPath) -> Module:
 
 def collect_build(build_dir: StrPath, *, commit: str | None = None, detail: bool = True) -> Report:
     """What `collect-stats collect` reports. Unreadable inputs are in the report's `problems`."""
-    found = functools.partial(commit_of_build, commit, build_dir, note=python_warning)
-    extras = Extras(detail=detail)
-    return report_on_build(
-        build_dir, python_warning, extras=extras, commit=found, note=python_warning
-    )
+    return report_on_build(build_dir, Diagnostics(), extras=Extras(detail=detail), commit=commit)
 
 
 def load_report(path: StrPath) -> Report:

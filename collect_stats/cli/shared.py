@@ -5,7 +5,7 @@ from collections.abc import Callable
 import click
 from msgspec.structs import replace
 
-from collect_stats.cli.console import console
+from collect_stats.cli.console import diagnostics
 from collect_stats.collect.extras import Extras
 from collect_stats.collect.reports import report_on_any
 from collect_stats.model.advice import Advice
@@ -64,4 +64,4 @@ def _whole(report: Report) -> Callable[[bool], Breakdown] | None:
 
 def load_input(path: str, extras: Extras, *, is_base: bool = False) -> Report:
     """A saved report, a module or a folder."""
-    return report_on_any(path, console.warn, console.progress, extras, is_base=is_base)
+    return report_on_any(path, diagnostics, extras=extras, is_base=is_base)

@@ -11,7 +11,7 @@ from collect_stats.collect.entries import read_entries
 from collect_stats.collect.extras import USUAL, Extras
 from collect_stats.collect.shipping import recounted
 from collect_stats.diagnostics import Diagnostics, warn_of_each
-from collect_stats.errors import Progress, Warn, no_progress
+from collect_stats.errors import Warn
 from collect_stats.files import StrPath, as_text
 from collect_stats.model.advice import Advice
 from collect_stats.model.commit import Commit
@@ -19,22 +19,21 @@ from collect_stats.model.metrics import COMPRESSED_BYTES
 from collect_stats.model.report import Entry, Report
 from collect_stats.read.artifact_kind import Artifact
 from collect_stats.read.artifacts import is_artifact
-from collect_stats.read.commit import commit_of_checkout, stamped
+from collect_stats.read.commit import commit_of_build, commit_of_checkout, stamped
 
 
 def report_on_files(
     paths: Sequence[StrPath],
-    warn: Warn,
-    progress: Progress = no_progress,
+    diagnostics: Diagnostics,
     *,
     extras: Extras = USUAL,
     advice: bool = False,
 ) -> Report:
     """The sizes of the artifacts that `paths` name or hold."""
-    diagnostics = Diagnostics(warn)
+    diagnostics = diagnostics.for_one_report()
     found = inputs.in_paths(paths, diagnostics)
     entries, findings = [], []
-    for artifact, entry in read_entries(found, diagnostics, progress, extras, paths):
+    for artifact, entry in read_entries(found, diagnostics, diagnostics.progress, extras, paths):
         entries.append(entry)
         if advice:
             findings += _advice_on(artifact, entry)
@@ -47,24 +46,40 @@ def report_on_files(
 
 def report_on_build(
     build_dir: StrPath,
-    warn: Warn,
-    progress: Progress = no_progress,
+    diagnostics: Diagnostics,
     *,
     extras: Extras = USUAL,
+    commit: str | None = None,
     config: StrPath | None = None,
     log: StrPath | None = None,
     artifacts_dir: StrPath | None = None,
-    commit: Callable[[Sequence[str]], Commit | None] = lambda unverified: None,
-    note: Warn = lambda _: None,
+) -> Report:
+    """The report on a build. What is not given is looked for in `build_dir`."""
+    return _report_on_build(
+        build_dir,
+        diagnostics,
+        extras,
+        lambda unverified: commit_of_build(commit, build_dir, unverified, note=diagnostics.note),
+        config=config,
+        log=log,
+        artifacts_dir=artifacts_dir,
+    )
+
+
+def _report_on_build(
+    build_dir: StrPath,
+    diagnostics: Diagnostics,
+    extras: Extras,
+    commit: Callable[[Sequence[str]], Commit | None],
+    *,
+    config: StrPath | None = None,
+    log: StrPath | None = None,
+    artifacts_dir: StrPath | None = None,
     needs_log: bool = True,
     is_base: bool = False,
 ) -> Report:
-    """The report on a build. What is not given is looked for in `build_dir`.
-
-    `commit` is given the modules that nothing held against their sources. `note` is told what is
-    worth knowing but no fault. With `needs_log`, a manifest needs its log.
-    """
-    diagnostics = Diagnostics(warn)
+    diagnostics = diagnostics.for_one_report()
+    note = diagnostics.note
     build = inputs.in_build(
         build_dir,
         diagnostics,
@@ -75,7 +90,7 @@ def report_on_build(
         is_base=is_base,
     )
     folders = [build_dir, artifacts_dir or build_dir]
-    read = read_entries(build.inputs, diagnostics, progress, extras, folders)
+    read = read_entries(build.inputs, diagnostics, diagnostics.progress, extras, folders)
     entries = [entry for _, entry in read]
     warn_of_each([_about(copy) for copy in build.copies], note)
 
@@ -97,29 +112,27 @@ def _about(copy: Copy) -> str:
 
 def report_on_any(
     path: str,
-    warn: Warn,
-    progress: Progress = no_progress,
-    extras: Extras = USUAL,
+    diagnostics: Diagnostics,
     *,
+    extras: Extras = USUAL,
     is_base: bool = False,
 ) -> Report:
     """A saved report, a file or a folder, for a gate. `is_base` marks the older of two sides."""
     if os.path.isdir(path):
         is_build = inputs.is_build(path)
-        return report_on_build(
+        return _report_on_build(
             path,
-            warn,
-            progress,
-            extras=extras,
-            commit=lambda unverified: commit_of_checkout(path, unverified) if is_build else None,
+            Diagnostics(diagnostics.warn, lambda _: None, progress=diagnostics.progress),
+            extras,
+            lambda unverified: commit_of_checkout(path, unverified) if is_build else None,
             needs_log=is_build,
             is_base=is_base,
         )
     if not is_artifact(path):
-        return _saved_report(path, warn, extras)
-    diagnostics = Diagnostics(warn)
+        return _saved_report(path, diagnostics.warn, extras)
+    diagnostics = diagnostics.for_one_report()
     if is_base or inputs.is_current(path, diagnostics):
-        return report_on_files([path], warn, progress, extras=extras)
+        return report_on_files([path], diagnostics, extras=extras)
     return Report(compilation_statistics=(), problems=tuple(diagnostics.problems))
 
 

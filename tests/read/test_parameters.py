@@ -15,6 +15,7 @@ from collect_stats.analyse.sizes.breakdown import break_down, shipped_tree
 from collect_stats.collect.entries import compiled_entry
 from collect_stats.collect.extras import Extras
 from collect_stats.collect.reports import report_on_files
+from collect_stats.diagnostics import Diagnostics
 from collect_stats.errors import FileError, FormatError
 from collect_stats.model.metrics import CONSTANT_MEMORY, SHIPPED_BYTES
 from collect_stats.model.quantities import show
@@ -39,8 +40,8 @@ each_format = pytest.mark.parametrize("archive", EXPECTED["archives"])
 def read(path, *given, detail=True):
     """The module's facts, the problems and the warnings."""
     warnings = []
-    wanted = Extras(detail, tuple(map(str, given)))
-    report = report_on_files([path], warnings.append, wanted=wanted)
+    extras = Extras(detail, tuple(map(str, given)))
+    report = report_on_files([path], Diagnostics(warnings.append), extras=extras)
     [entry] = report.compilation_statistics
     return entry.module, report.problems, warnings
 
@@ -316,7 +317,7 @@ def test_a_file_that_modules_share_counts_once_in_every_sum():
         "results"
     ]
     assert [each["used"] for each in results] == [whole, 4096]
-    entries = report_on_files(["."], print).compilation_statistics
+    entries = report_on_files(["."], Diagnostics(print)).compilation_statistics
     for by in ("tree", "module", "component", "section"):
         assert break_down(entries, by, None).total_bytes == whole
     for entry in with_parameters_once(entries):
@@ -365,7 +366,7 @@ def test_index_of_shards(encoding):
     tree = read(index)[0].tree
     assert {each.name: each.bytes for each in tree.of_kind("parameter")} == NEEDED
     assert tree.bytes == sum(Path(each).stat().st_size for each in (index, *names.values()))
-    both = report_on_files(["module.vmfb", index], print).compilation_statistics
+    both = report_on_files(["module.vmfb", index], Diagnostics(print)).compilation_statistics
     assert counted_twice(SHIPPED_BYTES, both) == tree.bytes - index.stat().st_size
 
 

@@ -45,22 +45,19 @@ def command(
     it has them, and the compiler's statistics. Whatever is not named is looked
     for in BUILD_DIR, which defaults to the current folder.
     """
-    from collect_stats.cli.console import console
+    from collect_stats.cli.console import diagnostics
     from collect_stats.cli.shared import report_view
     from collect_stats.collect.inputs import build_dir_of
     from collect_stats.collect.reports import report_on_build
-    from collect_stats.read.commit import commit_of_build
 
     build_dir = build_dir or build_dir_of(log, artifacts_dir)
     report = report_on_build(
         build_dir,
-        console.warn,
-        console.progress,
+        diagnostics,
         extras=extras,
         config=config,
         log=log,
         artifacts_dir=artifacts_dir,
-        commit=lambda unverified: commit_of_build(commit, build_dir, unverified, note=console.note),
-        note=console.note,
+        commit=commit,
     )
     output.finish(report_view(report), report.problems)
