@@ -22,13 +22,12 @@ with atheris.instrument_imports(include=["collect_stats", "benchmark_defs"]):
     from collect_stats.read.binary.window import Window
     from collect_stats.read.embedded.c_output import read_c_output
     from collect_stats.read.embedded.hosts import read_modules
-    from collect_stats.read.executables import metal_memory, recognise, spirv_memory
-    from collect_stats.read.executables.static_object import as_part, read_object
+    from collect_stats.read.executables import metal, recognise, vulkan
     from collect_stats.read.settings.config import parse_config
+    from collect_stats.read.static_library import as_part, read_object
     from collect_stats.read.unrecognised import describe
-    from collect_stats.read.vmfb.segments import Executable, Segments, read_segments
-    from collect_stats.read.vmfb.tree import dissect
-    from collect_stats.read.vmfb.waste import find_waste
+    from collect_stats.read.vmfb.segments import ExecutableSegment, Segments, read_segments
+    from collect_stats.read.vmfb.tree import dissect, find_waste
     from collect_stats.weights.mlir_tensors import tensors_in
 
 ROOT = Path(__file__).parent.parent
@@ -71,12 +70,12 @@ def flatbuffer(data):
 
 def executable(data):
     if found := recognise(data):
-        only = Executable("executable", found[1], len(data), found[0], data)
+        only = ExecutableSegment("executable", found[1], len(data), found[0], data)
         check(Segments("flat", len(data), 0, None, 0, 0, (), (only,), ()))
 
 
 def shared_memory(data):
-    for language in (spirv_memory, metal_memory):
+    for language in (vulkan, metal):
         assert (language.shared_bytes(data, 0, len(data)) or 0) >= 0
 
 

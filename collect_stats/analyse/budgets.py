@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from collect_stats.analyse.sizes.breakdown import section_rows
 from collect_stats.model import metrics, parts
-from collect_stats.model.breakdown import Row
 from collect_stats.model.budget import Budget, BudgetResult, Check, glob_matches
 from collect_stats.model.metrics import METRICS, gated_samples_of, median
+from collect_stats.model.parts import Row
 from collect_stats.model.quantities import plural
 from collect_stats.model.report import Entry, Report
 from collect_stats.model.totals import counted_twice

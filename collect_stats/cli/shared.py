@@ -9,7 +9,7 @@ from collect_stats.cli.console import diagnostics
 from collect_stats.collect.extras import Extras
 from collect_stats.collect.reports import report_on_any
 from collect_stats.model.advice import Advice
-from collect_stats.model.breakdown import Breakdown, Row
+from collect_stats.model.parts import Breakdown, Row
 from collect_stats.model.report import Report
 from collect_stats.render.views.sizes.report import ReportView
 

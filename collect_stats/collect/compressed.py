@@ -12,7 +12,7 @@ from collect_stats.errors import FileError, FormatError, Progress
 from collect_stats.files import as_text, naming, open_regular
 from collect_stats.model.report import Entry
 from collect_stats.read.binary.window import open_window
-from collect_stats.read.executables.static_object import allocated_contents
+from collect_stats.read.static_library import allocated_contents
 
 _CHUNK_BYTES = 1 << 20
 _RAW_DEFLATE = -zlib.MAX_WBITS

@@ -17,12 +17,11 @@ from collect_stats.diagnostics import Diagnostics
 from collect_stats.errors import FileError, Progress
 from collect_stats.files import StrPath, as_text
 from collect_stats.model.report import CompilationInfo, Entry, IrStats
-from collect_stats.model.shapes import Shapes, combined
 from collect_stats.read.artifact_kind import Artifact
 from collect_stats.read.artifacts import read_artifacts
 from collect_stats.read.compiler.misleading import corrected
 from collect_stats.read.compiler.statistics import read_stream_stats
-from collect_stats.read.model_shapes import shapes_of_model
+from collect_stats.read.shapes import Shapes, combined, shapes_of_model
 
 
 def compiled_entry(

@@ -15,13 +15,13 @@ from collect_stats.ninja.folders import find_manifests, log_of
 from collect_stats.read.artifact_kind import Artifact
 from collect_stats.read.binary import elf
 from collect_stats.read.binary.window import open_window
-from collect_stats.read.executables.static_object import (
+from collect_stats.read.find import find_files
+from collect_stats.read.static_library import (
     QUERY_SUFFIX,
+    LoneObject,
     StaticObject,
     read_object,
 )
-from collect_stats.read.find import find_files
-from collect_stats.read.static_library import LoneObject
 from collect_stats.read.vmfb.declarations import plain_name
 from collect_stats.read.vmfb.library import Found, NeededLibrary, file_name
 from collect_stats.read.vmfb.module import Module, open_module

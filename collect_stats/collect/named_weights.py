@@ -13,8 +13,7 @@ from collect_stats.files import as_text
 from collect_stats.model import parts
 from collect_stats.model.parts import Part
 from collect_stats.model.report import Entry
-from collect_stats.model.weight_tree import with_weights
-from collect_stats.model.weights import Naming, Weight
+from collect_stats.model.weights import Naming, Weight, with_weights
 from collect_stats.read.binary.window import open_window
 
 if TYPE_CHECKING:

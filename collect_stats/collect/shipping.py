@@ -10,7 +10,7 @@ from collect_stats.model.metrics import (
     VM_BYTES,
 )
 from collect_stats.model.report import Entry, Report
-from collect_stats.model.whole_files import with_whole_files
+from collect_stats.model.totals import with_whole_files
 
 
 def with_shipped_bytes(entry: Entry) -> Entry:

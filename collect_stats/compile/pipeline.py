@@ -34,10 +34,9 @@ from collect_stats.errors import CollectStatsError, FileError, Warn
 from collect_stats.files import as_text
 from collect_stats.model.ir_facts import IrFacts
 from collect_stats.model.report import Problem, Report
-from collect_stats.model.shapes import Shapes
 from collect_stats.profile.failures import Whereabouts
 from collect_stats.profile.reproducers import write_reproducers
-from collect_stats.read.model_shapes import shapes_of_model
+from collect_stats.read.shapes import Shapes, shapes_of_model
 from collect_stats.toolchain.compiler import Compiler, FlagSpeller
 from collect_stats.toolchain.flags import depends_on_host
 from collect_stats.toolchain.importers import Source, plan_source

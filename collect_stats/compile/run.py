@@ -17,8 +17,8 @@ from collect_stats.errors import Progress, Warn, no_progress
 from collect_stats.files import as_text
 from collect_stats.model.budget import Budget
 from collect_stats.model.diff import Diff
+from collect_stats.model.metrics import Threshold
 from collect_stats.model.report import Problem, Report
-from collect_stats.model.threshold import Threshold
 from collect_stats.read.commit import commit_of_build, stamped
 
 _TICK_SECONDS = 0.2

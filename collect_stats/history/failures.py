@@ -15,7 +15,7 @@ class Subject(NamedTuple):
     path: str | None
 
 
-class Outcome(NamedTuple):
+class CommitOutcome(NamedTuple):
     """What was built at a commit, and what failed there, with its message."""
 
     commit: str
@@ -29,14 +29,14 @@ class Outcome(NamedTuple):
         return bool(self.built) and subject not in self.failed
 
 
-def outcome_of(commit: str, reports: Sequence[Report], built: Collection[str]) -> Outcome:
+def outcome_of(commit: str, reports: Sequence[Report], built: Collection[str]) -> CommitOutcome:
     failed: dict[Subject, str] = {}
     for problem in merging.standing_problems(reports):
         subject = Subject(problem.name, None) if problem.name else Subject(None, problem.path)
         failed.setdefault(subject, problem.message)
     if not (built or failed):
         failed[Subject(None, None)] = "holds no modules"
-    return Outcome(commit, built, failed)
+    return CommitOutcome(commit, built, failed)
 
 
 class Failures:
@@ -47,7 +47,7 @@ class Failures:
         self._open: dict[Subject, Failure] = {}
         self._at_start: dict[Subject, Failure] | None = None
 
-    def follow(self, outcome: Outcome) -> None:
+    def follow(self, outcome: CommitOutcome) -> None:
         for subject in [each for each in self._open if outcome.is_sound(each)]:
             self._open.pop(subject).fixed_commit = outcome.commit
         for subject, message in outcome.failed.items():
@@ -58,7 +58,7 @@ class Failures:
         if self._at_start is None:
             self._at_start = dict(self._open)
 
-    def traced_back(self, earlier: Iterable[Outcome]) -> list[Failure]:
+    def traced_back(self, earlier: Iterable[CommitOutcome]) -> list[Failure]:
         """All of them. `earlier` leads back from the range, and is read only as far as needed."""
         pending, outcomes = dict(self._at_start or {}), iter(earlier)
         while pending and (outcome := next(outcomes, None)):

@@ -12,9 +12,8 @@ import msgspec
 from collect_stats.errors import FormatError, Progress, no_progress
 from collect_stats.history import merging
 from collect_stats.history.branches import MAIN, USUAL_TRUNKS, Checkout, stored_trunk
-from collect_stats.history.commits import SHORTEST_PREFIX, Commits
-from collect_stats.history.failures import Failures, Outcome, outcome_of
-from collect_stats.history.order import full_names
+from collect_stats.history.commits import SHORTEST_PREFIX, Commits, full_names
+from collect_stats.history.failures import CommitOutcome, Failures, outcome_of
 from collect_stats.history.packing import JsonObject, Packed, inflate, parse_body, unpack
 from collect_stats.history.series import SeriesBuilder
 from collect_stats.model.budget import glob_matches
@@ -205,7 +204,7 @@ class Store:
             tuple(each for each in branches if each != branch),
         )
 
-    def _outcome(self, branch: str, commit: str) -> Outcome:
+    def _outcome(self, branch: str, commit: str) -> CommitOutcome:
         reports = self._parsed(branch, commit)
         return outcome_of(commit, reports, merging.standing_entries(reports))
 

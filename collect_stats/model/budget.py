@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from collect_stats.model.breakdown import Row
+from collect_stats.model.parts import Row
 
 
 def glob_matches(pattern: str, name: str) -> bool:

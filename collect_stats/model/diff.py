@@ -5,10 +5,9 @@ from typing import Literal
 import msgspec
 
 from collect_stats.model.budget import Check
-from collect_stats.model.metrics import FILE_BYTES, SHIPPED_BYTES
+from collect_stats.model.metrics import FILE_BYTES, SHIPPED_BYTES, Threshold
 from collect_stats.model.parts import Resources
 from collect_stats.model.profile import SourceLine
-from collect_stats.model.threshold import Threshold
 from collect_stats.model.weights import WeightChange
 
 Verdict = Literal["regressed", "improved", "unchanged", "inconclusive"]

@@ -4,11 +4,26 @@ import operator
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+import msgspec
+
 from collect_stats.model.quantities import Unit
 from collect_stats.model.report import Entry
-from collect_stats.model.threshold import Threshold
 
 Samples = tuple[int, ...]
+
+
+class Threshold(msgspec.Struct, frozen=True, gc=False):
+    """A change counts when it is greater than both. With neither, no change is judged."""
+
+    percent: float | None = None
+    amount: int | None = None
+
+    @property
+    def is_set(self) -> bool:
+        return self.percent is not None or self.amount is not None
+
+    def tolerance(self, base: int) -> float:
+        return max(base * (self.percent or 0) / 100, self.amount or 0)
 
 
 class Metric(NamedTuple):

@@ -1,4 +1,4 @@
-"""What a module is made of."""
+"""What a module is made of: its tree of parts, its kernels, and its bytes as rows."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -177,3 +177,26 @@ def with_rest(
 def sum_of(name: str, parts: Iterable[Part], kind: Kind, target: str | None = None) -> Part:
     children = tuple(parts)
     return Part(name, sum(part.bytes for part in children), children, kind, target)
+
+
+class Row(msgspec.Struct, frozen=True, gc=False):
+    """In a tree, rows come depth first, and those with `leaf` set add up to the total."""
+
+    name: str
+    bytes: int
+    module: str | None = None
+    target: str | None = None
+    exact: bool = True
+    depth: int = 0
+    leaf: bool = True
+    variant: str | None = None  # Of a kernel.
+    lower_bound: bool = False  # If true, `bytes` is only what is known of it.
+    description: str | None = None  # A weight's shape and type.
+    node: str | None = None  # The node that uses a weight whose own name says nothing.
+    source_bytes: int | None = None  # By weight and by type: its size in the model's source.
+
+
+class Breakdown(msgspec.Struct, frozen=True):
+    by: str
+    total_bytes: int
+    rows: tuple[Row, ...]

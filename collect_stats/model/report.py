@@ -7,15 +7,13 @@ import msgspec
 
 from collect_stats.model import parts
 from collect_stats.model.advice import Advice
-from collect_stats.model.breakdown import Breakdown
 from collect_stats.model.budget import Check
 from collect_stats.model.commit import Ancestry
 from collect_stats.model.memory import Memory
 from collect_stats.model.outside import Library, Parameter, ParameterFile, load_failures
-from collect_stats.model.parts import Count, Kernel, Part
+from collect_stats.model.parts import Breakdown, Count, Kernel, Part
 from collect_stats.model.profile import Profile, SourceLine
-from collect_stats.model.weight_tree import with_weights
-from collect_stats.model.weights import UnnamedConstant, Weight
+from collect_stats.model.weights import UnnamedConstant, Weight, with_weights
 
 SCHEMA_VERSION = 1
 

@@ -9,8 +9,7 @@ from collect_stats.model.ir_facts import ConstantPool, Origin
 from collect_stats.model.parts import Part
 from collect_stats.model.profile import SourceLine
 from collect_stats.model.report import Entry
-from collect_stats.model.weight_tree import with_unnamed_constants
-from collect_stats.model.weights import UnnamedConstant, Weight
+from collect_stats.model.weights import UnnamedConstant, Weight, with_unnamed_constants
 
 _SourceOf = Callable[[Origin], SourceLine | None]
 

@@ -5,8 +5,8 @@ from typing import NamedTuple, Protocol
 
 from collect_stats.model.advice import Strippable, Twins
 from collect_stats.model.report import ModuleComponentSizes, ModuleFacts
-from collect_stats.model.shapes import Shapes
 from collect_stats.read.binary.window import Source
+from collect_stats.read.shapes import Shapes
 
 
 class Artifact(Protocol):

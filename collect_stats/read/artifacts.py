@@ -1,24 +1,49 @@
 """The files that get sized, told by content. A new kind is one file and one entry in `KINDS`."""
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 
 from collect_stats.errors import FileError, FormatError
 from collect_stats.files import StrPath, as_text
 from collect_stats.read import static_library
 from collect_stats.read.artifact_kind import Artifact, ArtifactKind
+from collect_stats.read.binary import elf, zip_directory
 from collect_stats.read.binary.window import Source, open_window
-from collect_stats.read.embedded import kinds as embedded
 from collect_stats.read.parameters import artifact as parameter_file
-from collect_stats.read.unrecognised import describe
+from collect_stats.read.unrecognised import describe, is_c_source
 from collect_stats.read.vmfb import module
+
+_HEAD_BYTES = 1 << 16
+
+
+def _is_c_output(data: Source) -> bool:
+    mark = rb'EMITC_IMPLEMENTATION\)\s*#\s*include "iree/vm/|#include "iree/vm/ops_emitc\.h"'
+    return is_c_source(data) and re.search(mark, data[:_HEAD_BYTES]) is not None
+
+
+def _read_c_output(data: Source, name: str, path: str) -> Iterable[Artifact]:
+    from collect_stats.read.embedded.c_output import read_c_output
+
+    return [read_c_output(data, name, path)]
+
+
+def _read_host(data: Source, name: str, path: str) -> Iterable[Artifact]:
+    from collect_stats.read.embedded.hosts import read_modules
+
+    return read_modules(data, name, path)
+
 
 # The first kind that recognises a file reads it, so a narrow kind stands before a wide one.
 KINDS = [
     module.KIND,
     static_library.KIND,
     parameter_file.KIND,
-    *embedded.KINDS,
+    ArtifactKind("a module compiled to C", (), _is_c_output, _read_c_output),
+    ArtifactKind("C source", (), is_c_source, _read_host),
+    ArtifactKind("an ELF file", (), lambda data: data[:4] == elf.MAGIC, _read_host),
+    ArtifactKind("a static archive", (), lambda data: data[:8] == b"!<arch>\n", _read_host),
+    ArtifactKind("a zip", (), lambda data: data[:4] == zip_directory.MAGIC, _read_host),
 ]
 
 

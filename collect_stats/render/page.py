@@ -1,10 +1,13 @@
-"""A result as the HTML page shows it."""
+"""A result as the HTML page shows it, where a row such as `[22 more]` can be opened."""
 
 import itertools
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from collect_stats.render.document import Document
+from collect_stats.render.document import Document, Table, TableRow
+
+# A row, and then all the rows below it in the tree.
+_Branch = Sequence[TableRow]
 
 
 class Page(NamedTuple):
@@ -31,3 +34,43 @@ def count_of_alarms(document: Document) -> int:
     """How many of its first tables say that something is wrong."""
     alarms = (any(row.tone == "bad" for row in table.rows) for table in document.filled_tables)
     return len(list(itertools.takewhile(bool, alarms)))
+
+
+def with_folds(short: Document, whole: Document) -> Document:
+    """`short` is `whole` with its lists cut off, each by one row for the rest."""
+    pairs = zip(short.tables, whole.tables, strict=True)
+    return whole._replace(tables=[table_with_folds(*pair) for pair in pairs])
+
+
+def table_with_folds(short: Table, whole: Table) -> Table:
+    return whole._replace(rows=_merged(short.rows, whole.rows))
+
+
+def folded_after(rows: Sequence[TableRow], count: int) -> list[TableRow]:
+    """For a flat list whose rest has no sum."""
+    if len(rows) <= count + 1:
+        return list(rows)
+    return [*rows[:count], TableRow(f"[{len(rows) - count:,} more]", folded=rows[count:])]
+
+
+def _merged(short: Sequence[TableRow], whole: Sequence[TableRow]) -> list[TableRow]:
+    few, every = _branches(short), _branches(whole)
+    if not few or len(few) > len(every):
+        return list(whole)
+    rows: list[TableRow] = []
+    rest_count, done = len(every) - len(few) + 1, 0
+    for head, *below in few:
+        own, *own_below = every[done]
+        if head.name == own.name:
+            rows += [own, *_merged(below, own_below)]
+            done += 1
+        else:
+            rest = every[done : done + rest_count]
+            rows.append(head._replace(folded=[row for branch in rest for row in branch]))
+            done, rest_count = done + rest_count, 1
+    return [*rows, *(row for branch in every[done:] for row in branch)]
+
+
+def _branches(rows: Sequence[TableRow]) -> list[_Branch]:
+    starts = [place for place, row in enumerate(rows) if row.depth <= rows[0].depth]
+    return [rows[start:end] for start, end in zip(starts, [*starts[1:], None], strict=False)]

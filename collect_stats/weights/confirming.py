@@ -1,21 +1,31 @@
 """Decides which tensor, if any, lies in a range whose byte sum is that of some."""
 
 import itertools
+import math
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
+
+import numpy as np
 
 from collect_stats.read.binary.window import Source
 from collect_stats.weights.byte_sums import BLOCK_BYTES, CHUNK_BYTES
-from collect_stats.weights.forms import Form
-from collect_stats.weights.layouts import Stored, likely_layouts, starts_like
-from collect_stats.weights.pools import Gap, Pools
+from collect_stats.weights.forms import Elements, Form, Indices, runs_of
+from collect_stats.weights.pools import BlockRow, Gap
 
 _MOST_LAYOUTS_PROVED = 8
 _MOST_STARTS = 8
 
+_MOST_AXES = 5
+_MOST_BYTES_HELD = 128 << 20
+_SAMPLES_TRIED = 48
+_TILE_SIDES = (*range(1, 17), 24, 32, 48, 64, 128, 256)
+# A row for each tiling: a tile's height and width, and whether tiles, and the elements in one, go
+# down the columns. A plain transpose is a tiling too.
+_TILINGS = np.array(list(itertools.product(_TILE_SIDES, _TILE_SIDES, (0, 1), (0, 1))), np.int64)
 
-class Copy(NamedTuple):
+
+class TensorCopy(NamedTuple):
     """Several `forms` are tensors that the content cannot tell apart."""
 
     block: int
@@ -24,7 +34,9 @@ class Copy(NamedTuple):
     forms: tuple[Form, ...]
 
 
-def confirm(pools: Pools, gap: Gap, start: int, end: int, forms: Sequence[Form]) -> Copy | None:
+def confirm(
+    pools: BlockRow, gap: Gap, start: int, end: int, forms: Sequence[Form]
+) -> TensorCopy | None:
     """A tensor's own zeros look like those around it, so it may reach past `start` and `end`."""
     earliest, first = pools.before_zeros(start, gap.start), pools.after_zeros(start, end)
     end, latest = pools.before_zeros(end, first), pools.after_zeros(end, gap.end)
@@ -36,7 +48,7 @@ def confirm(pools: Pools, gap: Gap, start: int, end: int, forms: Sequence[Form])
         form = equal[0]
         block = first - form.leading_zeros // BLOCK_BYTES
         if block >= earliest and _starts_with(pools.between(block, latest), form):
-            return Copy(block, form.size, True, tuple(equal))
+            return TensorCopy(block, form.size, True, tuple(equal))
 
     starts = [first, earliest, *range(first - 1, max(earliest, first - _MOST_STARTS), -1)]
     for block in dict.fromkeys(starts):
@@ -51,7 +63,7 @@ def confirm(pools: Pools, gap: Gap, start: int, end: int, forms: Sequence[Form])
         }
         if sizes:
             found = tuple(form for content in sizes for form in by_content[content])
-            return Copy(block, min(sizes.values()), False, found)
+            return TensorCopy(block, min(sizes.values()), False, found)
     return None
 
 
@@ -80,3 +92,108 @@ def _reordered_size(form: Form, room: Source, least: int, *, has_rivals: bool) -
     if starts_like(form, stored) and least_elements <= stored.count:
         return max(form.size, step * least_elements)
     return None
+
+
+class Arrangement(NamedTuple):
+    elements: int  # With the zeros that fill its tiles.
+    place: Callable[[Indices], Indices]  # Where it puts each element of the source.
+
+
+class Stored:
+    """The elements from some place of a pool onward."""
+
+    def __init__(self, data: Source, element_bytes: int) -> None:
+        self._data, self._step = data, element_bytes
+        self.count = len(data) // element_bytes
+        self._held = None
+        if len(data) <= _MOST_BYTES_HELD:
+            self._held = np.frombuffer(data[:], f"<u{element_bytes}", self.count)
+
+    def take(self, indices: Indices) -> Elements:
+        if self._held is not None:
+            return self._held[indices]
+        places, repeats = np.unique(indices * self._step, return_inverse=True)
+        data = b"".join(self._data[place : place + self._step] for place in places.tolist())
+        return np.frombuffer(data, f"<u{self._step}")[repeats]
+
+    def holds_whole(self, form: Form, layout: Arrangement) -> bool:
+        return self._held is not None and all(
+            np.array_equal(self._held[layout.place(np.arange(first, first + len(run)))], run)
+            for first, run in runs_of(form.tensor, form.conversion)
+        )
+
+
+def likely_layouts(form: Form, stored: Stored, least_elements: int) -> Iterator[Arrangement]:
+    """Those that fit, and put a sample of the elements where they are. The smallest come first."""
+    telling = np.argsort(form.sample_values == 0, kind="stable")[:_SAMPLES_TRIED]
+    indices, values = form.sample_indices[telling], form.sample_values[telling]
+    if 2 < len(form.shape) <= _MOST_AXES and least_elements <= math.prod(form.shape):
+        for order in itertools.permutations(range(len(form.shape))):
+            layout = _transposed(form.shape, order)
+            if np.array_equal(stored.take(layout.place(indices)), values):
+                yield layout
+    is_shape_known = form.tensor.is_shape_known
+    for matrices in _as_matrices(form.shape) if is_shape_known else _any_matrix(form.shape[0]):
+        sizes = _tiled_elements(matrices, _TILINGS)
+        tilings = _TILINGS[(least_elements <= sizes) & (sizes <= stored.count)]
+        for index, value in zip(indices, values, strict=True):
+            if len(tilings):
+                tilings = tilings[stored.take(_tiled_place(matrices, tilings, index)) == value]
+        for tiling in tilings[np.argsort(_tiled_elements(matrices, tilings), kind="stable")]:
+            yield _tiled(matrices, tiling)
+
+
+def starts_like(form: Form, stored: Stored) -> bool:
+    """Any transposing or tiling keeps the first element first, and a neighbour of it second."""
+    first, second = stored.take(np.arange(2)).tolist()
+    return first == form.first_element != 0 and second in form.near_the_first
+
+
+def _transposed(shape: tuple[int, ...], order: tuple[int, ...]) -> Arrangement:
+    def place(indices: Indices) -> Indices:
+        along = np.unravel_index(indices, shape)
+        moved = [along[axis] for axis in order]
+        return np.asarray(np.ravel_multi_index(moved, [shape[axis] for axis in order]), np.int64)
+
+    return Arrangement(math.prod(shape), place)
+
+
+def _as_matrices(shape: tuple[int, ...]) -> list[tuple[int, int, int]]:
+    """The number of matrices, rows and columns: of the last two axes, or of the axes merged."""
+    if len(shape) < 2:
+        return []
+    merged = [(1, math.prod(shape[:cut]), math.prod(shape[cut:])) for cut in range(1, len(shape))]
+    return list(dict.fromkeys([(math.prod(shape[:-2]), shape[-2], shape[-1]), *merged]))
+
+
+def _any_matrix(count: int) -> Iterator[tuple[int, int, int]]:
+    """Every shape of that many elements, the squarest first."""
+    for side in range(math.isqrt(count), 1, -1):
+        if count % side == 0:
+            yield from dict.fromkeys([(1, side, count // side), (1, count // side, side)])
+
+
+def _tiled(matrices: tuple[int, int, int], tiling: Indices) -> Arrangement:
+    size = int(_tiled_elements(matrices, tiling))
+    return Arrangement(size, lambda indices: _tiled_place(matrices, tiling, indices))
+
+
+def _tiled_elements(matrices: tuple[int, int, int], tilings: Indices) -> Indices:
+    (count, rows, columns), (height, width, _, _) = matrices, tilings.T
+    sizes: Indices = count * (rows + -rows % height) * (columns + -columns % width)
+    return sizes
+
+
+def _tiled_place(matrices: tuple[int, int, int], tilings: Indices, indices: Indices) -> Indices:
+    """For many tilings and one index, or for one tiling and many."""
+    _, rows, columns = matrices
+    height, width, tiles_go_down, elements_go_down = tilings.T
+    matrix, row, column = np.unravel_index(indices, matrices)
+    tiles_down, tiles_across = -(-rows // height), -(-columns // width)
+    (tile_row, y), (tile_column, x) = np.divmod(row, height), np.divmod(column, width)
+    tile = np.where(
+        tiles_go_down, tile_column * tiles_down + tile_row, tile_row * tiles_across + tile_column
+    )
+    inside = np.where(elements_go_down, x * height + y, y * width + x)
+    places: Indices = (matrix * tiles_down * tiles_across + tile) * height * width + inside
+    return places

@@ -30,7 +30,7 @@ _ALIGNMENT_DIGITS = 8  # A resource starts with its alignment.
 _RELEASED_EVERY_BYTES = 32 * limits.MIB
 
 
-class _Constant(NamedTuple):
+class _DenseConstant(NamedTuple):
     name: str
     type: str
     shape: tuple[int, ...]
@@ -68,7 +68,7 @@ class _Scanner:
         self._text, self._file = text, file
         self._position = self._released = self._last_end = 0
 
-    def constants(self) -> Iterator[_Constant]:
+    def constants(self) -> Iterator[_DenseConstant]:
         while (mark := _MARK.search(self._text, self._position)) and mark[0] != b"{-#":
             self._position = mark.end()
             if mark[0].startswith(b"//"):
@@ -89,7 +89,7 @@ class _Scanner:
                 else:
                     data = self._hexadecimal(start, self._text.rfind(b'"', start, end))
                 self._last_end = self._position
-                yield _Constant(name, element_type, shape, data)
+                yield _DenseConstant(name, element_type, shape, data)
         self._position = mark.end() if mark else len(self._text)
 
     def resources(self) -> Iterator[tuple[str, Source]]:

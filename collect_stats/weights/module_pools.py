@@ -15,14 +15,14 @@ from collect_stats.read.vmfb.container import open_container
 from collect_stats.read.vmfb.segments import read_segments
 
 
-class Pool(NamedTuple):
+class ConstantPool(NamedTuple):
     part: str  # The component that holds it, or `parameters`.
     name: str
     data: Source
     offset: int = 0  # Of a pool of the const part, in its module.
 
 
-def pools_of(entry: Entry, file: Source, place: str) -> list[Pool]:
+def pools_of(entry: Entry, file: Source, place: str) -> list[ConstantPool]:
     """`place` is where the module lies in `file`, if that only holds it."""
     module = next((each.module for each in places(file) if each.name == place), None)
     if module is None or isinstance(module, FormatError):
@@ -30,16 +30,18 @@ def pools_of(entry: Entry, file: Source, place: str) -> list[Pool]:
     return [*_in_module(module), *_in_parameter_files(entry)]
 
 
-def _in_module(module: Source) -> Iterator[Pool]:
+def _in_module(module: Source) -> Iterator[ConstantPool]:
     for pool in read_segments(module).constants:
         if pool.kind == "pool" and pool.offset is not None:
-            yield Pool(parts.CONST, pool.name, narrow(module, pool.offset, pool.bytes), pool.offset)
+            yield ConstantPool(
+                parts.CONST, pool.name, narrow(module, pool.offset, pool.bytes), pool.offset
+            )
     container = open_container(module)
     if container.bytecode:
         for index, (start, size) in enumerate(container.embedded):
             segment = container.bytecode.data[start : start + size]
             if not _is_string(segment) and not recognise(segment):
-                yield Pool(parts.VM, f"[embedded {index}]", segment)
+                yield ConstantPool(parts.VM, f"[embedded {index}]", segment)
 
 
 def _is_string(segment: bytes) -> bool:
@@ -47,7 +49,7 @@ def _is_string(segment: bytes) -> bool:
     return segment.isascii() and segment.decode().isprintable()
 
 
-def _in_parameter_files(entry: Entry) -> Iterator[Pool]:
+def _in_parameter_files(entry: Entry) -> Iterator[ConstantPool]:
     """A key of which the module loads only a part is left out."""
     window_of = functools.cache(reopening_window)
     loaded = {(each.file, each.key): each.bytes for each in entry.loaded_parameters}
@@ -55,4 +57,4 @@ def _in_parameter_files(entry: Entry) -> Iterator[Pool]:
         for each in read_header(path).tensors:
             if each.stored_bytes and each.length <= loaded.pop((path, each.key), 0):
                 data = window_of(each.file).within(each.offset, each.length)
-                yield Pool(parts.PARAMETERS, each.key, data)
+                yield ConstantPool(parts.PARAMETERS, each.key, data)

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 
 from collect_stats.errors import Progress
 from collect_stats.model.weights import Naming, StoredAs, Weight
-from collect_stats.weights.confirming import Copy
+from collect_stats.weights.confirming import TensorCopy
 from collect_stats.weights.forms import Form
-from collect_stats.weights.module_pools import Pool
+from collect_stats.weights.module_pools import ConstantPool
 from collect_stats.weights.search import Search
 from collect_stats.weights.source_tensor import SourceTensor
 
@@ -15,7 +15,7 @@ _MOST_EQUALS_NAMED = 20
 
 
 def name_weights(
-    pools: Sequence[Pool], sources: Mapping[str, Sequence[SourceTensor]], progress: Progress
+    pools: Sequence[ConstantPool], sources: Mapping[str, Sequence[SourceTensor]], progress: Progress
 ) -> tuple[Naming, list[str]]:
     """With the sources that named anything. They may be shards, or several models."""
     tensors = [tensor for own in sources.values() for tensor in own]
@@ -42,7 +42,7 @@ def name_weights(
 
 
 def _evidence(
-    copies: Sequence[Copy],
+    copies: Sequence[TensorCopy],
     source_of: Mapping[int, str],
     sources: Mapping[str, Sequence[SourceTensor]],
 ) -> Counter[str]:
@@ -60,7 +60,9 @@ def _evidence(
     return Counter({path: size for path, size in found.items() if path in proven})
 
 
-def _weight(copy: Copy, form: Form, equal: Sequence[Form], pool: Pool, offset: int) -> Weight:
+def _weight(
+    copy: TensorCopy, form: Form, equal: Sequence[Form], pool: ConstantPool, offset: int
+) -> Weight:
     tensor = form.tensor
     stored_as: StoredAs = "verbatim" if copy.in_order else "reordered"
     others = dict.fromkeys(each.tensor.name for each in equal if each.tensor.name != tensor.name)

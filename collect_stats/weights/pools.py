@@ -30,7 +30,7 @@ def strides(start: int, end: int) -> Iterator[tuple[int, int]]:
         start, length = start + length, min(4 * length, _LONGEST_STRIDE)
 
 
-class Pools:
+class BlockRow:
     def __init__(self, pools: Sequence[Source], advance: Callable[[int], None]) -> None:
         self._pools, self._firsts = pools, first_blocks(pools)
         self.sums = running_sums(pools, advance)

@@ -15,10 +15,9 @@ import numpy as np
 from collect_stats.errors import Progress
 from collect_stats.read.binary.window import Source
 from collect_stats.weights.byte_sums import MODULUS, SumFilter, blocks_in
-from collect_stats.weights.confirming import Copy, confirm
-from collect_stats.weights.conversions import Conversion, ways_to_store
-from collect_stats.weights.forms import Form, form_of, size_of
-from collect_stats.weights.pools import Gap, Pools, strides
+from collect_stats.weights.confirming import TensorCopy, confirm
+from collect_stats.weights.forms import Conversion, Form, form_of, size_of, ways_to_store
+from collect_stats.weights.pools import BlockRow, Gap, strides
 from collect_stats.weights.source_tensor import SourceTensor
 
 # Tiles can make a narrow matrix this many times as large.
@@ -36,11 +35,11 @@ class Search:
     ) -> None:
         self._tensors, self._progress = tensors, progress
         self._done, self._total = 0, sum(map(len, [*pools, *(each.data for each in tensors)]))
-        self.pools = Pools(pools, self._advance)
+        self.pools = BlockRow(pools, self._advance)
         self._by_sum: dict[int, list[Form]] = {}
-        self._copies: list[Copy] = []
+        self._copies: list[TensorCopy] = []
 
-    def copies(self) -> list[Copy]:
+    def copies(self) -> list[TensorCopy]:
         """In the order of the pools. A conversion is worked out only if a gap could hold it."""
         for number, ways in enumerate(itertools.zip_longest(*map(ways_to_store, self._tensors))):
             room = self.pools.largest_gap_bytes()
@@ -67,7 +66,7 @@ class Search:
         self._from_gaps(forms[0].size)
         self._sweep(forms)
 
-    def _try(self, gap: Gap, start: int, end: int, byte_sum: int) -> Copy | None:
+    def _try(self, gap: Gap, start: int, end: int, byte_sum: int) -> TensorCopy | None:
         if copy := confirm(self.pools, gap, start, end, self._by_sum[byte_sum]):
             self.pools.claim(copy.block, copy.size)
             self._copies.append(copy)
@@ -110,7 +109,7 @@ class Search:
                 following = copy.block + blocks_in(copy.size)
                 gap = self.pools.gap_at(following) if following < first.end else None
 
-    def _at_start_of(self, gap: Gap, wanted: SumFilter, largest: int) -> Copy | None:
+    def _at_start_of(self, gap: Gap, wanted: SumFilter, largest: int) -> TensorCopy | None:
         sums, tried = self.pools.sums, set()
         for low, high in strides(gap.start + 1, _reach(gap, gap.start, largest) + 1):
             so_far = sums[low:high] - sums[gap.start]

@@ -12,10 +12,9 @@ from msgspec.structs import replace
 from collect_stats.analyse import budgets as budget_analysis
 from collect_stats.analyse.diff.verdicts import judge
 from collect_stats.model.budget import Budget
-from collect_stats.model.metrics import METRICS, median
+from collect_stats.model.metrics import METRICS, Threshold, median
 from collect_stats.model.report import Measurement, Problem
-from collect_stats.model.threshold import Threshold
-from collect_stats.read.model_shapes import shapes_of_model
+from collect_stats.read.shapes import shapes_of_model
 from tests.support.builders import entry, report
 from tests.support.commands import as_data, cli, compile_module
 from tests.support.data import DATA, E2E, SOURCES, X86

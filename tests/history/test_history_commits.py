@@ -10,8 +10,8 @@ import pytest
 from msgspec.structs import replace
 
 import collect_stats
-from collect_stats.analyse.diff.lineage import lineage_notes
-from collect_stats.history.order import full_names, in_order
+from collect_stats.analyse.diff.notes import lineage_notes
+from collect_stats.history.commits import full_names, in_order
 from collect_stats.model.commit import Commit
 from collect_stats.model.report import Measurement, Problem
 from collect_stats.read import commit as reading

@@ -17,7 +17,7 @@ from collect_stats.profile.observation import Observation
 from collect_stats.profile.pass_banners import read_self_times
 from collect_stats.profile.ticks import read_clock
 from collect_stats.profile.watching import Clock, Tick
-from collect_stats.read.model_shapes import shapes_of_model
+from collect_stats.read.shapes import shapes_of_model
 from collect_stats.toolchain.importers import plan_source
 from tests.support.commands import COMPILER, as_data, cli
 from tests.support.compilers import calls, model, script, wrapper

@@ -13,11 +13,11 @@ from elftools.elf.elffile import ELFFile
 from msgspec.structs import replace
 
 from collect_stats import limits
+from collect_stats.analyse.diff.explain import resource_changes
 from collect_stats.analyse.diff.kernel_matching import match_kernels
-from collect_stats.analyse.diff.resource_changes import resource_changes
 from collect_stats.errors import FormatError
 from collect_stats.model.parts import Kernel, Resources
-from collect_stats.read.executables import cuda, metal_memory, rocm, spirv_memory
+from collect_stats.read.executables import cuda, metal, rocm, vulkan
 from collect_stats.read.vmfb.segments import read_segments
 from tests.support.builders import flatbuffer
 from tests.support.commands import as_data, cli, compile_module
@@ -110,7 +110,7 @@ def test_shaders_agree_with_the_compilers_own_variables(flags):
 def spirv(*instructions):
     words = [word for op, *rest in instructions for word in (op | len(rest) + 1 << 16, *rest)]
     data = bytes(20) + struct.pack(f"<{len(words)}I", *words)
-    return spirv_memory.shared_bytes(data, 0, len(data))
+    return vulkan.shared_bytes(data, 0, len(data))
 
 
 def test_spirv_types():
@@ -133,7 +133,7 @@ def test_spirv_types():
 def test_metal_types(declaration, size):
     source = "\nstruct _2\n{\n    spvUnsafeArray<float, 32> _m0;\n    uint _m1;\n};\n"
     data = f"{source}kernel void k()\n{{\n    threadgroup {declaration};\n}}".encode()
-    assert metal_memory.shared_bytes(data, 0, len(data)) == size
+    assert metal.shared_bytes(data, 0, len(data)) == size
 
 
 def test_damaged_notes_lose_nothing_but_the_resources():

@@ -11,7 +11,7 @@ from elftools.elf.elffile import ELFFile
 
 from collect_stats import read_module
 from collect_stats.errors import FormatError
-from collect_stats.read.executables.static_object import as_part, read_object
+from collect_stats.read.static_library import as_part, read_object
 from tests.support.commands import as_data, build, cli, compile_module
 from tests.support.data import DATA, SOURCES
 from tests.support.files import write

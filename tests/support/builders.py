@@ -19,8 +19,7 @@ from collect_stats.model.report import (
     ModuleFacts,
     Report,
 )
-from collect_stats.model.weight_tree import with_weights
-from collect_stats.model.weights import Weight
+from collect_stats.model.weights import Weight, with_weights
 
 QUERY = b"iree_hal_executable_library_query"
 

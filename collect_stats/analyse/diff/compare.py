@@ -2,24 +2,25 @@
 
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 
-from collect_stats.analyse.diff.conditions import condition_notes
-from collect_stats.analyse.diff.doubts import load_notes, unjudged
-from collect_stats.analyse.diff.explain import explain, explain_outside
+from collect_stats.analyse.diff.explain import (
+    explain,
+    explain_outside,
+    resource_changes,
+    weight_changes,
+)
 from collect_stats.analyse.diff.kernel_matching import as_record, match_kernels
-from collect_stats.analyse.diff.lineage import lineage_notes
-from collect_stats.analyse.diff.metric_changes import metric_changes
+from collect_stats.analyse.diff.notes import (
+    comparison_notes,
+    load_notes,
+)
 from collect_stats.analyse.diff.renames import Rename, find_renames
-from collect_stats.analyse.diff.resource_changes import resource_changes
 from collect_stats.analyse.diff.time_changes import time_changes
-from collect_stats.analyse.diff.verdicts import judge
-from collect_stats.analyse.diff.weight_changes import weight_changes
+from collect_stats.analyse.diff.verdicts import judge, metric_changes, unjudged
 from collect_stats.model.diff import Diff, ModuleDiff, Side, Status
-from collect_stats.model.metrics import METRICS, SHIPPED_BYTES, gated_samples_of
+from collect_stats.model.metrics import METRICS, SHIPPED_BYTES, Threshold, gated_samples_of
 from collect_stats.model.quantities import plural
 from collect_stats.model.report import Entry, Problem, Report
-from collect_stats.model.threshold import Threshold
-from collect_stats.model.totals import counted_twice
-from collect_stats.model.whole_files import with_loaded_only
+from collect_stats.model.totals import counted_twice, with_loaded_only
 
 _Pair = tuple[Entry | None, Entry | None]
 _Sides = tuple[Sequence[Entry], Sequence[Entry]]
@@ -68,7 +69,7 @@ def compare(
         base=_side(sources[0], base),
         new=_side(sources[1], new),
         notes=(
-            *_notes(base, new, both, interleaved),
+            *comparison_notes(base, new, both, interleaved),
             *_file_notes([*(([a], [b]) for a, b in both), (gone, came)]),
             *_rename_notes(renames),
             *load_notes(compared),
@@ -275,43 +276,3 @@ def _importance(module: ModuleDiff) -> tuple[bool, int, int]:
 
 def _side(source: str, report: Report) -> Side:
     return Side(source, report.commit, report.commit_time, report.compiler_versions)
-
-
-def _notes(
-    base: Report, new: Report, pairs: Sequence[tuple[Entry, Entry]], interleaved: bool
-) -> Iterator[str]:
-    """What could make this comparison mislead."""
-    if not pairs:
-        yield "No module is on both sides, so nothing was compared."
-    if base.commit_time and new.commit_time and base.commit_time > new.commit_time:
-        yield "The base commit is newer than the new one. Are the sides swapped?"
-    yield from lineage_notes(base, new)
-    if any((a.module is None) != (b.module is None) for a, b in pairs):
-        yield (
-            "One side is from IREE's retired collector, which missed some executables and "
-            "constant pools. Components may differ where the file did not."
-        )
-    elif any(a.module and (a.kernels is None or b.kernels is None) for a, b in pairs):
-        yield "Some modules lack kernel detail on one side or both, so no kernels are named there."
-    if any(a.knows_what_ships != b.knows_what_ships and (a.outside or b.outside) for a, b in pairs):
-        yield "One side is from before parameters and libraries were counted, so they are left out."
-    if any(bool(a.weights) != bool(b.weights) for a, b in pairs):
-        yield "Only one side has named weights, so none are compared. Give each side its source."
-    yield from _profile_notes(pairs)
-    yield from condition_notes(pairs, interleaved=interleaved)
-    for side, report in (("base", base), ("new", new)):
-        for problem in report.problems:
-            if not problem.name:
-                yield f"In {side}, {problem.path}: {problem.message}"
-
-
-def _profile_notes(pairs: Sequence[tuple[Entry, Entry]]) -> Iterator[str]:
-    if any((a.profile is None) != (b.profile is None) for a, b in pairs):
-        yield (
-            "Only one side is a profile. A profile compiles on one thread, so the times are not "
-            "comparable."
-        )
-    for side, ours in (("base", 0), ("new", 1)):
-        profiles = [pair[ours].profile for pair in pairs if pair[1 - ours].profile]
-        notes = (note for profile in filter(None, profiles) for note in profile.notes)
-        yield from (f"In {side}: {note}" for note in dict.fromkeys(notes))

@@ -1,15 +1,19 @@
-"""Explains a change of size by component, section, kernel and key, in rows that add up to it."""
+"""What lies behind a module's change: its parts and kernels, its weights, its GPU resources."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from collect_stats.analyse.diff.kernel_matching import Paired
 from collect_stats.analyse.sizes.breakdown import holds_kernels, sections
-from collect_stats.model.diff import Delta
+from collect_stats.model.diff import Delta, ResourceChange
 from collect_stats.model.parts import Kernel, Part
 from collect_stats.model.report import Entry
+from collect_stats.model.weights import Weight, WeightChange
 
 UNEXPLAINED = "[unexplained]"
+
+_Copies = dict[str, list[Weight]]
 
 
 def explain(base: Entry, new: Entry, kernels: Sequence[Paired]) -> tuple[Delta, ...]:
@@ -89,3 +93,56 @@ def _delta(name: str, before: int, after: int, children: list[Delta]) -> Delta:
 def _largest_first(rows: Iterable[Delta]) -> tuple[Delta, ...]:
     changed = [row for row in rows if row.change_bytes or row.children]
     return tuple(sorted(changed, key=lambda row: -abs(row.change_bytes)))
+
+
+def weight_changes(
+    base: Sequence[Weight] | None, new: Sequence[Weight] | None
+) -> tuple[WeightChange, ...] | None:
+    """Largest first. None unless both sides have named weights: all would seem added or removed."""
+    if not base or not new:
+        return None
+    before, after = _copies(base), _copies(new)
+    changes = []
+    for key in {**before, **after}:
+        old, now = before.get(key, []), after.get(key, [])
+        sizes = [sum(each.bytes for each in side) if side else None for side in (old, now)]
+        if sizes[0] != sizes[1]:
+            was, is_now = (_described(side) if side else None for side in (old, now))
+            weight = (now or old)[0]
+            changes.append(WeightChange(weight.name, sizes[0], sizes[1], was, is_now, weight.node))
+    return tuple(sorted(changes, key=lambda change: -abs(change.change_bytes)))
+
+
+def _identity(weight: Weight) -> str:
+    """An exporter numbers nameless tensors afresh each time, so those go by their node."""
+    return f"{weight.node} {re.sub('[0-9]+', '', weight.name)}" if weight.node else weight.name
+
+
+def _copies(weights: Sequence[Weight]) -> _Copies:
+    copies: _Copies = {}
+    for weight in weights:
+        copies.setdefault(_identity(weight), []).append(weight)
+    return copies
+
+
+def _described(copies: Sequence[Weight]) -> str:
+    text = copies[0].description
+    if len(copies) > 1:
+        return f"{text}, {len(copies)} copies"
+    return f"{text}, padded" if copies[0].padding_bytes else text
+
+
+def resource_changes(pairs: Sequence[Paired]) -> tuple[ResourceChange, ...]:
+    """Those that have begun to spill come first. A new kernel that spills is one of them."""
+    changes = []
+    for position, (base, new, _) in enumerate(pairs):
+        if new is None or (after := new.resources) is None:
+            continue
+        if base is None:
+            if after.spills:
+                changes.append(ResourceChange(position, None, after, began_to_spill=True))
+        elif (before := base.resources) and before != after:
+            began = before.spills == 0 and bool(after.spills)
+            changes.append(ResourceChange(position, before, after, began))
+    changes.sort(key=lambda each: (not each.began_to_spill, -(each.new.spills or 0)))
+    return tuple(changes)

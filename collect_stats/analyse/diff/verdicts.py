@@ -1,11 +1,104 @@
-"""Whether a metric's change counts."""
+"""How each metric changed, whether that counts, and which thresholds could not be applied."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from collect_stats.model.diff import CONFIDENCE, MetricChange, Verdict
-from collect_stats.model.metrics import METRICS, Samples, median, percent_change
-from collect_stats.model.threshold import Threshold
+from msgspec.structs import replace
+
+from collect_stats.model.diff import CONFIDENCE, MetricChange, ModuleDiff, Unjudged, Verdict
+from collect_stats.model.metrics import (
+    CONST_BYTES,
+    CONSTANT_MEMORY,
+    FILE_BYTES,
+    LIBRARY_BYTES,
+    METRICS,
+    PARAMETER_BYTES,
+    SHIPPED_BYTES,
+    Samples,
+    Threshold,
+    gated_samples_of,
+    median,
+    percent_change,
+    samples_of,
+)
+from collect_stats.model.quantities import plural
+from collect_stats.model.report import Entry
+from collect_stats.model.totals import counted_twice
+
+_MOVABLE = tuple(each.key for each in (FILE_BYTES, CONST_BYTES, PARAMETER_BYTES, LIBRARY_BYTES))
+
+
+def metric_changes(
+    base: Sequence[Entry],
+    new: Sequence[Entry],
+    asked: Mapping[str, Threshold],
+    *,
+    interleaved: bool,
+) -> dict[str, MetricChange]:
+    """Each side is one module, or several that are judged together."""
+    both = (*base, *new)
+    both_know = all(entry.knows_what_ships for entry in both)
+    has_outside = any(entry.outside for entry in both)
+    read = gated_samples_of if both_know or has_outside else samples_of
+    before, after = _together(base, read), _together(new, read)
+    if not both_know and any(entry.loaded_parameters for entry in both):
+        for known in (before, after):  # Only one side's counts the parameters.
+            known.pop(CONSTANT_MEMORY.key, None)
+    # A gate that was set up for the file's size means the same for what ships.
+    followed = {
+        key: asked[m.follows] for key, m in METRICS.items() if m.follows and m.follows in asked
+    }
+    thresholds = {**followed, **asked}
+    changes = {
+        key: judge(key, before.get(key), after.get(key), thresholds, interleaved=interleaved)
+        for key, metric in METRICS.items()
+        # What ships always has a size, so there even an unknown one is worth a row.
+        if (key in before or key in after or metric is SHIPPED_BYTES)
+        and (both_know or not metric.outside)
+    }
+    for side, known in ((base, before), (new, after)):
+        bounded = {key for entry in side for key in entry.lower_bounds or ()}
+        for key in known.keys() & changes.keys() & bounded:
+            changes[key] = replace(changes[key], lower_bound=True)
+    if has_outside:
+        for key in _moved(changes, asked, ships_more=any(entry.outside for entry in new)):
+            changes[key] = replace(changes[key], verdict="inconclusive", moved=True)
+    return changes
+
+
+def _together(
+    entries: Sequence[Entry], read: Callable[[Entry], dict[str, Samples]]
+) -> dict[str, Samples]:
+    """The sum of each metric that all of them know, or the highest of one that has no sum."""
+    known = [read(entry) for entry in entries]
+    if len(known) == 1:
+        return known[0]
+    together: dict[str, Samples] = {}
+    for key, metric in METRICS.items():
+        if all(key in each for each in known):
+            values = [median(each[key]) for each in known]
+            total = sum(values) - counted_twice(metric, entries) if metric.summable else max(values)
+            together[key] = (total,)
+    return together
+
+
+def _moved(
+    changes: Mapping[str, MetricChange], asked: Mapping[str, Threshold], *, ships_more: bool
+) -> list[str]:
+    """The metrics whose verdict comes from bytes that crossed the file's edge."""
+    verdicts = {key: changes[key].verdict for key in _MOVABLE if key in changes}
+    improved = [key for key, verdict in verdicts.items() if verdict == "improved"]
+    shipped = changes.get(SHIPPED_BYTES.key)
+    if shipped is None or shipped.change is None:
+        return improved if ships_more else []  # The bytes may well have gone outside.
+    inside = changes[FILE_BYTES.key].change or 0
+    outside = shipped.change - inside
+    if inside * outside >= 0 or min(abs(inside), abs(outside)) * 10 < max(
+        abs(inside), abs(outside)
+    ):
+        return []
+    regressed = [key for key, v in verdicts.items() if v == "regressed" and key not in asked]
+    return [key for key in (*improved, *regressed) if verdicts[key] != shipped.verdict]
 
 
 def judge(
@@ -67,3 +160,36 @@ def _interval(base: Samples, new: Samples, paired: bool) -> tuple[float, float]:
     centre = fmean(after) - fmean(before)
     low, high = (round(100 * math.expm1(min(centre + m, 20)), 2) for m in (-margin, margin))
     return low, high
+
+
+def unjudged(compared: Sequence[ModuleDiff], asked: Mapping[str, Threshold]) -> Iterator[Unjudged]:
+    """For the thresholds that were asked for, and the default ones whose metric was lost."""
+    for key, metric in METRICS.items():
+        if not asked.get(key, metric.threshold).is_set:
+            continue
+        by_cause: dict[tuple[str, bool], list[str]] = {}
+        for module in compared:
+            if doubt := _doubt(module.metrics.get(key), is_asked=key in asked):
+                by_cause.setdefault(doubt, []).append(module.name)
+        for (cause, fails), names in by_cause.items():
+            where = f" for {plural(len(names), 'module')}" if len(compared) > 1 else ""
+            yield Unjudged(key, fails, tuple(names), f"{key} {cause}{where}")
+
+
+def _doubt(change: MetricChange | None, *, is_asked: bool) -> tuple[str, bool] | None:
+    """The cause, and whether it fails the gate."""
+    if change is None:
+        return ("cannot be judged: it is not known on both sides", True) if is_asked else None
+    if change.base is None and change.new is None:
+        return "cannot be judged: neither side knows it", is_asked
+    if change.new is None and (is_asked or not change.lower_bound):
+        return "cannot be judged: the base has it, but the new side does not", is_asked
+    if not is_asked or change.verdict == "regressed" or change.moved:
+        return None
+    if change.base is None:
+        return "cannot be judged: the base does not have it", True
+    if change.lower_bound:
+        return "is judged on a lower bound", False
+    if change.verdict == "inconclusive":
+        return "is within its threshold, but too noisy to be sure of that", False
+    return None

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
+from collect_stats.analyse.diff.explain import weight_changes
 from collect_stats.analyse.diff.kernel_matching import as_record, match_kernels
-from collect_stats.analyse.diff.weight_changes import weight_changes
 from collect_stats.errors import Progress, no_progress
 from collect_stats.model.diff import KernelPair
 from collect_stats.model.history import Change, Changes, Creep, Detail, History, Series

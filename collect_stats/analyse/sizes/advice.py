@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from collect_stats.analyse.sizes.near_twins import near_twins
-from collect_stats.analyse.sizes.weight_advice import weight_advice
+from collect_stats.analyse.kernel_names import parse_kernel_name
 from collect_stats.model.advice import Advice, Strippable, Twins
 from collect_stats.model.parts import Kernel, targets_with_variants
 from collect_stats.model.quantities import plural, show, show_share
 from collect_stats.model.report import ModuleComponentSizes, ModuleFacts
+from collect_stats.model.weights import Weight
 
 LARGE_CONSTANT_BYTES = 1 << 20
 # --iree-parameter-export runs after most weights have been inlined, and then moves none of them.
@@ -15,6 +15,17 @@ _EXPORT_FLAG = (
     "--iree-preprocessing-pass-pipeline=builtin.module(iree-flow-outline-constants,"
     "iree-io-export-parameters{path=weights.irpa minimum-size=4096})"
 )
+
+_LEAST_KERNELS = 4
+_LEAST_SHARE = 0.1
+_LARGEST_TO_SMALLEST = 1.1
+
+_NO_HOISTING = "--iree-opt-const-expr-hoisting=false"
+# Releases have several flags for data tiling, and this one does not undo the others.
+_OR_NO_TILING = (
+    "Or leave data tiling off (--iree-opt-data-tiling=false), at the cost of slower matmuls."
+)
+_MOST_NAMED = 3
 
 
 def advise(
@@ -30,13 +41,13 @@ def advise(
     by_place: dict[str, list[Kernel]] = {}
     for kernel in kernels:
         by_place.setdefault(_place(kernel.target, kernel.variant, varied), []).append(kernel)
-    savings = [*_flags(name, strippable), *weight_advice(name, facts.weights or ())]
+    savings = [*_flags(name, strippable), *_weight_advice(name, facts.weights or ())]
     return [
         *sorted(savings, key=lambda advice: -(advice.saving_bytes or 0)),
         *_large_constants(name, sizes, facts),
         *_static_library(name, facts),
         *_dominant_kernels(name, by_place),
-        *(each for place, own in by_place.items() for each in near_twins(name, place, own)),
+        *(each for place, own in by_place.items() for each in _similar_kernels(name, place, own)),
         *_identical_kernels(name, twins, varied),
     ]
 
@@ -149,3 +160,89 @@ def _identical_kernels(name: str, twins: Sequence[Twins], varied: set[str]) -> I
             None,
             "No flag merges them. IREE keeps one copy only of dispatches whose IR is the same.",
         )
+
+
+def _similar_kernels(name: str, place: str, kernels: Sequence[Kernel]) -> Iterator[Advice]:
+    """`kernels` are those of one target and variant, which `place` names."""
+    by_description: dict[str, list[int]] = {}
+    for kernel in kernels:
+        if kernel.owned_bytes and (description := parse_kernel_name(kernel.name)[2]):
+            by_description.setdefault(description, []).append(kernel.bytes)
+    total = sum(kernel.owned_bytes for kernel in kernels)
+    groups = {description: _most_alike(sizes) for description, sizes in by_description.items()}
+    for description, sizes in sorted(groups.items(), key=lambda group: -sum(group[1])):
+        if len(sizes) >= _LEAST_KERNELS and sum(sizes) >= _LEAST_SHARE * total:
+            yield Advice(
+                name,
+                "similar_kernels",
+                f"{len(sizes):,} {place} kernels are all {description}, of about {show(sizes[-1])} "
+                f"each and {show_share(sum(sizes), total)} of the kernels' code; one would do with "
+                f"{show(sum(sizes[:-1]))} less",
+                None,
+                False,
+                None,
+                "They probably differ only in a scalar that is compiled into each, such as a "
+                "quantisation scale. No flag merges them: pass it in as an operand or a tensor.",
+            )
+
+
+def _most_alike(sizes: list[int]) -> list[int]:
+    """The longest run of sizes that are nearly the same, smallest first."""
+    sizes = sorted(sizes)
+    start, best = 0, (0, 0)
+    for end, size in enumerate(sizes, 1):
+        while size > _LARGEST_TO_SMALLEST * sizes[start]:
+            start += 1
+        if end - start >= best[1] - best[0]:
+            best = (start, end)
+    return sizes[best[0] : best[1]]
+
+
+def _weight_advice(name: str, weights: Sequence[Weight]) -> Iterator[Advice]:
+    """Each byte is blamed on one cause, so that the savings add up."""
+    copies: dict[str, list[Weight]] = {}
+    for weight in sorted(weights, key=lambda weight: weight.bytes):
+        copies.setdefault(weight.name, []).append(weight)
+    kept = [own[0] for own in copies.values()]
+
+    if spare := [copy for own in copies.values() for copy in own[1:]]:
+        yield Advice(
+            name,
+            "weights_stored_twice",
+            f"{plural(len({each.name for each in spare}), 'weight')} stored twice, once for each "
+            f"layout: {_named(spare)}",
+            sum(each.bytes for each in spare),
+            False,
+            _NO_HOISTING,
+            f"The other layout is then made at run time, on every call. {_OR_NO_TILING}",
+        )
+    if widened := [each for each in kept if each.bytes - each.padding_bytes > each.source_bytes]:
+        source = sum(each.source_bytes for each in widened)
+        stored = sum(each.bytes - each.padding_bytes for each in widened)
+        types = dict.fromkeys(f"{each.source_type} to {each.type}" for each in widened)
+        yield Advice(
+            name,
+            "weights_widened",
+            f"{plural(len(widened), 'weight')} expanded from {', '.join(types)}, so that "
+            f"{show(source)} take {show(stored)}: {_named(widened)}",
+            stored - source,
+            False,
+            _NO_HOISTING,
+            "They are then converted at run time, on every call, which takes time and some code.",
+        )
+    if padded := [each for each in kept if each.padding_bytes]:
+        yield Advice(
+            name,
+            "weights_padded",
+            f"{plural(len(padded), 'weight')} padded with zeros to whole tiles: {_named(padded)}",
+            sum(each.padding_bytes for each in padded),
+            False,
+            _NO_HOISTING,
+            f"They are then tiled at run time, on every call. {_OR_NO_TILING}",
+        )
+
+
+def _named(weights: Sequence[Weight]) -> str:
+    largest_first = sorted(weights, key=lambda weight: -weight.bytes)
+    names = list(dict.fromkeys(each.node or each.name for each in largest_first))
+    return ", ".join(names[:_MOST_NAMED]) + (", ..." if names[_MOST_NAMED:] else "")

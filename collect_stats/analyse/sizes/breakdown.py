@@ -1,22 +1,22 @@
 """Groups a report's bytes by component, target, section or kernel, or lays out its trees."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from collect_stats.analyse.sizes.weight_rows import type_rows, unnamed_rows, weight_rows
 from collect_stats.errors import UsageError
 from collect_stats.model import parts
-from collect_stats.model.breakdown import Breakdown, Row
-from collect_stats.model.parts import Part
+from collect_stats.model.parts import Breakdown, Part, Row
 from collect_stats.model.quantities import show
 from collect_stats.model.report import Entry
 from collect_stats.model.totals import with_parameters_once
+from collect_stats.model.weights import UnnamedConstant, Weight
 
 OUTSIDE_KERNELS = "[dispatch bytes outside kernels]"
 NOT_TAKEN_APART = "[not taken apart]"
 _CODE = (parts.DISPATCH, parts.LIBRARY)
-_BY_SOURCE = {"weight": weight_rows, "type": type_rows}
+_BY_SOURCE = ("weight", "type")
 _GROUP_LEVELS_IN_BRIEF = 2
 NOT_KNOWN = "[not known]"
 
@@ -142,7 +142,8 @@ def break_down(
         trees = _trees(entries, with_constants)
         rows = largest([replace(_whole(tree), module=tree.name) for tree in trees], top)
     elif by in _BY_SOURCE:
-        rows = [*largest(_BY_SOURCE[by](entries), top), *unnamed_rows(entries)]
+        named = _weight_rows(entries) if by == "weight" else _type_rows(entries)
+        rows = [*largest(named, top), *_unnamed_rows(entries)]
     elif by == "kernel":
         rows = largest([row for entry in entries for row in kernel_rows(entry)], top)
         code = [part for entry in entries for part in entry.shipped_parts if part.name in _CODE]
@@ -202,3 +203,46 @@ def _tree_rows(module: str, part: Part, top: int | None, depth: int = 0) -> Iter
     if rest:
         size = sum(child.bytes for child in rest)
         yield Row(f"[{len(rest):,} more]", size, module, part.target, part.exact, depth + 1)
+
+
+def _weight_rows(entries: Sequence[Entry]) -> list[Row]:
+    """A row for each copy, and for each constant that is known only by its line."""
+    named = [
+        Row(
+            weight.name,
+            weight.bytes,
+            entry.name,
+            description=weight.description,
+            node=weight.node,
+            source_bytes=weight.source_bytes,
+        )
+        for entry in entries
+        for weight in entry.weights or ()
+    ]
+    return named + [
+        Row(constant.name, constant.bytes, entry.name, description=constant.description)
+        for entry in entries
+        for constant in entry.unnamed_constants
+    ]
+
+
+def _placed(entry: Entry) -> list[Weight | UnnamedConstant]:
+    return [*(entry.weights or ()), *entry.unnamed_constants]
+
+
+def _type_rows(entries: Sequence[Entry]) -> list[Row]:
+    source: Counter[str] = Counter()
+    stored: Counter[str] = Counter()
+    for entry in entries:
+        source.update(entry.module.source_bytes_by_type if entry.module else None)
+        for weight in _placed(entry):
+            stored[weight.type] += weight.bytes
+    return [Row(name, stored[name], source_bytes=source[name]) for name in {**source, **stored}]
+
+
+def _unnamed_rows(entries: Sequence[Entry]) -> list[Row]:
+    """What the weights leave of the constants and the parameters."""
+    holders = (parts.CONST, parts.PARAMETERS)
+    rest = sum(part.bytes for e in entries for part in e.shipped_parts if part.name in holders)
+    rest -= sum(each.bytes for e in entries for each in _placed(e) if each.part in holders)
+    return [Row(parts.UNNAMED, rest)] if rest else []

@@ -20,9 +20,9 @@ from collect_stats.files import StrPath, as_text
 from collect_stats.model.ir_facts import IrFacts
 from collect_stats.model.profile import Profile
 from collect_stats.model.report import Measurement
-from collect_stats.model.shapes import Shapes
 from collect_stats.model.weights import Naming
 from collect_stats.process.children import POLL_SECONDS
+from collect_stats.read.shapes import Shapes
 from collect_stats.record.compiler import MEMO_FOLDER
 
 DEFAULT_LIMIT_BYTES = 5 << 30

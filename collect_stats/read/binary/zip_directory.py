@@ -24,13 +24,13 @@ _IN_ZIP64_FIELD = 0xFFFFFFFF
 _DIRECTORY_BYTES_PER_MEMBER = 1024 + limits.NAME_BYTES
 
 
-class Member(NamedTuple):
+class ZipMember(NamedTuple):
     name: str
     start: int
     size: int
 
 
-def read_members(data: Source) -> list[Member]:
+def read_members(data: Source) -> list[ZipMember]:
     count, start, size = _find_directory(data)
     limits.check(count, limits.SEGMENTS, "zip members")
     limits.check(size, count * _DIRECTORY_BYTES_PER_MEMBER, "bytes of zip directory")
@@ -44,7 +44,7 @@ def read_members(data: Source) -> list[Member]:
     end = 0
     for member in [
         *sorted(members, key=lambda member: member.start),
-        Member("directory", start, 0),
+        ZipMember("directory", start, 0),
     ]:
         if member.start < end:
             raise FormatError(f"its zip members overlap at {member.name}; rebuild the module")
@@ -89,7 +89,7 @@ def _find_directory(data: Source) -> tuple[int, int, int]:
     raise FormatError("is truncated: the zip has no end record; rebuild it or copy it again")
 
 
-def _read_member(data: Source, directory: bytes, position: int) -> tuple[Member, int]:
+def _read_member(data: Source, directory: bytes, position: int) -> tuple[ZipMember, int]:
     magic, method, stored, size, name_bytes, extra_bytes, comment_bytes, header = unpack(
         _CENTRAL_HEADER, directory, position, "a zip directory entry"
     )
@@ -110,7 +110,7 @@ def _read_member(data: Source, directory: bytes, position: int) -> tuple[Member,
     if magic != MAGIC or size != stored:
         raise FormatError(f"the zip header of {name} is damaged; rebuild the module")
     start = header + _LOCAL_HEADER.size + local_name_bytes + local_extra_bytes
-    return Member(name, start, size), position + name_bytes + extra_bytes + comment_bytes
+    return ZipMember(name, start, size), position + name_bytes + extra_bytes + comment_bytes
 
 
 def _widen(extra: bytes, values: list[int]) -> list[int]:

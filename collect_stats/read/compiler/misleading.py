@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from collect_stats.model.shapes import Shapes
+from collect_stats.read.shapes import Shapes
 
 _TRANSIENT = "transient_memory_size"
 

@@ -9,18 +9,16 @@ from collect_stats.errors import FormatError
 from collect_stats.model import parts
 from collect_stats.model.parts import Part, sum_of
 from collect_stats.model.report import ModuleComponentSizes, ModuleFacts
-from collect_stats.model.shapes import Shapes
 from collect_stats.read.binary.window import Source, narrow
 from collect_stats.read.embedded.c_parameters import SMALLEST_POOL, read_loads
 from collect_stats.read.embedded.c_source import Array, arrays_and_strings
 from collect_stats.read.executables import recognise
-from collect_stats.read.vmfb.declarations import LONGEST_STRING_BYTES
+from collect_stats.read.shapes import Shapes, shapes_of_module
+from collect_stats.read.vmfb.declarations import LONGEST_STRING_BYTES, vendor_formats
 from collect_stats.read.vmfb.library import needed_library
 from collect_stats.read.vmfb.module import Module
 from collect_stats.read.vmfb.parameters import NO_LOADS
-from collect_stats.read.vmfb.segments import Executable, Segments, unseen_kernels
-from collect_stats.read.vmfb.shapes import shapes_of_module
-from collect_stats.read.vmfb.vendors import vendor_formats
+from collect_stats.read.vmfb.segments import ExecutableSegment, Segments, unseen_kernels
 
 _CONTAINER = "c"
 _DESCRIPTOR = "_descriptor_"
@@ -77,9 +75,9 @@ def read_c_output(source: Source, name: str, path: str) -> COutput:
             constants.append(Part(f"{parts.PARAMETER_KEYS}: {own}", size, (), "key table"))
         elif found := recognise(data):
             content = data[:] if size <= limits.PIECE_BYTES else None
-            executables.append(Executable(own, found[1], size, found[0], content))
+            executables.append(ExecutableSegment(own, found[1], size, found[0], content))
         elif vendors and not own.startswith("_utf8_") and (declared := vendors.of_member(own)):
-            executables.append(Executable(own, declared, size, None, None))
+            executables.append(ExecutableSegment(own, declared, size, None, None))
         elif size >= SMALLEST_POOL:
             constants.append(Part(own, size, (), "pool"))
         else:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from collect_stats.errors import FormatError
 from collect_stats.read.binary.window import Source
 from collect_stats.read.vmfb import parameters
-from collect_stats.read.vmfb.parameters import Call, Loads, Place
+from collect_stats.read.vmfb.parameters import Call, Loads, Rodata
 
 # A .vmfb keeps smaller data inside its FlatBuffer, and so in the VM part.
 SMALLEST_POOL = 4096
@@ -26,7 +26,7 @@ _FIRST_ARGUMENT = 2
 def read_loads(functions: Source, segments: Sequence[Source]) -> Loads:
     """A segment's ordinal stands for its offset in `external_tables`."""
     places = [
-        Place(len(each) < SMALLEST_POOL, ordinal, len(each))
+        Rodata(len(each) < SMALLEST_POOL, ordinal, len(each))
         for ordinal, each in enumerate(segments)
     ]
     try:

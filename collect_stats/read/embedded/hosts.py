@@ -8,14 +8,13 @@ from collect_stats.errors import FormatError
 from collect_stats.read.artifact_kind import Artifact
 from collect_stats.read.binary import elf, zip_directory
 from collect_stats.read.binary.window import Source
-from collect_stats.read.embedded import ar, in_c, in_elf
-from collect_stats.read.embedded.place import Place, numbered
-from collect_stats.read.embedded.zips import Zip
+from collect_stats.read.embedded.archives import AR_MAGIC, Zip, ar_members
+from collect_stats.read.embedded.scan import EmbeddedModule, numbered, places_in_c, places_in_elf
 from collect_stats.read.unrecognised import describe_host, describe_zip
 from collect_stats.read.vmfb import module
 from collect_stats.read.vmfb.container import is_module
 
-_HOSTS = (elf.MAGIC, ar.MAGIC, zip_directory.MAGIC)
+_HOSTS = (elf.MAGIC, AR_MAGIC, zip_directory.MAGIC)
 _MOST_NAMED = 5
 
 
@@ -40,7 +39,7 @@ def read_modules(data: Source, name: str, path: str) -> Iterator[Artifact]:
         raise FormatError(describe_host(data))
 
 
-def places(data: Source) -> Iterator[Place]:
+def places(data: Source) -> Iterator[EmbeddedModule]:
     """Their names are what follows the file's own, as in `:lib/libapp.so:model`."""
     return numbered(_Walk().through(data, "", 0))
 
@@ -49,12 +48,12 @@ class _Walk:
     def __init__(self) -> None:
         self._unpacked_bytes = 0
 
-    def through(self, data: Source, name: str, depth: int) -> Iterator[Place]:
+    def through(self, data: Source, name: str, depth: int) -> Iterator[EmbeddedModule]:
         try:
             if is_module(data):
-                yield Place(name, data)
-            elif data[:8] == ar.MAGIC:
-                for own, member in ar.members(data):
+                yield EmbeddedModule(name, data)
+            elif data[:8] == AR_MAGIC:
+                for own, member in ar_members(data):
                     if _may_hold_modules(member[:12]):
                         yield from self.through(member, f"{name}:{own}", _deeper(depth))
             elif data[:4] == zip_directory.MAGIC:
@@ -63,14 +62,14 @@ class _Walk:
                     own = f"{name}:{each.filename}"
                     yield from self._through_member(archive, each, own, _deeper(depth))
             else:
-                found = in_elf.places(data) if data[:4] == elf.MAGIC else in_c.places(data)
-                yield from (Place(f"{name}:{each.name}", each.module) for each in found)
+                found = places_in_elf(data) if data[:4] == elf.MAGIC else places_in_c(data)
+                yield from (EmbeddedModule(f"{name}:{each.name}", each.module) for each in found)
         except FormatError as error:
-            yield Place(name, error)
+            yield EmbeddedModule(name, error)
 
     def _through_member(
         self, archive: Zip, member: zipfile.ZipInfo, name: str, depth: int
-    ) -> Iterator[Place]:
+    ) -> Iterator[EmbeddedModule]:
         try:
             limits.check_names([name])
             if not _may_hold_modules(archive.head(member)):
@@ -82,7 +81,7 @@ class _Walk:
             with archive.content(member) as content:
                 yield from self.through(content, name, depth)
         except FormatError as error:
-            yield Place(name[: limits.NAME_BYTES], error)
+            yield EmbeddedModule(name[: limits.NAME_BYTES], error)
 
 
 def _may_hold_modules(head: bytes) -> bool:

@@ -1,13 +1,16 @@
-"""Finds modules among other bytes by their own headers, so that no symbol is needed."""
+"""Finds modules in ELF files and C arrays by their own headers, so that no symbol is needed."""
 
+import contextlib
 import struct
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from collect_stats import limits
 from collect_stats.errors import FormatError
-from collect_stats.read.binary import zip_directory
+from collect_stats.read.binary import elf, zip_directory
 from collect_stats.read.binary.window import Source, narrow, unpack
+from collect_stats.read.embedded.c_source import Array, arrays_and_strings
 from collect_stats.read.executables import vmvx
 from collect_stats.read.vmfb.container import end_of_segments, starts_with_vm_member
 
@@ -19,13 +22,35 @@ _TO_VTABLE = struct.Struct("<i")
 _MOST_PADDING = 4096
 _MOST_ZIP_HEADER_BYTES = 256
 
+# A compiler may repeat an array's value in these, which are not loaded.
+_COMPILERS_OWN = (".debug", ".llvmbc", ".llvm.lto", ".gnu.lto", ".gnu.debuglto")
+_RELOCATABLE = b"\1\0"
 
-class Span(NamedTuple):
+
+class EmbeddedModule(NamedTuple):
+    name: str
+    # It can be read only until the next place is asked for.
+    module: Source | FormatError
+
+
+def numbered(places: Iterable[EmbeddedModule]) -> Iterator[EmbeddedModule]:
+    """No two names alike. A number outlasts a rebuild, which an address would not."""
+    uses: Counter[str] = Counter()
+    for place in places:
+        name = place.name
+        while uses[name]:
+            uses[place.name] += 1
+            name = f"{place.name}#{uses[place.name]}"
+        uses[name] += 1
+        yield EmbeddedModule(name, place.module)
+
+
+class _Extent(NamedTuple):
     start: int
     size: int | FormatError
 
 
-def module_spans(data: Source) -> Iterator[Span]:
+def module_spans(data: Source) -> Iterator[_Extent]:
     """The outermost ones. What lies inside a module is part of it."""
     end = 0
     for mark in _marks(data):
@@ -40,12 +65,12 @@ def module_spans(data: Source) -> Iterator[Span]:
         try:
             size = module_size(narrow(data, start, len(data) - start))
         except FormatError as error:
-            yield Span(start, error)
+            yield _Extent(start, error)
             continue
         end = start + size
         # Kernels without their module: that one is damaged, or was compiled from C.
         if not _is_vmvx_executable(narrow(data, start, size)):
-            yield Span(start, size)
+            yield _Extent(start, size)
 
 
 def module_size(data: Source) -> int:
@@ -89,3 +114,68 @@ def _is_vmvx_executable(module: Source) -> bool:
         return vmvx.target(module) is not None
     except FormatError:
         return False
+
+
+def places_in_elf(data: Source) -> Iterator[EmbeddedModule]:
+    """It goes by the file's bytes, where data that is copied from flash to RAM stands once."""
+    spans = list(module_spans(data))
+    sections, symbols = _tables(data) if spans else ([], {})
+    for start, size in spans:
+        section = next((s.name for s in sections if 0 <= start - s.start < s.size), "module")
+        if not section.startswith(_COMPILERS_OWN):
+            module = size if isinstance(size, FormatError) else narrow(data, start, size)
+            yield EmbeddedModule(symbols.get(start, section), module)
+    if _is_cut_short(data):
+        raise FormatError("is truncated: its ELF section table is cut off; copy it again")
+
+
+def _is_cut_short(data: Source) -> bool:
+    head = data[:64]
+    start, rest = (head[32:36], head[46:50]) if head[4:5] == b"\1" else (head[40:48], head[58:62])
+    table, entry_bytes, count = (
+        int.from_bytes(field, "big" if elf.is_big_endian(head) else "little")
+        for field in (start, rest[:2], rest[2:])
+    )
+    return len(rest) < 4 or table + entry_bytes * count > len(data)
+
+
+def _tables(data: Source) -> tuple[list[elf.Section], dict[int, str]]:
+    """Stored sections, and symbols by their place in the file. They only give names."""
+    sections, names = [], {}
+    with contextlib.suppress(FormatError):
+        image = elf.Elf(data)
+        sections = [each for each in image.sections if each.kind != elf.NOBITS]
+        symbols = image.symbols(elf.SYMTAB) or image.symbols(elf.DYNSYM)
+        # The last one stands: an array's own name, rather than a linker's mark at the same place.
+        for symbol in sorted(symbols, key=lambda s: (s.size, s.name.endswith("_start"), s.name)):
+            is_mark = not symbol.name or symbol.name.startswith(("$", "."))
+            if not is_mark and symbol.section < len(image.sections):
+                home = image.sections[symbol.section]
+                origin = 0 if data[16:18] == _RELOCATABLE else home.address
+                if home.kind != elf.NOBITS and 0 <= symbol.address - origin < home.size:
+                    names[home.start + symbol.address - origin] = symbol.name
+    return sections, names
+
+
+def places_in_c(source: Source) -> Iterator[EmbeddedModule]:
+    for array in arrays_and_strings(source):
+        if isinstance(array, Array) and _starts_as_module(array.data):
+            try:
+                yield EmbeddedModule(array.name, _module(array))
+            except FormatError as error:
+                yield EmbeddedModule(array.name, error)
+
+
+def _starts_as_module(data: Source) -> bool:
+    try:
+        head = data[:64]
+    except FormatError:
+        return False  # An array of wider numbers.
+    return starts_with_vm_member(head) or head[8:12] == b"IREE"
+
+
+def _module(array: Array) -> Source:
+    if not array.is_whole:
+        raise FormatError(f"its array breaks off after {len(array.data):,} bytes; write it again")
+    # iree-c-embed-data adds a NUL.
+    return array.data.within(0, module_size(array.data))

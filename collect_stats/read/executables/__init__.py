@@ -5,13 +5,13 @@ from collect_stats.read.binary.window import Source
 from collect_stats.read.executables import (
     cpu_elf,
     cuda,
+    gpu,
     metal,
     rocm,
     system_libraries,
     vmvx,
     vulkan,
     wasm,
-    webgpu,
 )
 from collect_stats.read.executables.layout import HEAD_BYTES, Format
 
@@ -23,7 +23,8 @@ FORMATS = {
     "Metal": metal.FORMAT,
     "VMVX": vmvx.FORMAT,
     "WebAssembly": wasm.FORMAT,
-    "WebGPU": webgpu.FORMAT,
+    # Known from IREE's schemas alone, since no release can write one. It is sized whole.
+    "WebGPU": Format(gpu.marks(b"WGSL", b"WGS1"), gpu.recogniser("webgpu")),
     "Windows DLL": system_libraries.DLL,
     "macOS dylib": system_libraries.DYLIB,
 }

@@ -2,6 +2,7 @@
 
 import bisect
 import re
+import struct
 
 import msgspec
 
@@ -10,10 +11,14 @@ from collect_stats.errors import FormatError
 from collect_stats.model.advice import Strippable
 from collect_stats.model.parts import unnamed_kernel
 from collect_stats.read.binary import elf
-from collect_stats.read.binary.window import Source, c_string
-from collect_stats.read.executables.elf_sections import section_bytes
-from collect_stats.read.executables.frames import function_sizes
-from collect_stats.read.executables.layout import QUERY_FUNCTION, Code, Format, Layout
+from collect_stats.read.binary.window import Source, c_string, take, unpack
+from collect_stats.read.executables.layout import (
+    QUERY_FUNCTION,
+    Code,
+    Format,
+    Layout,
+    section_bytes,
+)
 
 KERNEL_NAME = re.compile(r"_dispatch_\d+(_|$)|^_encoding_\d+")
 _TARGETS = {elf.X86_64: "x86_64", elf.X86_32: "x86_32", elf.AARCH64: "aarch64", elf.ARM32: "arm32"}
@@ -21,6 +26,54 @@ _TARGETS = {elf.X86_64: "x86_64", elf.X86_32: "x86_32", elf.AARCH64: "aarch64", 
 _FRONT_BYTES = 4096
 # What alignment, in the file and of the file in its module, can swallow of a saving.
 _PADDING_BYTES = 128
+
+_RECORD = struct.Struct("<II")
+_DEBUG_FRAME_CIE = 0xFFFFFFFF
+_ABSOLUTE_RANGE = {4: struct.Struct("<II"), 8: struct.Struct("<QQ")}
+# DWARF's pc-relative pointer encodings of 4 and 8 bytes.
+_RELATIVE_RANGE = {0x1B: struct.Struct("<iI"), 0x1C: struct.Struct("<qQ")}
+
+
+def function_sizes(image: elf.Elf) -> dict[int, int]:
+    """The size of each function that has a frame entry, by its address."""
+    sizes: dict[int, int] = {}
+    for section in image.sections:
+        if section.name in (".eh_frame", ".debug_frame"):
+            sizes.update(_ranges(image, section))
+    return sizes
+
+
+def _ranges(image: elf.Elf, section: elf.Section) -> dict[int, int]:
+    data, position = image.content(section), 0
+    sizes: dict[int, int] = {}
+    encodings: dict[int, struct.Struct | None] = {}
+    while position + _RECORD.size <= len(data):
+        length, parent = _RECORD.unpack_from(data, position)
+        if not length:
+            break
+        body = position + _RECORD.size
+        if section.name == ".debug_frame":
+            if parent != _DEBUG_FRAME_CIE:
+                start, size = unpack(_ABSOLUTE_RANGE[image.pointer_bytes], data, body, "a frame")
+                sizes[start] = size
+        elif parent == 0:
+            encodings[position] = _encoding(take(data, body, length - 4, "a frame header"))
+        elif layout := encodings.get(position + 4 - parent):
+            distance, size = unpack(layout, data, body, "a frame")
+            sizes[section.address + body + distance] = size
+        position += 4 + length
+    return sizes
+
+
+def _encoding(header: bytes) -> struct.Struct | None:
+    """How the frames under this header store their range, or None if in an unknown way."""
+    if header[1:4] != b"zR\0":
+        return None
+    # Four variable-length numbers come first, and each ends at a byte below 128.
+    ends = [index for index in range(4, min(len(header) - 1, 32)) if header[index] < 0x80]
+    if len(ends) < 4:
+        raise FormatError("a frame header is cut short")
+    return _RELATIVE_RANGE.get(header[ends[3] + 1])
 
 
 class _Slots(msgspec.Struct, frozen=True):

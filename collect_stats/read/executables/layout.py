@@ -1,19 +1,32 @@
-"""What every executable format provides."""
+"""What every executable format provides, and the helpers that several of them share."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
 import msgspec
 
 from collect_stats.errors import FormatError
+from collect_stats.model import parts
 from collect_stats.model.advice import Strippable
 from collect_stats.model.parts import Resources
+from collect_stats.read.binary.elf import Elf
 from collect_stats.read.binary.window import Source
 
 HEAD_BYTES = 16
 QUERY_FUNCTION = "iree_hal_executable_library_query"
 
 _Item = TypeVar("_Item")
+
+_PARTS_BY_PREFIX = (
+    ((".debug", ".zdebug"), parts.DEBUG_INFORMATION),
+    ((".eh_frame", ".ARM.exidx", ".ARM.extab", ".sframe"), parts.UNWIND_TABLES),
+    ((".rodata", ".srodata", ".data.rel.ro"), parts.READ_ONLY_DATA),
+    (
+        (".rel", ".symtab", ".strtab", ".dynsym", ".dynstr", ".hash", ".gnu.hash"),
+        parts.RELOCATIONS_AND_SYMBOLS,
+    ),
+)
 
 
 class Code(NamedTuple):
@@ -59,3 +72,18 @@ def pick(items: Sequence[_Item], ordinal: int, what: str) -> _Item:
     if ordinal >= len(items):
         raise FormatError(f"it refers to {what} {ordinal} of {len(items)}")
     return items[ordinal]
+
+
+def section_bytes(image: Elf, kernels: Sequence[Code]) -> dict[str, int]:
+    """The file's bytes by their name in the tree, less those of `kernels`."""
+    totals = {parts.SHARED_CODE: image.code_bytes - kernel_bytes(kernels)}
+    for section in image.data_sections:
+        if part := part_of(section.name):
+            totals[part] = totals.get(part, 0) + section.size
+    return totals
+
+
+@functools.lru_cache(maxsize=256)
+def part_of(section_name: str) -> str | None:
+    found = (part for prefixes, part in _PARTS_BY_PREFIX if section_name.startswith(prefixes))
+    return next(found, None)

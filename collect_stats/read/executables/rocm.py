@@ -1,22 +1,77 @@
 """ROCm executables: HSACO files (AMDGPU ELF), bare or in a FlatBuffer."""
 
 import re
+import struct
 from collections import Counter
+from collections.abc import Iterator
+from typing import Annotated
 
+import msgspec
 from msgspec.structs import replace
 
+from collect_stats import limits
 from collect_stats.errors import FormatError
 from collect_stats.model.parts import DEBUG_INFORMATION, Resources
 from collect_stats.read.binary import elf
-from collect_stats.read.binary.window import Source
+from collect_stats.read.binary.window import Source, align_up, take, unpack
 from collect_stats.read.executables import gpu
-from collect_stats.read.executables.elf_sections import section_bytes
-from collect_stats.read.executables.hsaco_notes import resources_by_kernel
-from collect_stats.read.executables.layout import Code, Format, Layout
+from collect_stats.read.executables.layout import Code, Format, Layout, section_bytes
 
 _recognise_wrapped = gpu.recogniser("rocm")
 # The end of `amdhsa.target` in an HSACO's notes, as in amdgcn-amd-amdhsa--gfx90a:xnack-.
 _PROCESSOR = re.compile(rb"-amd-amdhsa-\w{0,16}-(gfx[\w:+-]{1,64})")
+
+_NOTE_SECTION = 7
+_NOTE_HEADER = struct.Struct("<III")
+_OWNER, _METADATA = b"AMDGPU\0", 32
+
+_Amount = Annotated[int, msgspec.Meta(ge=0, lt=2**32)]
+
+
+class _Kernel(msgspec.Struct, rename=lambda name: f".{name}"):
+    name: str
+    vgpr_count: _Amount | None = None
+    vgpr_spill_count: _Amount | None = None
+    sgpr_spill_count: _Amount | None = None
+    group_segment_fixed_size: _Amount | None = None
+
+    @property
+    def spills(self) -> int | None:
+        if self.vgpr_spill_count is None or self.sgpr_spill_count is None:
+            return None
+        return self.vgpr_spill_count + self.sgpr_spill_count
+
+
+class _Metadata(msgspec.Struct):
+    kernels: list[_Kernel] = msgspec.field(name="amdhsa.kernels")
+
+
+def resources_by_kernel(image: elf.Elf) -> dict[str, Resources]:
+    """`shared_bytes` is only the part that is fixed in the code."""
+    found = {}
+    for packed in _metadata(image):
+        try:
+            kernels = msgspec.msgpack.decode(packed, type=_Metadata).kernels
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise FormatError(f"its notes are damaged: {error}") from None
+        for each in kernels:
+            shared = each.group_segment_fixed_size
+            found[each.name] = Resources(each.vgpr_count, each.spills, shared)
+    return found
+
+
+def _metadata(image: elf.Elf) -> Iterator[bytes]:
+    sections = [section for section in image.sections if section.kind == _NOTE_SECTION]
+    limits.check(sum(each.size for each in sections), limits.HSACO_NOTE_BYTES, "bytes of notes")
+    for section in sections:
+        notes, position = image.content(section), 0
+        while position < len(notes):
+            owner_bytes, size, kind = unpack(_NOTE_HEADER, notes, position, "a note")
+            position += _NOTE_HEADER.size
+            start = position + align_up(owner_bytes, 4)
+            if kind == _METADATA and notes[position : position + owner_bytes] == _OWNER:
+                yield take(notes, start, size, "a note")
+            position = start + align_up(size, 4)
 
 
 def target(data: Source) -> str | None:

@@ -1,14 +1,77 @@
 """Vulkan executables: one SPIR-V module for each kernel."""
 
+import re
+import struct
+
+from collect_stats import limits
 from collect_stats.errors import FormatError
 from collect_stats.model.parts import DEBUG_INFORMATION
 from collect_stats.read.binary.flatbuffer import FlatTable
-from collect_stats.read.executables import gpu, spirv_memory
+from collect_stats.read.executables import gpu
 from collect_stats.read.executables.layout import Code, Format, Layout, pick
 from collect_stats.read.unrecognised import TOO_OLD
 
 _SPIRV_MAGIC = b"\x03\x02\x23\x07"
 _OPCODES_WITH_NAMES = {5: "OpName", 6: "OpMemberName", 7: "OpString", 15: "OpEntryPoint"}
+
+HEADER_BYTES = 20
+_BOOL, _INT, _FLOAT, _VECTOR, _MATRIX, _ARRAY, _STRUCT, _POINTER = 20, 21, 22, 23, 24, 28, 30, 32
+_CONSTANT, _FUNCTION, _VARIABLE = 43, 54, 59
+_WORKGROUP = 4
+# An OpVariable of that storage class, with or without an initial value. Most shaders have none.
+_SHARED_VARIABLE = re.compile(rb";\0[\x04\x05]\0.{8}\x04\0\0\0", re.DOTALL)
+# Vulkan counts a boolean in shared memory as an integer of 32 bits.
+_BOOL_BYTES = 4
+
+
+def shared_bytes(data: bytes, start: int, size: int) -> int | None:
+    """None if it declares none, or some whose size is only settled when the shader is loaded."""
+    if not _SHARED_VARIABLE.search(data, start, start + size):
+        return None
+    sizes: dict[int, int] = {}  # Of each type. A pointer's is that of what it points to.
+    constants: dict[int, int] = {}
+    variables: list[int | None] = []
+    position, end = start + HEADER_BYTES, start + size
+    while position + 4 <= end:
+        opcode, words = struct.unpack_from("<HH", data, position)
+        if opcode == _FUNCTION:  # Declarations come before all code.
+            break
+        if not words or position + 4 * words > end:
+            raise FormatError(f"the SPIR-V instruction at byte {position:,} has a wrong length")
+        operands = struct.unpack_from(f"<{words - 1}I", data, position + 4)
+        position += 4 * words
+        if opcode == _CONSTANT and len(operands) >= 3:
+            constants[operands[1]] = operands[2]
+        elif opcode == _VARIABLE and operands[2:3] == (_WORKGROUP,):
+            variables.append(sizes.get(operands[0]))
+        elif operands and (own := _type_bytes(opcode, operands[1:], sizes, constants)) is not None:
+            sizes[operands[0]] = min(own, limits.SHARED_MEMORY_BYTES + 1)
+    if not variables or None in variables:
+        return None
+    total = sum(filter(None, variables))
+    limits.check(total, limits.SHARED_MEMORY_BYTES, "bytes of shared memory")
+    return total
+
+
+def _type_bytes(
+    opcode: int, operands: tuple[int, ...], sizes: dict[int, int], constants: dict[int, int]
+) -> int | None:
+    try:
+        if opcode == _BOOL:
+            return _BOOL_BYTES
+        if opcode in (_INT, _FLOAT):
+            return operands[0] // 8
+        if opcode in (_VECTOR, _MATRIX):
+            return sizes[operands[0]] * operands[1]
+        if opcode == _ARRAY:
+            return sizes[operands[0]] * constants[operands[1]]
+        if opcode == _STRUCT:
+            return sum(sizes[member] for member in operands)
+        if opcode == _POINTER:
+            return sizes[operands[1]]
+    except LookupError:
+        return None  # Such as a buffer's array, whose length is not known before a dispatch.
+    return None
 
 
 def _shader(name: str, owner: FlatTable, slot: int) -> Code:
@@ -19,7 +82,7 @@ def _shader(name: str, owner: FlatTable, slot: int) -> Code:
 
 
 def take_apart(data: bytes) -> Layout:
-    return gpu.shader_layout(data, *_kernels_and_sections(data), spirv_memory.shared_bytes)
+    return gpu.shader_layout(data, *_kernels_and_sections(data), shared_bytes)
 
 
 def _kernels_and_sections(data: bytes) -> tuple[list[Code], dict[str, int]]:
@@ -47,7 +110,7 @@ def _kernels_and_sections(data: bytes) -> tuple[list[Code], dict[str, int]]:
 
 
 def anonymise(name: str, code: bytes) -> bytes:
-    kept, position = [], spirv_memory.HEADER_BYTES
+    kept, position = [], HEADER_BYTES
     while position < len(code):
         opcode = int.from_bytes(code[position : position + 2], "little")
         size = 4 * max(int.from_bytes(code[position + 2 : position + 4], "little"), 1)

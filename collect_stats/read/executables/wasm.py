@@ -21,7 +21,7 @@ _MOST_SECTIONS = 256
 _END_OF_EXPRESSION = 0x0B
 
 
-class _Cursor:
+class _WasmCursor:
     def __init__(self, data: Source, position: int, end: int) -> None:
         self.data, self.position, self.end = data, position, end
 
@@ -40,13 +40,13 @@ class _Cursor:
         limits.check(count, limits.KERNELS, "entries in a WebAssembly section")
         return range(count)
 
-    def block(self) -> "_Cursor":
+    def block(self) -> "_WasmCursor":
         """A cursor over the length-prefixed bytes here, which this one skips."""
         size = self.number()
         if size > self.end - self.position:
             raise past_end("a WebAssembly section", self.position)
         self.position += size
-        return _Cursor(self.data, self.position - size, self.position)
+        return _WasmCursor(self.data, self.position - size, self.position)
 
     def __len__(self) -> int:
         return max(self.end - self.position, 0)
@@ -57,7 +57,7 @@ class _Cursor:
     def name(self) -> str:
         return decode_name(self.block().rest())
 
-    def sections(self) -> "Iterator[tuple[int, _Cursor]]":
+    def sections(self) -> "Iterator[tuple[int, _WasmCursor]]":
         for _ in range(_MOST_SECTIONS):
             if not len(self):
                 return
@@ -66,13 +66,13 @@ class _Cursor:
 
 
 def target(data: Source) -> str | None:
-    for kind, section in _Cursor(data, 8, len(data)).sections():
+    for kind, section in _WasmCursor(data, 8, len(data)).sections():
         if kind == _EXPORT and len(section) < limits.MIB:
             return "wasm32" if QUERY_FUNCTION.encode() in section.rest() else None
     return None
 
 
-def _count_imported_functions(section: _Cursor) -> int:
+def _count_imported_functions(section: _WasmCursor) -> int:
     count = 0
     for _ in section.repeat():
         section.block()
@@ -89,7 +89,7 @@ def _count_imported_functions(section: _Cursor) -> int:
     return count
 
 
-def _table_functions(section: _Cursor) -> list[int]:
+def _table_functions(section: _WasmCursor) -> list[int]:
     functions = []
     for _ in section.repeat():
         flags, _opcode, _operand, end = (section.number() for _ in range(4))
@@ -99,7 +99,7 @@ def _table_functions(section: _Cursor) -> list[int]:
     return functions
 
 
-def _function_names(section: _Cursor) -> dict[int, str]:
+def _function_names(section: _WasmCursor) -> dict[int, str]:
     for kind, names in section.sections():
         if kind == 1:
             return {names.number(): names.name() for _ in names.repeat()}
@@ -109,7 +109,7 @@ def _function_names(section: _Cursor) -> dict[int, str]:
 def take_apart(data: bytes) -> Layout:
     imported, bodies, exports, names = 0, [], [], {}
     code = debug = symbols = constants = name_bytes = 0
-    for kind, section in _Cursor(data, 8, len(data)).sections():
+    for kind, section in _WasmCursor(data, 8, len(data)).sections():
         size = len(section)
         if kind in (_IMPORT, _EXPORT, _ELEMENT):
             symbols += size

@@ -57,7 +57,7 @@ _USUAL_ALIGNMENT = 32
 _CHUNK_BYTES = 1 << 16
 
 
-class _Cursor:
+class _GgufCursor:
     """The header states no length of its own, so it is read a chunk at a time."""
 
     def __init__(self, data: Source) -> None:
@@ -116,7 +116,7 @@ class _Cursor:
 
 
 def read_tensors(data: Source, path: str) -> list[Tensor]:
-    cursor = _Cursor(data)
+    cursor = _GgufCursor(data)
     tensor_count, pair_count = cursor.count(), cursor.count()
     limits.check(max(tensor_count, pair_count), limits.KEYS, "keys")
     alignment = _USUAL_ALIGNMENT
@@ -140,7 +140,7 @@ def read_tensors(data: Source, path: str) -> list[Tensor]:
     return refused(tensors, cursor.refusals)
 
 
-def _tensor(cursor: _Cursor, path: str) -> Tensor:
+def _tensor(cursor: _GgufCursor, path: str) -> Tensor:
     """Its offset still counts from the start of the data."""
     key, rank = cursor.name(), cursor.number(4)
     limits.check(rank, limits.GGUF_DIMENSIONS, "dimensions")

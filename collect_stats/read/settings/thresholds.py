@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 from collect_stats.errors import FormatError, UsageError, unknown_name
 from collect_stats.files import StrPath, naming
-from collect_stats.model.metrics import METRICS
+from collect_stats.model.metrics import METRICS, Threshold
 from collect_stats.model.quantities import parse_amount, parse_percent
-from collect_stats.model.threshold import Threshold
 from collect_stats.read.text import read_toml
 
 

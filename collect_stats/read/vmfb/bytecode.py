@@ -37,7 +37,7 @@ class TooOldError(FormatError):
     """A module that is sound, but laid out in a way that is not read."""
 
 
-class Function(msgspec.Struct, frozen=True):
+class VmFunction(msgspec.Struct, frozen=True):
     name: str
     exported: bool
     start: int
@@ -93,7 +93,7 @@ class Bytecode:
     def bytecode_bytes(self) -> int:
         return self._root.vector(self._schema.bytecode)[1]
 
-    def functions(self) -> list[Function]:
+    def functions(self) -> list[VmFunction]:
         schema, root = self._schema, self._root
         code_start, code_size = root.vector(schema.bytecode)
         first, count = root.vector(schema.descriptors, schema.descriptor_bytes)
@@ -115,7 +115,7 @@ class Bytecode:
             if not name and source_maps:
                 name = source_maps[ordinal].string(0)
             name = name or f"[function {ordinal}]"
-            functions.append(Function(name, ordinal in exports, code_start + start, size))
+            functions.append(VmFunction(name, ordinal in exports, code_start + start, size))
         return functions
 
     def debug_database_bytes(self) -> int:

@@ -5,7 +5,7 @@ import msgspec
 from collect_stats.errors import FormatError
 from collect_stats.read.binary import zip_directory
 from collect_stats.read.binary.window import U32, Source, align_up, integer, take
-from collect_stats.read.binary.zip_directory import Member
+from collect_stats.read.binary.zip_directory import ZipMember
 from collect_stats.read.unrecognised import describe
 from collect_stats.read.vmfb.bytecode import Bytecode, TooOldError
 
@@ -23,7 +23,7 @@ class Container(msgspec.Struct, frozen=True):
     vm_bytes: int
     bytecode: Bytecode | None  # None for a zip whose module.fb is not IREE's.
     embedded: list[tuple[int, int]]
-    external: list[Member]
+    external: list[ZipMember]
     warnings: list[str]
 
     def zip_wrapper_bytes(self, file_bytes: int) -> int:
@@ -54,7 +54,7 @@ def is_module(data: Source) -> bool:
         return head[8:12] == b"IREE" and b"\0" in head
     if starts_with_vm_member(head):
         return True
-    from collect_stats.read.embedded.zips import Zip
+    from collect_stats.read.embedded.archives import Zip
 
     try:
         return any(member.filename == VM_COMPONENT_NAME for member in Zip(data).members)
@@ -117,7 +117,7 @@ def _open_flat(data: Source) -> Container:
     _require_length(data, base)
     bytecode, embedded, listed = _read_flatbuffer(data[:vm_bytes])
     external = [
-        Member(f"[segment {index}]", base + start, size)
+        ZipMember(f"[segment {index}]", base + start, size)
         for index, (start, size) in enumerate(listed)
     ]
     for segment in sorted(external, key=lambda segment: segment[1:]):

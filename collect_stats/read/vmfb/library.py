@@ -15,7 +15,7 @@ from collect_stats.model.outside import Library
 from collect_stats.model.parts import with_repeats_numbered
 from collect_stats.model.report import ModuleFacts
 from collect_stats.read.executables.cpu_elf import KERNEL_NAME
-from collect_stats.read.executables.static_object import StaticObject, as_part
+from collect_stats.read.static_library import StaticObject, as_part
 from collect_stats.read.vmfb.declarations import (
     STATIC_FORMAT,
     executables_by_format,

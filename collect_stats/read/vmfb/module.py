@@ -11,14 +11,13 @@ from collect_stats.model.advice import Strippable, Twins
 from collect_stats.model.log import MODULE_SUFFIX
 from collect_stats.model.parts import Kernel, Part
 from collect_stats.model.report import ModuleComponentSizes, ModuleFacts
-from collect_stats.model.shapes import Shapes
 from collect_stats.read.artifact_kind import ArtifactKind
 from collect_stats.read.binary.window import Source, open_window
+from collect_stats.read.shapes import Shapes, shapes_of_module
 from collect_stats.read.vmfb.container import NOUN, is_module
 from collect_stats.read.vmfb.library import NeededLibrary, with_library
 from collect_stats.read.vmfb.segments import Segments, read_segments
-from collect_stats.read.vmfb.shapes import shapes_of_module
-from collect_stats.read.vmfb.tree import dissect
+from collect_stats.read.vmfb.tree import dissect, find_waste
 
 
 class _Memo:
@@ -111,8 +110,6 @@ class Module(_Memo):
         return shapes_of_module(self._segments.flatbuffer or b"")
 
     def waste(self) -> tuple[Strippable, list[Twins]]:
-        from collect_stats.read.vmfb.waste import find_waste
-
         return find_waste(self._segments, self.tree)
 
 

@@ -63,7 +63,7 @@ class Call(NamedTuple):
     spans: int
 
 
-class Place(NamedTuple):
+class Rodata(NamedTuple):
     embedded: bool
     start: int
     size: int
@@ -117,7 +117,7 @@ def _loads(bytecode: Bytecode, container: Container, data: Source) -> Loads:
 
 
 def loads_of(
-    found: Iterable[Call], places: Sequence[Place], content: Callable[[int], bytes]
+    found: Iterable[Call], places: Sequence[Rodata], content: Callable[[int], bytes]
 ) -> Loads:
     calls = dict.fromkeys(found)
     if any((ordinal or 0) >= len(places) for call in calls for ordinal in call):
@@ -186,15 +186,15 @@ def _call(registers: tuple[int, ...], segments: dict[int, int]) -> Call:
     return Call(scope, table, text, spans)
 
 
-def _places(bytecode: Bytecode, container: Container) -> list[Place]:
+def _places(bytecode: Bytecode, container: Container) -> list[Rodata]:
     """By ordinal. External segments lie in the file in the order of their offsets."""
-    places = [Place(*each) for each in bytecode.rodata_by_ordinal()]
+    places = [Rodata(*each) for each in bytecode.rodata_by_ordinal()]
     listed = sorted((place, ordinal) for ordinal, place in enumerate(places) if not place.embedded)
     members = sorted(member[1:] for member in container.external)
     if [place.size for place, _ in listed] != [size for _, size in members]:
         raise FormatError("its segments are not where the FlatBuffer expects them")
     for (_, ordinal), (start, size) in zip(listed, members, strict=True):
-        places[ordinal] = Place(False, start, size)
+        places[ordinal] = Rodata(False, start, size)
     return places
 
 

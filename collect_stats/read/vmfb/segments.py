@@ -12,17 +12,18 @@ from collect_stats.read.vmfb import member_names
 from collect_stats.read.vmfb.container import Container, open_container
 from collect_stats.read.vmfb.declarations import (
     LONGEST_STRING_BYTES,
+    VendorFormats,
     has_inline_kernels,
     loads_executables,
+    vendor_formats,
 )
 from collect_stats.read.vmfb.library import NeededLibrary, needed_library
 from collect_stats.read.vmfb.parameters import NO_LOADS, Loads, read_loads
-from collect_stats.read.vmfb.vendors import VendorFormats, vendor_formats
 
 _SMALLEST_EXECUTABLE = 32
 
 
-class Executable(msgspec.Struct, frozen=True):
+class ExecutableSegment(msgspec.Struct, frozen=True):
     name: str
     target: str
     size: int
@@ -40,7 +41,7 @@ class Segments(msgspec.Struct, frozen=True):
     embedded_data_bytes: int
     zip_wrapper_bytes: int
     constants: tuple[Part, ...]
-    executables: tuple[Executable, ...]
+    executables: tuple[ExecutableSegment, ...]
     warnings: tuple[str, ...]
     library: NeededLibrary | None = None
     kernels_inside: KernelHost | None = None
@@ -93,10 +94,12 @@ def read_segments(data: Source) -> Segments:
     for index, (start, size) in enumerate(container.embedded):
         segment = flatbuffer[start : start + size]
         if size >= _SMALLEST_EXECUTABLE and (found := recognise(segment)):
-            executables.append(Executable(f"[embedded {index}]", found[1], size, found[0], segment))
+            executables.append(
+                ExecutableSegment(f"[embedded {index}]", found[1], size, found[0], segment)
+            )
             vm_bytes -= size
         elif vendors and (declared := vendors.of_unnamed(segment)):
-            executables.append(Executable(f"[embedded {index}]", declared, size, None, None))
+            executables.append(ExecutableSegment(f"[embedded {index}]", declared, size, None, None))
             vm_bytes -= size
         else:
             embedded_data_bytes += size
@@ -108,12 +111,12 @@ def read_segments(data: Source) -> Segments:
         window = narrow(data, start, size)
         if found := recognise(window):
             content = window[:] if size <= limits.PIECE_BYTES else None
-            executables.append(Executable(name, found[1], size, found[0], content))
+            executables.append(ExecutableSegment(name, found[1], size, found[0], content))
             continue
         if vendors:
             is_named = container.kind == "zip"
             if declared := vendors.of_member(name) if is_named else vendors.of_unnamed(window):
-                executables.append(Executable(name, declared, size, None, None))
+                executables.append(ExecutableSegment(name, declared, size, None, None))
                 continue
         constants.append(Part(name, size, (), "pool", offset=start))
         if member_names.suggests_executable(name) or gpu.has_header(window):
@@ -144,7 +147,7 @@ def read_segments(data: Source) -> Segments:
 def unseen_kernels(
     vendors: VendorFormats | None,
     program: bytes,
-    executables: list[Executable],
+    executables: list[ExecutableSegment],
     constants: list[Part],
 ) -> tuple[KernelHost | None, list[str]]:
     """The component that hides the kernels, if one does, and a warning if they cannot be listed."""
@@ -175,7 +178,7 @@ def _by_member_names(container: Container, file_bytes: int) -> Segments:
         if member_names.is_constant_pool(name):
             constants.append(Part(name, size, (), "pool", offset=start))
         elif target := member_names.target_by_name(name):
-            executables.append(Executable(name, target, size, None, None))
+            executables.append(ExecutableSegment(name, target, size, None, None))
         else:
             raise FormatError(f"{container.warnings[0]}, and the member {name} is unknown")
     return Segments(

@@ -1,14 +1,17 @@
 """Takes a module apart, so that every byte has exactly one owner."""
 
+from collections.abc import Sequence
+
 from collect_stats import limits
 from collect_stats.errors import FormatError
 from collect_stats.model import parts
+from collect_stats.model.advice import Strippable, Twins
 from collect_stats.model.parts import Kernel, Part, sum_of, with_rest
 from collect_stats.model.report import ModuleFacts
 from collect_stats.read.executables import FORMATS
-from collect_stats.read.executables.layout import Layout
+from collect_stats.read.executables.layout import Code, Layout
 from collect_stats.read.vmfb.bytecode import Bytecode
-from collect_stats.read.vmfb.segments import Executable, Segments
+from collect_stats.read.vmfb.segments import ExecutableSegment, Segments
 from collect_stats.read.vmfb.variants import kernels_of
 
 
@@ -73,7 +76,7 @@ def open_executables(segments: Segments) -> tuple[dict[int, Layout], dict[int, F
     return layouts, failures
 
 
-def _take_apart(executable: Executable, format_name: str) -> Layout:
+def _take_apart(executable: ExecutableSegment, format_name: str) -> Layout:
     read_layout = FORMATS[format_name].take_apart
     if read_layout is None:
         raise FormatError(f"{format_name} executables are not taken apart")
@@ -91,7 +94,7 @@ def _take_apart(executable: Executable, format_name: str) -> Layout:
     return layout
 
 
-def _executable_part(executable: Executable, layout: Layout, kernels: list[Kernel]) -> Part:
+def _executable_part(executable: ExecutableSegment, layout: Layout, kernels: list[Kernel]) -> Part:
     target = executable.target
     leaves = tuple(Part(k.name, k.owned_bytes, (), "kernel", target, k.exact) for k in kernels)
     size, exact = sum(leaf.bytes for leaf in leaves), all(leaf.exact for leaf in leaves)
@@ -121,3 +124,32 @@ def _vm_part(segments: Segments) -> Part:
         Part(parts.DEBUG_DATABASE, bytecode.debug_database_bytes(), (), "section"),
     )
     return with_rest(parts.VM, segments.vm_bytes, sections, "component")
+
+
+def find_waste(segments: Segments, tree: Part) -> tuple[Strippable, list[Twins]]:
+    layouts = [(segments.executables[i], each) for i, each in open_executables(segments)[0].items()]
+    inner = [layout.strippable for _, layout in layouts]
+    sections = tree.of_kind("section")
+    database_bytes = sum(each.bytes for each in sections if each.name == parts.DEBUG_DATABASE)
+    strippable = Strippable(
+        sum(each.debug_symbol_bytes for each in inner),
+        sum(each.source_map_bytes for each in inner) + database_bytes,
+        sum(each.zip_wrapper_bytes for each in inner) + segments.zip_wrapper_bytes,
+    )
+    return strippable, _twins(segments, layouts)
+
+
+def _twins(segments: Segments, layouts: Sequence[tuple[ExecutableSegment, Layout]]) -> list[Twins]:
+    groups: dict[tuple[str, str | None, bytes], list[Code]] = {}
+    kernels = kernels_of(segments.flatbuffer or segments.messages, layouts)
+    for (executable, layout), own in zip(layouts, kernels, strict=True):
+        anonymise, data = FORMATS[executable.format or ""].anonymise, executable.data or b""
+        distinct = {pair[0].start: pair for pair in zip(layout.kernels, own, strict=True)}
+        for code, kernel in distinct.values():
+            plain = anonymise(code.name, data[code.start : code.start + code.size])
+            groups.setdefault((kernel.target, kernel.variant, plain), []).append(code)
+    return [
+        Twins(target, tuple(c.name for c in group), sum(c.size for c in group[1:]), variant)
+        for (target, variant, _), group in groups.items()
+        if len(group) > 1
+    ]

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from collect_stats.model.parts import Kernel, unnamed_kernel, with_repeats_numbered
 from collect_stats.read.executables.layout import Layout
 from collect_stats.read.vmfb.member_names import target_by_format
-from collect_stats.read.vmfb.segments import Executable
+from collect_stats.read.vmfb.segments import ExecutableSegment
 
 _MESSAGE_START = b"HAL device `"
 _MESSAGE = re.compile(r"HAL device `[^`]*` not found or unavailable: (#hal\.device\.\w+<.*)")
@@ -34,7 +34,7 @@ class _Declared(NamedTuple):
 
 
 def kernels_of(
-    flatbuffer: bytes | None, opened: Sequence[tuple[Executable, Layout]]
+    flatbuffer: bytes | None, opened: Sequence[tuple[ExecutableSegment, Layout]]
 ) -> list[list[Kernel]]:
     """The kernels of each executable, with their variants."""
     kernels = []
@@ -50,7 +50,7 @@ def kernels_of(
 
 
 def _variants(
-    flatbuffer: bytes | None, opened: Sequence[tuple[Executable, Layout]]
+    flatbuffer: bytes | None, opened: Sequence[tuple[ExecutableSegment, Layout]]
 ) -> list[str | None]:
     declared = _declared_names(tuple(_device_descriptions(flatbuffer or b"")))
     # Unlinked executables hold different kernels, and so are not variants of each other.

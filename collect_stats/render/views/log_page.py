@@ -7,9 +7,8 @@ from msgspec.structs import replace
 from collect_stats.model.log import Slice, Timeline
 from collect_stats.model.quantities import show
 from collect_stats.render.document import Column, Document, Table, TableRow
-from collect_stats.render.folding import folded_after
 from collect_stats.render.labels import labeller
-from collect_stats.render.page import Page, by_label
+from collect_stats.render.page import Page, by_label, folded_after
 
 _MOST_SLICES_DRAWN = 10_000
 # Without `--top`: how many rows a table has, and how many of them are in sight.

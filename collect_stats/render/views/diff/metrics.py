@@ -13,34 +13,34 @@ from collect_stats.model.metrics import (
     PROFILE_CPU_TIME,
     SHIPPED_BYTES,
     WALL_TIME,
+    Threshold,
 )
 from collect_stats.model.quantities import Unit, show, show_at_least, show_change, show_percent
-from collect_stats.model.threshold import Threshold
 from collect_stats.render.document import Column, Table, TableRow, Tone
 
 
-class _Standing(NamedTuple):
+class _Category(NamedTuple):
     word: str
     title: str
     tone: Tone | None
 
 
-_REGRESSED = _Standing("regressed", "Regressed", "bad")
-_UNSURE = _Standing("too noisy", "Too noisy to judge", "unsure")
-_IMPROVED = _Standing("improved", "Improved", "good")
-_NO_LIMIT = _Standing("changed", "Changed, with no limit set", None)
-_MOVED = _Standing("moved", "Moved between the module and the files beside it", None)
-_WITHIN = _Standing("ok", "Within the limits", None)
-_ONE_SIDED = _Standing("not compared", "Known on one side only", "unsure")
+_REGRESSED = _Category("regressed", "Regressed", "bad")
+_UNSURE = _Category("too noisy", "Too noisy to judge", "unsure")
+_IMPROVED = _Category("improved", "Improved", "good")
+_NO_LIMIT = _Category("changed", "Changed, with no limit set", None)
+_MOVED = _Category("moved", "Moved between the module and the files beside it", None)
+_WITHIN = _Category("ok", "Within the limits", None)
+_ONE_SIDED = _Category("not compared", "Known on one side only", "unsure")
 _ORDER = (_REGRESSED, _UNSURE, _IMPROVED, _MOVED, _NO_LIMIT, _WITHIN, _ONE_SIDED)
 _INTERVAL = Column(f"{CONFIDENCE:.0%} interval", spare=1)
 
 
 def is_unsure(change: MetricChange) -> bool:
-    return _standing(change) is _UNSURE
+    return _category(change) is _UNSURE
 
 
-def _standing(change: MetricChange) -> _Standing:
+def _category(change: MetricChange) -> _Category:
     if change.change is None:
         return _ONE_SIDED
     if change.moved:
@@ -76,7 +76,7 @@ def _is_worth_a_row(key: str, change: MetricChange, *, alone: bool) -> bool:
     metric = METRICS[key]
     if change.change is None:
         return alone and (metric.in_trends or (change.new is None and metric.threshold.is_set))
-    if metric in (CPU_TIME, PROFILE_CPU_TIME) or _standing(change) in (
+    if metric in (CPU_TIME, PROFILE_CPU_TIME) or _category(change) in (
         _REGRESSED,
         _IMPROVED,
         _UNSURE,
@@ -119,11 +119,11 @@ def table_of_one(module: ModuleDiff) -> Table:
         k: c for k, c in telling_changes(module).items() if _is_worth_a_row(k, c, alone=True)
     }
     rows = []
-    for key, change in sorted(changes.items(), key=lambda item: _ORDER.index(_standing(item[1]))):
-        standing, limit = _standing(change), _limit(change.threshold, METRICS[key].unit)
-        remark = f"{standing.word} (limit {limit})" if limit and not change.moved else standing.word
+    for key, change in sorted(changes.items(), key=lambda item: _ORDER.index(_category(item[1]))):
+        category, limit = _category(change), _limit(change.threshold, METRICS[key].unit)
+        remark = f"{category.word} (limit {limit})" if limit and not change.moved else category.word
         cells = _numbers(key, change, with_interval=False)
-        rows.append(TableRow(METRICS[key].title, cells, 0, standing.tone, remark))
+        rows.append(TableRow(METRICS[key].title, cells, 0, category.tone, remark))
     intervals = [
         f"{METRICS[key].title} {' to '.join(map(show_percent, change.interval_percent))}"
         for key, change in changes.items()
@@ -135,21 +135,21 @@ def table_of_one(module: ModuleDiff) -> Table:
 
 def tables_by_verdict(modules: Sequence[ModuleDiff], label: Callable[[str], str]) -> list[Table]:
     """Regressions come first."""
-    groups: dict[_Standing, list[tuple[str, str, MetricChange]]] = {each: [] for each in _ORDER}
+    groups: dict[_Category, list[tuple[str, str, MetricChange]]] = {each: [] for each in _ORDER}
     for module in modules:
         for key, change in telling_changes(module).items():
             if _is_worth_a_row(key, change, alone=False):
-                groups[_standing(change)].append((label(module.name), key, change))
+                groups[_category(change)].append((label(module.name), key, change))
     tables = []
-    for standing, group in groups.items():
+    for category, group in groups.items():
         with_interval = any(change.interval_percent for _, _, change in group)
         with_limit = any(change.threshold for _, _, change in group)
         rows = []
         for name, key, change in group:
             limit = [_limit(change.threshold, METRICS[key].unit)] if with_limit else []
             cells = [*_numbers(key, change, with_interval), *limit, METRICS[key].title]
-            rows.append(TableRow(name, cells, 0, standing.tone))
+            rows.append(TableRow(name, cells, 0, category.tone))
         columns = [*_number_columns(with_interval), *([Column("limit")] if with_limit else [])]
         columns.append(Column("metric", "text"))
-        tables.append(Table(standing.title, "module", columns, rows, standing is not _REGRESSED))
+        tables.append(Table(category.title, "module", columns, rows, category is not _REGRESSED))
     return tables

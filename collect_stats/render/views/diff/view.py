@@ -9,9 +9,8 @@ from collect_stats.model.diff import Delta, Diff, KernelPair, ModuleDiff, Side
 from collect_stats.model.parts import targets_with_variants
 from collect_stats.model.quantities import plural, show, show_bounded, show_change
 from collect_stats.render.document import Column, Document, Table, TableRow, Tone
-from collect_stats.render.folding import with_folds
 from collect_stats.render.labels import labeller, short_commit, short_version
-from collect_stats.render.page import Page, by_label, count_of_alarms
+from collect_stats.render.page import Page, by_label, count_of_alarms, with_folds
 from collect_stats.render.view import Cell, View, without_null
 from collect_stats.render.views.check import with_budgets
 from collect_stats.render.views.diff.charts import charts_of

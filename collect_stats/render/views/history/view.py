@@ -18,9 +18,8 @@ from collect_stats.model.quantities import (
 )
 from collect_stats.model.weights import WeightChange
 from collect_stats.render.document import Column, Document, Table, TableRow
-from collect_stats.render.folding import folded_after
 from collect_stats.render.labels import labeller, short_commit
-from collect_stats.render.page import Page, by_label
+from collect_stats.render.page import Page, by_label, folded_after
 from collect_stats.render.view import Cell, View
 from collect_stats.render.views.history.charts import charts_of
 from collect_stats.render.views.sizes.weight_tables import what_happened

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from collect_stats.model.advice import Advice
-from collect_stats.model.breakdown import Breakdown, Row
+from collect_stats.model.parts import Breakdown, Row
 from collect_stats.model.report import Report
 from collect_stats.render.view import Cell, View, without_null
 
@@ -44,7 +44,7 @@ class ReportView(View):
 
     # JSON is what a CI step asks for, so the code behind the other forms is loaded late.
     def records(self) -> Iterator[Sequence[Cell]]:
-        from collect_stats.render.views.sizes import profile_records, report_records
+        from collect_stats.render.views.sizes import report_records
 
         report = self.report
         if self._rows is Advice:
@@ -54,7 +54,7 @@ class ReportView(View):
             yield Row.__struct_fields__
             yield from map(msgspec.structs.astuple, report.breakdown.rows)
         elif report.has_profiles and self._top is not None:
-            yield from profile_records.part_records(report, self._top)
+            yield from report_records.part_records(report, self._top)
         else:
             yield from report_records.records(report)
 

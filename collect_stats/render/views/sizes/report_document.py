@@ -1,8 +1,7 @@
 """A report as people read it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
-from collect_stats.model.breakdown import Breakdown
 from collect_stats.model.metrics import (
     COMPILATION_TIME,
     COMPRESSED_BYTES,
@@ -10,24 +9,24 @@ from collect_stats.model.metrics import (
     SHIPPED_BYTES,
     total_of,
 )
+from collect_stats.model.parts import Breakdown
 from collect_stats.model.quantities import plural, show
-from collect_stats.model.report import Entry, Report
-from collect_stats.render.document import Document, Table
+from collect_stats.model.report import Entry, Problem, Report
+from collect_stats.render.document import Column, Document, Table, TableRow
 from collect_stats.render.labels import labeller, short_commit
 from collect_stats.render.views.check import with_budgets
-from collect_stats.render.views.problem_table import problem_table
 from collect_stats.render.views.sizes import size_tables
 from collect_stats.render.views.sizes.advice_tables import advice_tables
 from collect_stats.render.views.sizes.memory_tables import memory_tables
-from collect_stats.render.views.sizes.parameter_tables import parameter_table
 from collect_stats.render.views.sizes.profile_tables import (
     profile_headline,
     profile_notes,
     profile_tables,
     profiled,
+    show_source,
 )
 from collect_stats.render.views.sizes.resource_tables import resource_table
-from collect_stats.render.views.sizes.shipping_table import shipping_table
+from collect_stats.render.views.sizes.shipping_tables import parameter_table, shipping_table
 from collect_stats.render.views.sizes.size_tables import shown_total
 from collect_stats.render.views.sizes.time_tables import cost_table, pass_tables
 from collect_stats.render.views.sizes.weight_tables import weights_note
@@ -123,3 +122,30 @@ def around(
     ]
     own = Document(headline, notes, everything, "bad" if report.problems else "strong")
     return with_budgets(own, report.budgets, full_names)
+
+
+def problem_table(problems: Sequence[Problem], label: Callable[[str], str]) -> Table:
+    """A failed compile's time and memory are what it had used by then."""
+    is_measured = any(
+        each.cpu_ms is not None or each.peak_rss_bytes is not None for each in problems
+    )
+    rows = []
+    for each in problems:
+        cells = [show(each.cpu_ms, "ms"), show(each.peak_rss_bytes)] if is_measured else []
+        name = label(each.name or each.path)
+        details = list(_details(each))
+        rows.append(TableRow(name, cells, 0, "bad", "", details, each.reproducer or ""))
+    columns = [Column("CPU time"), Column("peak memory")] if is_measured else []
+    return Table("Problems", "input", columns, rows)
+
+
+def _details(problem: Problem) -> Iterator[str]:
+    """The kernel and the phase stand first, unless the message names them."""
+    named = (("kernel", problem.kernel), ("phase", problem.phase))
+    places = [f"{noun} {name}" for noun, name in named if name]
+    if any(place not in problem.message for place in places):
+        yield f"In {', '.join(places)}"
+    yield problem.message
+    if problem.source and (source := show_source(problem.source)):
+        operation = f" ({problem.source.operation})" if problem.source.operation else ""
+        yield f"The kernel comes from {source}{operation}."

@@ -2,18 +2,17 @@
 
 from collections.abc import Callable, Iterator
 
-from collect_stats.model.breakdown import Breakdown
 from collect_stats.model.metrics import COMPILATION_TIME, total_of
+from collect_stats.model.parts import Breakdown
 from collect_stats.model.report import Report
 from collect_stats.model.totals import with_parameters_once
 from collect_stats.render.document import Document, Table
-from collect_stats.render.folding import table_with_folds, with_folds
-from collect_stats.render.page import Page, by_label, count_of_alarms
+from collect_stats.render.page import Page, by_label, count_of_alarms, table_with_folds, with_folds
 from collect_stats.render.views.sizes.memory_tables import memory_tables
-from collect_stats.render.views.sizes.parameter_tables import parameter_table
 from collect_stats.render.views.sizes.profile_tables import profile_chart, profile_tables, profiled
 from collect_stats.render.views.sizes.report_document import around, labeller_of
 from collect_stats.render.views.sizes.resource_tables import resource_table
+from collect_stats.render.views.sizes.shipping_tables import parameter_table
 from collect_stats.render.views.sizes.size_tables import breakdown_table, flat_table
 
 _KERNELS_SHOWN = 20

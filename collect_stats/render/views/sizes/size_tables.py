@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from collect_stats.model.breakdown import Breakdown, Row
 from collect_stats.model.metrics import (
     COMPRESSED_BYTES,
     CONST_BYTES,
@@ -17,7 +16,13 @@ from collect_stats.model.metrics import (
     total_of,
     values_of,
 )
-from collect_stats.model.parts import CONSTANTS, targets_with_variants, with_repeats_numbered
+from collect_stats.model.parts import (
+    CONSTANTS,
+    Breakdown,
+    Row,
+    targets_with_variants,
+    with_repeats_numbered,
+)
 from collect_stats.model.quantities import show, show_at_least, show_part, show_share
 from collect_stats.model.report import Entry
 from collect_stats.model.totals import counted_twice

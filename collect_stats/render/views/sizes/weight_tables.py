@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from collect_stats.model import parts
-from collect_stats.model.breakdown import Breakdown
+from collect_stats.model.parts import Breakdown
 from collect_stats.model.quantities import plural, show, show_change, show_share
 from collect_stats.model.report import Entry
 from collect_stats.model.weights import WeightChange

@@ -1,4 +1,4 @@
-"""The members of a zip that is not itself a module, such as an APK."""
+"""The members of a static archive, or of a zip that is not itself a module, such as an APK."""
 
 import contextlib
 import io
@@ -13,7 +13,15 @@ from typing import BinaryIO, cast
 from collect_stats import limits
 from collect_stats.errors import FormatError
 from collect_stats.read.binary import zip_directory
-from collect_stats.read.binary.window import Source, Window, narrow, seeking_reader
+from collect_stats.read.binary.window import (
+    Source,
+    Window,
+    decode_name,
+    narrow,
+    seeking_reader,
+    take,
+    unpack,
+)
 
 _IN_MEMORY_BYTES = 16 * limits.MIB
 _HEAD_BYTES = 64
@@ -27,6 +35,9 @@ _DAMAGE = (
     NotImplementedError,
     OverflowError,
 )
+
+AR_MAGIC = b"!<arch>\n"
+_AR_HEADER = struct.Struct("16s32x10s2s")
 
 
 class _File(io.RawIOBase):
@@ -92,3 +103,28 @@ def _unpacking() -> Iterator[None]:
         yield
     except _DAMAGE as error:
         raise FormatError(f"cannot be unpacked: {error or 'it is cut short'}") from error
+
+
+def ar_members(data: Source) -> Iterator[tuple[str, Source]]:
+    position, long_names, count = len(AR_MAGIC), b"", 0
+    while position < len(data):
+        count += 1
+        limits.check(count, limits.SEGMENTS, "archive members")
+        name, digits, end_mark = unpack(_AR_HEADER, data, position, "an archive member's header")
+        if end_mark != b"`\n" or not digits.strip().isdigit():
+            raise FormatError(f"its member at byte {position:,} is damaged; rebuild the archive")
+        name, start, size = name.rstrip(), position + _AR_HEADER.size, int(digits)
+        if start + size > len(data):
+            raise FormatError("is truncated: its last member is cut off; copy it again")
+        position = start + size + size % 2
+        if name == b"//":
+            long_names = data[start : start + size]
+            continue
+        if name.startswith(b"/") and name[1:].isdigit():
+            first = int(name[1:])
+            name = long_names[first : first + limits.NAME_BYTES].partition(b"\n")[0]
+        elif name.startswith(b"#1/") and name[3:].isdigit():
+            length = min(int(name[3:]), size)
+            name = take(data, start, length, "a member's name").rstrip(b"\0")
+            start, size = start + length, size - length
+        yield decode_name(name.removesuffix(b"/")), narrow(data, start, size)
