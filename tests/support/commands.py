@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from collect_stats.toolchain.compiler import find_compiler, unwrapped
+from tests.support.warm_tool import WarmTool
 
 TOOL = [sys.executable, "-m", "collect_stats"]
-
-
 COMPILER = unwrapped(find_compiler(None))
+_WARM_TOOL = WarmTool()
+_PATIENCE_SECONDS = 600
 
 
 class Result(NamedTuple):
@@ -31,15 +32,18 @@ class Result(NamedTuple):
         return {entry["compilation_info"]["name"]: entry for entry in entries}
 
 
-def cli(*arguments, code=0, env=None, **options):
-    """Runs the real command line, and checks its exit code and that it did not crash."""
-    done = subprocess.run(
-        [*TOOL, *map(str, arguments)],
-        capture_output=True,
-        env=os.environ | (env or {}),
-        timeout=600,
-        **options,
-    )
+def cli(*arguments, code=0, env=None, cwd=".", fresh=False, **options):
+    """Runs the real command line, and checks its exit code and that it did not crash.
+
+    It is forked from a warm process, unless it is to be `fresh`, has `options` for
+    `subprocess.run`, or depends on how its process was started.
+    """
+    words, env = [*map(str, arguments)], os.environ | (env or {})
+    if fresh or options or words[:1] == ["record"] or not _WARM_TOOL.suits(env):
+        options |= {"env": env, "cwd": cwd, "timeout": _PATIENCE_SECONDS}
+        done = subprocess.run([*TOOL, *words], capture_output=True, **options)
+    else:
+        done = _WARM_TOOL.run(words, env, cwd, _PATIENCE_SECONDS)
     result = Result(done.returncode, done.stdout.decode(), done.stderr.decode())
     assert "a fault in collect-stats" not in result.err
     assert "Traceback" not in result.err or "--debug" in arguments
