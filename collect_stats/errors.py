@@ -1,12 +1,14 @@
 """The one family of errors, and the way that warnings and progress travel."""
 
 import re
+import sys
 import warnings
 from collections.abc import Callable, Iterable
 
 EXIT_VERDICT = 1
 EXIT_USAGE = 2
 EXIT_INPUT = 3
+_NO_CALLERS = ("collect_stats", "contextlib", "functools")
 
 Warn = Callable[[str], None]
 # Told how much is done, and of how much.
@@ -58,7 +60,11 @@ def no_progress(done: int, total: int) -> None:
 
 
 def python_warning(message: str) -> None:
-    warnings.warn(message, CollectStatsWarning, stacklevel=3)
+    """Issues a `CollectStatsWarning` for the line that called into this package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _NO_CALLERS:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, CollectStatsWarning, stacklevel=level)
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:

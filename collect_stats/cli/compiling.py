@@ -145,20 +145,22 @@ def compile_and_finish(
     _finish(result, output, fail_on_regression)
 
 
-def _finish(result: RunResult, output: Output, fail_on_regression: bool) -> NoReturn:
-    from collect_stats.cli.console import console
-    from collect_stats.cli.gates import check_fails, diff_fails
-    from collect_stats.render.view import View
-    from collect_stats.render.views.diff.view import DiffView
-    from collect_stats.render.views.sizes.report import ReportView
+def _finish(run: RunResult, output: Output, fail_on_regression: bool) -> NoReturn:
+    from collect_stats.api.results import Result, report_result
+    from collect_stats.api.verdicts import diff_result, warn_of_bounds
+    from collect_stats.cli.console import console, diagnostics
 
-    view: View = DiffView(result.diff) if result.diff else ReportView(result.report)
-    if result.interruption:
+    result: Result = report_result(run.report)
+    if run.diff:
+        result = diff_result(
+            run.diff, run.problems, diagnostics, fail_on_regression=fail_on_regression
+        )
+    if run.interruption:
         console.say("interrupted; the finished results follow")
-        output.write(view)
-        raise click.exceptions.Exit(128 + result.interruption)
-    failed = result.diff is not None and diff_fails(result.diff, on_regression=fail_on_regression)
-    if result.report.budgets and check_fails(result.report.budgets):
-        console.say("not within the budgets")
-        failed = True
-    output.finish(view, result.problems, verdict_failed=failed)
+        output.write(result)
+        raise click.exceptions.Exit(128 + run.interruption)
+    if budgets := run.report.budgets:
+        warn_of_bounds(budgets, diagnostics)
+        if not budgets.passed:
+            console.say("not within the budgets")
+    output.finish(result)

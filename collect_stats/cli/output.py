@@ -7,9 +7,10 @@ from typing import NoReturn
 
 import click
 
+from collect_stats.api.overwriting import Targets
+from collect_stats.api.results import Result
 from collect_stats.cli.console import console, wants_colour
-from collect_stats.cli.overwriting import Targets
-from collect_stats.errors import EXIT_INPUT, EXIT_VERDICT, FileError
+from collect_stats.errors import EXIT_INPUT, FileError
 from collect_stats.files import StrPath, append, write_whole
 from collect_stats.model.quantities import show
 from collect_stats.model.report import Problem
@@ -47,18 +48,22 @@ class Output:
         """Refuses to write over these. Inputs that this process opens itself need no mention."""
         self._targets.refuse_inputs(inputs)
 
-    def finish(
-        self, view: View, problems: Sequence[Problem] = (), *, verdict_failed: bool = False
-    ) -> NoReturn:
-        """An input that could not be read outranks a verdict, which it leaves incomplete."""
-        show_problems(problems)
-        complete = self.write(view)
-        if problems or not complete or (self._strict and console.warnings):
-            raise click.exceptions.Exit(EXIT_INPUT)
-        raise click.exceptions.Exit(EXIT_VERDICT if verdict_failed else 0)
+    def finish(self, result: Result | View) -> NoReturn:
+        """Prints what went wrong, writes the result, and exits with its code."""
+        if isinstance(result, View):
+            self._exit(self.write(result), 0)
+        for error in result._errors():
+            console.error(error)
+        show_problems(result.problems)
+        self._exit(self.write(result), result.exit_code)
 
-    def write(self, view: View) -> bool:
-        """Whether every file could be written. One that cannot does not stop the others."""
+    def _exit(self, is_written: bool, code: int) -> NoReturn:
+        failed = not is_written or (self._strict and console.warnings)
+        raise click.exceptions.Exit(EXIT_INPUT if failed else code)
+
+    def write(self, result: Result | View) -> bool:
+        """Writes every file that can be written, and says whether that was all of them."""
+        view = result if isinstance(result, View) else result._view
         console.end_progress()
         self._targets.refuse_if_read()
         writes = [(write_whole, path, each.pieces(view, self._style)) for path, each in self._files]

@@ -40,12 +40,12 @@ def command(
     module cannot load a parameter, or if it is not in a file that --update wrote.
     """
     from collect_stats.analyse.budgets import check
-    from collect_stats.cli.gates import check_fails
-    from collect_stats.cli.overwriting import refuse_precious
+    from collect_stats.api.overwriting import refuse_precious
+    from collect_stats.api.verdicts import CheckResult, warn_of_bounds
+    from collect_stats.cli.console import diagnostics
     from collect_stats.cli.shared import load_input
     from collect_stats.collect.merged import merged
     from collect_stats.read.settings.budgets import read_budgets
-    from collect_stats.render.views.check import CheckView
 
     if headroom and not update:
         raise click.UsageError("--headroom goes with --update")
@@ -59,7 +59,8 @@ def command(
             _update(path, inputs, headroom or "0%")
     budgets = [budget for path in budget_files for budget in read_budgets(path)]
     result = check(inputs.report, budgets, inputs.own_names)
-    output.finish(CheckView(result), inputs.report.problems, verdict_failed=check_fails(result))
+    warn_of_bounds(result, diagnostics)
+    output.finish(CheckResult._of(result, problems=inputs.report.problems))
 
 
 def _update(path: str, inputs: Merged, headroom: str) -> None:

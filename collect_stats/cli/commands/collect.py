@@ -45,8 +45,8 @@ def command(
     it has them, and the compiler's statistics. Whatever is not named is looked
     for in BUILD_DIR, which defaults to the current folder.
     """
+    from collect_stats.api.results import broken_down
     from collect_stats.cli.console import diagnostics
-    from collect_stats.cli.shared import report_view
     from collect_stats.collect.inputs import build_dir_of
     from collect_stats.collect.reports import report_on_build
 
@@ -60,4 +60,4 @@ def command(
         artifacts_dir=artifacts_dir,
         commit=commit,
     )
-    output.finish(report_view(report), report.problems)
+    output.finish(broken_down(report))

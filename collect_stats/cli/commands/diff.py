@@ -45,14 +45,23 @@ def command(
     100% and one second.
     """
     from collect_stats.analyse.diff.compare import compare
-    from collect_stats.cli.gates import diff_fails
+    from collect_stats.api.verdicts import diff_result
+    from collect_stats.cli.console import diagnostics
     from collect_stats.cli.shared import load_input
     from collect_stats.files import as_text
     from collect_stats.read.settings.thresholds import read_thresholds
-    from collect_stats.render.views.diff.view import DiffView
 
     limits = read_thresholds(thresholds, threshold_files)
     before, after = load_input(base, extras, is_base=True), load_input(new, extras)
     diff = compare(before, after, limits, sources=(as_text(base), as_text(new)))
-    failed = diff_fails(diff, on_regression=fail_on_regression, on_missing=fail_on_missing)
-    output.finish(DiffView(diff, top), [*before.problems, *after.problems], verdict_failed=failed)
+    problems = [*before.problems, *after.problems]
+    output.finish(
+        diff_result(
+            diff,
+            problems,
+            diagnostics,
+            fail_on_regression=fail_on_regression,
+            fail_on_missing=fail_on_missing,
+            top=top,
+        )
+    )

@@ -37,9 +37,9 @@ def command(
     Takes modules apart. A PATH is a file, or a folder to search for *.vmfb.
     One module shows its tree; many show a row each.
     """
+    from collect_stats.api.results import broken_down
     from collect_stats.cli.console import diagnostics
-    from collect_stats.cli.shared import report_view
     from collect_stats.collect.reports import report_on_files
 
     report = report_on_files(paths, diagnostics, extras=extras, advice=advice)
-    output.finish(report_view(report, by, tree, top, with_advice=advice), report.problems)
+    output.finish(broken_down(report, by, tree, top, with_advice=advice))

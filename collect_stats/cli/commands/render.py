@@ -26,7 +26,7 @@ def command(report: str, by: str | None, tree: bool, top: int | None, output: Ou
     Shows a report, ours or the retired IREE collector's, in any format. Of a
     profile, --top says how many kernels and passes are listed.
     """
-    from collect_stats.cli.shared import report_view
+    from collect_stats.api.results import broken_down
     from collect_stats.read.report import read_report
 
-    output.finish(report_view(read_report(report), by, tree, top))
+    output.finish(broken_down(read_report(report), by, tree, top)._view)

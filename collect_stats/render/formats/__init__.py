@@ -8,6 +8,8 @@ import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
+from collect_stats.errors import UsageError, unknown_name
+
 if TYPE_CHECKING:
     from collect_stats.render.view import View
 
@@ -32,6 +34,9 @@ class OutputFormat(NamedTuple):
 
     def pieces(self, view: "View", style: Style) -> Iterable[bytes]:
         """A format that can grow very long is made as it is written, in whole characters."""
+        if self.only_for and self.only_for not in view.kinds:
+            known = ", ".join(name for kind in (None, *view.kinds) for name in names_for(kind))
+            raise UsageError(f"this result cannot be written as {self.name}; choose from {known}")
         content = importlib.import_module(f"{__name__}.{self.writer}").write(view, style)
         return [content] if isinstance(content, bytes) else content
 
@@ -56,8 +61,14 @@ def names_for(result: str | None) -> tuple[str, ...]:
     return tuple(name for name, each in FORMATS.items() if each.only_for == result)
 
 
+def format_named(name: str) -> OutputFormat:
+    if name not in FORMATS:
+        raise UsageError(unknown_name("format", name, FORMATS))
+    return FORMATS[name]
+
+
 def format_of_file(path: str, chosen: str | None) -> OutputFormat:
-    """By its extension. Any other file is JSON, of the `chosen` kind if that is one."""
+    """The format of a file's extension. Any other is JSON, of the `chosen` kind if that is one."""
     extension = os.path.splitext(path)[1].lower()
     name = next((n for n, each in FORMATS.items() if extension in each.extensions), "json")
     if name == "json" and chosen and FORMATS[chosen].only_for:

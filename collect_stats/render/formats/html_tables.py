@@ -1,5 +1,6 @@
-"""A page's tables, in the form in which `table.html` writes them out."""
+"""A page's tables, in the form in which `table.html` writes them out, and a notebook's."""
 
+import html
 import itertools
 import re
 from collections import Counter
@@ -7,11 +8,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from collect_stats.model.quantities import Quantity
-from collect_stats.render.document import Column, Table, TableRow
+from collect_stats.render.document import Column, Document, Table, TableRow
 from collect_stats.render.page import Page
 from collect_stats.render.printable import printable
 
 _TABLES_OPEN = 8
+_ROWS_IN_A_NOTEBOOK = 40
 _LONGEST_ID = 60
 _AFTER_A_SEPARATOR = re.compile(r"(?<=[_/$.])(?!\d)")
 
@@ -133,3 +135,27 @@ def _cell(text: str, column: Column) -> _Cell:
     if isinstance(text, Quantity):
         return _Cell(text, column, text.value, text.exact)
     return _Cell(printable(text), column, None, "")
+
+
+def for_notebook(document: Document) -> str:
+    """The start of a document as plain HTML, without scripts or style sheets."""
+    tables = document.filled_tables
+    parts = [_element("strong", document.headline), *(_element("div", n) for n in document.notes)]
+    for table in tables[:_TABLES_OPEN]:
+        titles = [table.subject, *(column.title for column in table.columns), ""]
+        parts += ["<table>", _element("caption", table.title), "<tr>"]
+        parts += [*(_element("th", title) for title in titles), "</tr>"]
+        for row in table.rows[:_ROWS_IN_A_NOTEBOOK]:
+            name = _element("td", row.name, f"text-align: left; padding-left: {row.depth + 0.5}em")
+            cells = [*table.cells_of(row), " ".join([row.remark, *row.details]).strip()]
+            parts += ["<tr>", name, *(_element("td", cell) for cell in cells), "</tr>"]
+        parts += ["</table>", _element("div", table.footnote)]
+    if tables[_TABLES_OPEN:] or any(table.rows[_ROWS_IN_A_NOTEBOOK:] for table in tables):
+        parts.append(_element("div", "This is cut short; to_frame() and save() have it all."))
+    # These classes keep Jupyter from setting what stands between two `$` as a formula.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def _element(tag: str, text: str, style: str = "") -> str:
+    attribute = f' style="{style}"' if style else ""
+    return f"<{tag}{attribute}>{html.escape(printable(text))}</{tag}>"

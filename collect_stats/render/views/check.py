@@ -9,7 +9,7 @@ from collect_stats.model.quantities import plural, show, show_at_least, show_par
 from collect_stats.render.document import Column, Document, Table, TableRow
 from collect_stats.render.labels import labeller
 from collect_stats.render.page import Page, by_label
-from collect_stats.render.view import Cell, View
+from collect_stats.render.view import Cell, Records, View
 
 _COLUMNS = (Column("used"), Column("limit"), Column("headroom"), Column("metric", "text"))
 
@@ -27,6 +27,20 @@ class CheckView(View):
             yield r.name, r.match, r.metric, r.used, r.limit, r.headroom, r.status, None
         for failure in self._check.failures:
             yield *[None] * 6, "failed", failure
+
+    def tables(self) -> dict[str, Records]:
+        return {"modules": self._module_records(), "budgets": self.records()}
+
+    def _module_records(self) -> Records:
+        used: dict[str, dict[str, int | None]] = {}
+        for each in self._check.results:
+            used.setdefault(each.name, {})[each.metric] = each.used
+        failed = {each.name for each in self._check.results if each.status != "ok"}
+        yield "name", "within_budget", *METRICS
+        for name, values in used.items():
+            yield name, name not in failed, *map(values.get, METRICS)
+        for name in self._check.unbudgeted:
+            yield name, None, *[None] * len(METRICS)
 
     def document(self, full_names: bool) -> Document:
         check = self._check

@@ -18,6 +18,8 @@ _MOST_ROWS = 1000
 class LogView(View):
     """`commands` are the ones to list, slowest first. With `summary`, the whole build instead."""
 
+    kinds = ("timeline",)
+
     def __init__(
         self,
         log: BuildLog,

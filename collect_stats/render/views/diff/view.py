@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 import msgspec
 
 from collect_stats.model.diff import Delta, Diff, KernelPair, ModuleDiff, Side
+from collect_stats.model.metrics import METRICS
 from collect_stats.model.parts import targets_with_variants
 from collect_stats.model.quantities import plural, show, show_bounded, show_change
+from collect_stats.model.weights import WeightChange
 from collect_stats.render.document import Column, Document, Table, TableRow, Tone
 from collect_stats.render.labels import labeller, short_commit, short_version
 from collect_stats.render.page import Page, by_label, count_of_alarms, with_folds
-from collect_stats.render.view import Cell, View, without_null
+from collect_stats.render.view import Cell, Records, View, records_by_module, without_null
 from collect_stats.render.views.check import with_budgets
 from collect_stats.render.views.diff.charts import charts_of
 from collect_stats.render.views.diff.headline import headline
@@ -40,6 +42,22 @@ class DiffView(View):
                 yield module.name, module.status, metric, *msgspec.structs.astuple(change)[:5]
             if not module.metrics:
                 yield module.name, module.status, *[None] * 6
+
+    def tables(self) -> dict[str, Records]:
+        return {
+            "modules": self._module_records(),
+            "metrics": self.records(),
+            "kernels": records_by_module(KernelPair, self._diff.modules, "kernels"),
+            "weights": records_by_module(WeightChange, self._diff.modules, "weights"),
+        }
+
+    def _module_records(self) -> Records:
+        endings = {"new": "", "base": "_base", "change": "_change"}
+        columns = [(key, field) for field in endings for key in METRICS]
+        yield "name", "status", "regressed", *(key + endings[field] for key, field in columns)
+        for module in self._diff.modules:
+            values = (getattr(module.metrics.get(key), field, None) for key, field in columns)
+            yield module.name, module.status, module.regressed, *values
 
     def document(self, full_names: bool) -> Document:
         return self._document(full_names, _MODULES_EXPLAINED if self._top else None)

@@ -5,12 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-import msgspec
-
 from collect_stats.model.advice import Advice
-from collect_stats.model.parts import Breakdown, Row
-from collect_stats.model.report import Report
-from collect_stats.render.view import Cell, View, without_null
+from collect_stats.model.budget import BudgetResult
+from collect_stats.model.outside import Parameter
+from collect_stats.model.parts import Breakdown, Kernel, Row
+from collect_stats.model.report import Problem, Report
+from collect_stats.model.weights import Weight
+from collect_stats.render.view import (
+    Cell,
+    Records,
+    View,
+    records_by_module,
+    records_of,
+    without_null,
+)
 
 if TYPE_CHECKING:
     from collect_stats.render.document import Document
@@ -25,6 +33,8 @@ class ReportView(View):
     of time and of GPU resources list, where the user said so; 0 is all. For the page, `whole` gives
     the breakdown with every row, told whether the constants count.
     """
+
+    kinds = ("report", "timeline")
 
     def __init__(
         self,
@@ -48,15 +58,36 @@ class ReportView(View):
 
         report = self.report
         if self._rows is Advice:
-            yield Advice.__struct_fields__
-            yield from map(msgspec.structs.astuple, report.advice or ())
+            yield from records_of(Advice, report.advice or ())
         elif self._rows is Row and report.breakdown:
-            yield Row.__struct_fields__
-            yield from map(msgspec.structs.astuple, report.breakdown.rows)
+            yield from records_of(Row, report.breakdown.rows)
         elif report.has_profiles and self._top is not None:
             yield from report_records.part_records(report, self._top)
         else:
             yield from report_records.records(report)
+
+    def tables(self) -> dict[str, Records]:
+        from collect_stats.render.views.sizes import report_records
+
+        report, entries = self.report, self.report.compilation_statistics
+        bounds = ["lower_bounds", *(",".join(each.lower_bounds or ()) for each in entries)]
+        modules = zip(report_records.records(report), bounds, strict=True)
+        tables = {
+            "modules": ([*row, bounded] for row, bounded in modules),
+            "kernels": records_by_module(Kernel, entries, "kernels"),
+            "weights": records_by_module(Weight, entries, "weights"),
+            "parameters": records_by_module(Parameter, entries, "loaded_parameters"),
+            "problems": records_of(Problem, report.problems),
+        }
+        if report.breakdown:
+            tables["breakdown"] = records_of(Row, report.breakdown.rows)
+        if report.advice is not None:
+            tables["advice"] = records_of(Advice, report.advice)
+        if report.budgets:
+            tables["budgets"] = records_of(BudgetResult, report.budgets.results)
+        if report.has_profiles:
+            tables["profile"] = report_records.part_records(report, 0)
+        return tables
 
     def document(self, full_names: bool) -> Document:
         from collect_stats.render.views.sizes.report_document import document

@@ -1,0 +1,58 @@
+"""Takes a Python caller's arguments as people write them, and refuses others by name."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from collect_stats.errors import UsageError
+from collect_stats.files import StrPath
+
+Paths = StrPath | Iterable[StrPath]
+Texts = str | Iterable[str]
+
+
+def wrong(value: object, name: str, wanted: str) -> UsageError:
+    return UsageError(f"{name} must be {wanted}, not {value!r:.80}")
+
+
+def several(value: object) -> list[Any]:
+    """One thing, or a collection of them, as a list. A string is one thing."""
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes | os.PathLike | Mapping):
+        return list(value)
+    return [] if value is None else [value]
+
+
+def text(value: object, name: str) -> str:
+    if not isinstance(value, str):
+        raise wrong(value, name, "a string")
+    return value
+
+
+def texts(value: Texts | None, name: str) -> tuple[str, ...]:
+    return tuple(text(each, name) for each in several(value))
+
+
+def path(value: object, name: str) -> str:
+    found = os.fspath(value) if isinstance(value, os.PathLike) else value
+    if not isinstance(found, str) or "\0" in found:
+        raise wrong(value, name, "a path")
+    return found
+
+
+def optional_path(value: object, name: str) -> str | None:
+    return None if value is None else path(value, name)
+
+
+def paths(value: Paths | None, name: str, *, required: bool = False) -> tuple[str, ...]:
+    found = tuple(path(each, name) for each in several(value))
+    if required and not found:
+        raise UsageError(f"{name} names no file")
+    return found
+
+
+def count(value: int | None, name: str, least: int = 0) -> int | None:
+    if value is None:
+        return None
+    if isinstance(value, bool) or not hasattr(value, "__index__") or value < least:
+        raise wrong(value, name, f"a whole number, {least} or more")
+    return int(value)
