@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec.structs import replace
 
 from collect_stats.diagnostics import Diagnostics
-from collect_stats.errors import FileError, FormatError, Progress
+from collect_stats.errors import FileError, FormatError
 from collect_stats.files import as_text, naming, open_regular
 from collect_stats.model.report import Entry
 from collect_stats.read.binary.window import open_window
@@ -21,8 +21,8 @@ _RAW_DEFLATE = -zlib.MAX_WBITS
 class Compressor:
     """Each file is deflated on its own, as in a zip, and once however many modules use it."""
 
-    def __init__(self, diagnostics: Diagnostics, progress: Progress) -> None:
-        self._diagnostics, self._progress = diagnostics, progress
+    def __init__(self, diagnostics: Diagnostics) -> None:
+        self._diagnostics = diagnostics
         self._size_of = functools.cache(lambda path: deflated_size(self._chunks(path)))
         self._sizes_within = functools.cache(_deflated_modules)
 
@@ -61,7 +61,7 @@ class Compressor:
         with naming(path), open_regular(path) as file:
             size = os.fstat(file.fileno()).st_size
             while chunk := file.read(_CHUNK_BYTES):
-                self._progress(file.tell(), size)
+                self._diagnostics.progress(file.tell(), size)
                 yield chunk
 
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence, Set
 from typing import NamedTuple
 
+from collect_stats.collect.inputs import Input
 from collect_stats.read.find import status_of
 
 # Copying takes a smaller share of a compile's time than this, and noise never does.
@@ -12,35 +13,34 @@ _SAMPLES = 16
 _SAMPLE_BYTES = 4096
 
 
-class Built(NamedTuple):
-    name: str
-    path: str
-    time_ms: int | None
-    command: object  # Equal for the outputs of one command, and None where the log has none.
-    made_from: Sequence[str]  # The real paths of the modules among its command's inputs.
-    has_statistics: bool
-    has_rule: bool
-
-
-class Copy(NamedTuple):
-    file: Built
-    original: Built
+class Duplicate(NamedTuple):
+    file: Input
+    original: Input
     is_certain: bool  # Otherwise only the bytes tell, and two compiles may give the same.
 
+    def __str__(self) -> str:
+        name, original = self.file.info.name, self.original.info.name
+        if self.is_certain:
+            return f"{name}: is left out, as a copy of {original}"
+        return f"{name}: has the bytes of {original}; totals count both"
 
-def find_copies(files: Sequence[Built], installed: Set[str]) -> list[Copy]:
-    """`installed` are the real paths that CMake installed, where a copy may be an older one."""
+
+def find_duplicates(files: Sequence[Input], installed: Set[str]) -> list[Duplicate]:
+    """The files that are copies of others.
+
+    `installed` are the real paths that CMake installed, where a copy may be an older one.
+    """
     copies = {copy.file.path: copy for copy in _with_the_bytes_of_another(files)}
-    by_name = {os.path.basename(each.path): each for each in files if each.has_rule}
+    by_name = {os.path.basename(each.path): each for each in files if each.rule}
     for each in files if installed else ():
         original = by_name.get(os.path.basename(each.path))
-        if original and not each.has_rule and os.path.realpath(each.path) in installed:
-            copies[each.path] = Copy(each, original, is_certain=True)
+        if original and not each.rule and os.path.realpath(each.path) in installed:
+            copies[each.path] = Duplicate(each, original, is_certain=True)
     return list(copies.values())
 
 
-def _with_the_bytes_of_another(files: Sequence[Built]) -> Iterator[Copy]:
-    by_size: dict[int, list[Built]] = {}
+def _with_the_bytes_of_another(files: Sequence[Input]) -> Iterator[Duplicate]:
+    by_size: dict[int, list[Input]] = {}
     for each in files:
         if (status := status_of(each.path)) and status.st_size:
             by_size.setdefault(status.st_size, []).append(each)
@@ -50,47 +50,55 @@ def _with_the_bytes_of_another(files: Sequence[Built]) -> Iterator[Copy]:
                 yield from _copies_among(same)
 
 
-def _may_hold_a_copy(files: list[Built]) -> bool:
-    """Spares reading files that were each plainly compiled."""
-    times = [each.time_ms or 0 for each in files]
+def _may_hold_a_copy(files: list[Input]) -> bool:
+    """Whether any of these was not plainly compiled. The others need not be read."""
+    times = [each.logged_ms or 0 for each in files]
     return (
         min(times) <= max(times) * _SHARE_OF_A_COMPILE
-        or len({each.command for each in files}) < len(files)
-        or any(each.made_from for each in files)
+        or len({_command(each) for each in files}) < len(files)
+        or any(each.rule and each.rule.made_from for each in files)
     )
 
 
-def _copies_among(same: list[Built]) -> Iterator[Copy]:
+def _copies_among(same: list[Input]) -> Iterator[Duplicate]:
     paths = {os.path.realpath(each.path) for each in same}
-    derived = {each.path for each in same if not paths.isdisjoint(each.made_from)}
+    derived = {each.path for each in same if each.rule and paths.intersection(each.rule.made_from)}
 
-    def likelihood_of_being_first(file: Built) -> tuple[object, ...]:
+    def likelihood_of_being_first(file: Input) -> tuple[object, ...]:
         status = status_of(file.path)
         age = -status.st_mtime_ns if status else 0
         is_written = file.path not in derived and not os.path.islink(file.path)
-        return is_written, file.has_rule, file.time_ms or 0, file.has_statistics, age
+        return is_written, bool(file.rule), file.logged_ms or 0, bool(file.stats_path), age
 
     original, *others = sorted(same, key=likelihood_of_being_first, reverse=True)
-    first_of_command = {original.command: original}
+    first_of_command = {_command(original): original}
     for each in others:
-        sibling = first_of_command.setdefault(each.command, each)
-        if each.command is not None and sibling is not each:
-            yield Copy(each, sibling, is_certain=True)
+        sibling = first_of_command.setdefault(_command(each), each)
+        if _command(each) is not None and sibling is not each:
+            yield Duplicate(each, sibling, is_certain=True)
         elif each.path in derived or _is_too_quick(each, original):
-            yield Copy(each, original, is_certain=True)
-        elif each.time_ms is None and not each.has_rule and not each.has_statistics:
-            yield Copy(each, original, is_certain=original.has_rule)
+            yield Duplicate(each, original, is_certain=True)
+        elif each.logged_ms is None and not each.rule and not each.stats_path:
+            yield Duplicate(each, original, is_certain=bool(original.rule))
 
 
-def _is_too_quick(file: Built, original: Built) -> bool:
-    return file.time_ms is not None and file.time_ms < (original.time_ms or 0) * _SHARE_OF_A_COMPILE
+def _command(file: Input) -> object:
+    """What is equal for the outputs of one command. None where the log has no timed one."""
+    return file.line.command if file.line and file.logged_ms is not None else None
 
 
-def _with_equal_bytes(files: list[Built], size: int) -> Iterator[list[Built]]:
-    """Samples tell most files apart, so that only true copies are read whole."""
+def _is_too_quick(file: Input, original: Input) -> bool:
+    return (
+        file.logged_ms is not None
+        and file.logged_ms < (original.logged_ms or 0) * _SHARE_OF_A_COMPILE
+    )
+
+
+def _with_equal_bytes(files: list[Input], size: int) -> Iterator[list[Input]]:
+    """The groups of equal files. Samples tell most apart, so only true copies are read whole."""
     import filecmp
 
-    groups: dict[int, list[list[Built]]] = {}
+    groups: dict[int, list[list[Input]]] = {}
     for each in files:
         try:
             candidates = groups.setdefault(_hash_of_samples(each.path, size), [])

@@ -209,15 +209,15 @@ class Libraries:
 
     def _outdated(self, root: Path) -> dict[str, str]:
         """Why ninja would build an object again, by its absolute path."""
-        from collect_stats.collect.audit import BuiltFile
-        from collect_stats.collect.ninja_audit import audit_ninja_build
+        from collect_stats.ninja.audit import NinjaBuild
+        from collect_stats.ninja.file_state import BuiltFile
 
         manifests, log = find_manifests(root), log_of(root)
         if not manifests or not log:
             return {}
         paths = (path for each in self._objects_in(root).values() for path in each)
         files = [BuiltFile(os.path.relpath(path, root)) for path in paths]
-        states = audit_ninja_build(str(root), log, manifests, files).states
+        states = NinjaBuild(str(root), log, files).audit(manifests).states
         return {
             os.path.abspath(root / path): state.outdated_by
             for path, state in states.items()

@@ -6,10 +6,10 @@ import re
 from collections.abc import Sequence
 
 from collect_stats import limits
-from collect_stats.collect.audit import Audit, BuiltFile, FileState
-from collect_stats.collect.build_copies import cmake_configured_elsewhere
 from collect_stats.files import as_text
 from collect_stats.model.log import MODULE_SUFFIX
+from collect_stats.ninja.file_state import Audit, BuiltFile, FileState
+from collect_stats.read.cmake import is_configured_elsewhere
 from collect_stats.read.find import status_of
 from collect_stats.read.makefile import Makefile
 from collect_stats.read.text import read_text
@@ -19,21 +19,21 @@ _CONFIGURATION_INPUTS = "CMakeFiles/Makefile.cmake"
 _MOST_STEPS = 100_000
 
 
-def audit_make_build(root: str, name: str, files: Sequence[BuiltFile]) -> Audit:
-    """Judges the `files` that the Makefile `name` has a rule for."""
-    build = _MakeBuild(root, Makefile(root, name))
-    states = {each.path: state for each in files if (state := build.state_of(each.path))}
-    return Audit(states, build.missing())
+class MakeBuild:
+    """The build of the Makefile `name` in the folder `root`."""
 
-
-class _MakeBuild:
-    def __init__(self, root: str, makefile: Makefile) -> None:
-        self._root, self._makefile = root, makefile
+    def __init__(self, root: str, name: str) -> None:
+        self._root, self._makefile = root, Makefile(root, name)
         self._status = functools.cache(lambda path: status_of(os.path.join(root, path)))
-        self._inputs_of = functools.cache(makefile.inputs_of)
-        self._is_copy = cmake_configured_elsewhere(root)
+        self._inputs_of = functools.cache(self._makefile.inputs_of)
+        self._is_copy = is_configured_elsewhere(root)
 
-    def missing(self) -> list[str]:
+    def audit(self, files: Sequence[BuiltFile]) -> Audit:
+        """Judges those of `files` that the Makefile has a rule for."""
+        states = {each.path: state for each in files if (state := self._state_of(each.path))}
+        return Audit(states, self._missing())
+
+    def _missing(self) -> list[str]:
         modules = (
             each for each in self._makefile.built_by_default() if each.endswith(MODULE_SUFFIX)
         )
@@ -43,8 +43,8 @@ class _MakeBuild:
             as_text(os.path.relpath(os.path.join(self._root, p), self._root)) for p in inside
         )
 
-    def state_of(self, path: str) -> FileState | None:
-        """None for a file without a rule."""
+    def _state_of(self, path: str) -> FileState | None:
+        """What the file's rule says of it, or None if it has none."""
         spellings = (path, os.path.abspath(os.path.join(self._root, path)))
         inputs = next(filter(None, map(self._inputs_of, spellings)), None)
         if inputs is None or (module := self._status(path)) is None:

@@ -192,18 +192,6 @@ def rechecked(report: Report, arguments: Sequence[str], diagnostics: Diagnostics
     return recounted(replace(report, compilation_statistics=entries, problems=problems))
 
 
-def with_exported_files(entry: Entry, module_path: str) -> Entry:
-    """For a compile's own folder, which will move: what is wrong there becomes a warning."""
-    notes: list[str] = []
-    diagnostics = Diagnostics(notes.append)
-    entry = ParameterChecker((), diagnostics).with_statuses(entry, module_path)
-    notes += [f"{problem.path}: {problem.message}" for problem in diagnostics.problems]
-    assert entry.module
-    folder = as_text(os.path.dirname(module_path)) + "/"
-    warnings = (*entry.module.warnings, *(note.removeprefix(folder) for note in notes))
-    return replace(entry, module=replace(entry.module, warnings=warnings))
-
-
 def with_files_moved(entry: Entry, old: StrPath, new: StrPath | None) -> Entry:
     """Where nothing is kept, a file goes by its name and its module's, and so stays distinct."""
     module = entry.module

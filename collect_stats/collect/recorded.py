@@ -4,7 +4,6 @@ import os
 import re
 from typing import NamedTuple
 
-from collect_stats.diagnostics import Diagnostics
 from collect_stats.errors import FileError
 from collect_stats.files import as_text
 from collect_stats.model.record import Record, RecordedInput
@@ -24,29 +23,27 @@ class Recorded(NamedTuple):
     doubt: str | None  # Why it cannot be told whether an input has changed.
 
 
+class StaleRecord(FileError):
+    """A record of what the module was before it changed."""
+
+
 class Records:
-    def __init__(self, diagnostics: Diagnostics) -> None:
-        self._diagnostics = diagnostics
-        self._stale: list[str] = []
+    """Reads records, and holds each against its module and the inputs of its compile."""
+
+    def __init__(self) -> None:
         self._crc32_of: dict[str, str] = {}  # Many modules may share one large model.
 
     def of(self, module: str) -> Recorded | None:
+        """The module's record, if it has one. A `FileError` if that is damaged or stale."""
         path = module + RECORD_SUFFIX
         if not os.path.lexists(path):
             return None
         from collect_stats.read.compiler.record import is_record_of, read_record
 
-        try:
-            record, stats = read_record(path)
-            if is_record_of(record, module):
-                return self._recorded(record, stats, module)
-            self._stale.append(as_text(path))
-        except FileError as error:
-            self._diagnostics.fail(error)
-        return None
-
-    def warn_of_stale(self) -> None:
-        self._diagnostics.warn_of(self._stale, "is not used: the module has changed since")
+        record, stats = read_record(path)
+        if not is_record_of(record, module):
+            raise StaleRecord(as_text(path), "the module has changed since")
+        return self._recorded(record, stats, module)
 
     def _recorded(self, record: Record, stats: dict[str, int] | None, module: str) -> Recorded:
         is_in_place = os.path.realpath(_path(record, record.output)) == os.path.realpath(module)
@@ -91,11 +88,6 @@ def has_failed_since(module: str) -> bool:
         return False
     status = status_of(module)
     return status is None or status.st_mtime_ns <= mark.st_mtime_ns
-
-
-def has_recorded_statistics(module: str) -> bool:
-    recorded = Records(Diagnostics(lambda _: None)).of(module)
-    return recorded is not None and recorded.stats is not None
 
 
 def _measurement(record: Record) -> Measurement:

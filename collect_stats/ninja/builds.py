@@ -13,7 +13,6 @@ from typing import NamedTuple
 from collect_stats.errors import FormatError
 from collect_stats.model.log import BuildLog, Commands, LogRows, decoded
 from collect_stats.model.quantities import plural
-from collect_stats.ninja.clock import mtime_ms
 from collect_stats.ninja.dating import (
     FIRST_TO_DATE_STARTS,
     JITTER_MS,
@@ -24,6 +23,7 @@ from collect_stats.ninja.dating import (
     newest_build,
     waited_for,
 )
+from collect_stats.ninja.lines import mtime_ms
 
 # Within one build, mtime less the logged time agrees to about a second, even on a shaky clock.
 _TOLERANCE_MS = 1000

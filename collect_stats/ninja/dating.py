@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from collect_stats.model.log import Commands, is_absolute
-from collect_stats.ninja.clock import mtime_ms
+from collect_stats.ninja.lines import mtime_ms
 
 FIRST_TO_DATE_STARTS = 6
 # Two ticks of the clock that dates files. Ninja also starts a waiting command within this time.

@@ -12,6 +12,9 @@ from collect_stats.errors import FormatError
 from collect_stats.model.quantities import plural
 
 OLDEST_VERSION, NEWEST_VERSION = 4, 7
+MS = 10**6  # In nanoseconds.
+# File times come from a clock that may tick this seldom.
+TICK_NS = 10 * MS
 # Start, end, mtime, output path, and the command or its hash.
 LogLine = tuple[int, int, bytes, bytes, bytes]
 
@@ -19,6 +22,7 @@ _HEADER = re.compile(rb"\s*# ninja log v(\d{1,9})[ \t]*\n")
 _ALL_BUT_SEPARATORS = bytes(byte for byte in range(256) if byte not in b"\t\n")
 _NETWORK_PATH = re.compile(rb"\t//")  # Several times as quick as `in`.
 _MOST_DIGITS = 15
+_WINDOWS_EPOCH_MS = 978_296_800_000
 _MTIME_BOUND = (1 << 63) - 1
 # Numbers are read as JSON, which is several times as quick as `int`.
 _TIMES = msgspec.json.Decoder(list[Annotated[int, msgspec.Meta(lt=10**_MOST_DIGITS)]])
@@ -33,6 +37,25 @@ class Columns(NamedTuple):
     mtimes: list[int]
     paths: Sequence[bytes]
     commands: Sequence[bytes]
+
+
+def mtime_ns(mtime: bytes) -> int | None:
+    """A logged mtime as Unix time, if the log has it to better than a second.
+
+    Its unit depends on the system and on ninja's age, and the number of digits tells it.
+    """
+    if not mtime.isdigit() or not 14 <= len(mtime) <= 20:
+        return None
+    return int(mtime) if len(mtime) >= 18 else int(mtime) * 100 + _WINDOWS_EPOCH_MS * MS
+
+
+def mtime_ms(mtime: int) -> tuple[int, int] | None:
+    """A logged mtime as Unix time, and by how much it may have been rounded down."""
+    if mtime >= 10**17:
+        return mtime // MS, 0 if mtime % 10**9 else 1000
+    if mtime >= 10**13:
+        return mtime // 10**4 + _WINDOWS_EPOCH_MS, 0 if mtime % 10**7 else 1000
+    return (mtime * 1000, 1000) if mtime >= 10**8 else None
 
 
 def _numbers(fields: list[bytes], decoder: "msgspec.json.Decoder[list[int]]") -> list[int] | None:

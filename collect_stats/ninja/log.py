@@ -8,9 +8,8 @@ from collect_stats import limits
 from collect_stats.errors import Progress, Warn, no_progress
 from collect_stats.files import StrPath, as_text
 from collect_stats.model.log import MODULE_SUFFIX, BuildLog, decoded
-from collect_stats.ninja.clock import mtime_ns
 from collect_stats.ninja.folders import find_log
-from collect_stats.ninja.lines import LogLines
+from collect_stats.ninja.lines import LogLines, mtime_ns
 from collect_stats.read.text import open_text
 
 

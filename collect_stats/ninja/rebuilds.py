@@ -9,11 +9,11 @@ import stat
 from collections.abc import Collection
 
 from collect_stats.files import as_text
-from collect_stats.ninja.clock import TICK_NS
 from collect_stats.ninja.discovered import Discovered
 from collect_stats.ninja.edge import Edge
+from collect_stats.ninja.last_runs import LastRuns
+from collect_stats.ninja.lines import TICK_NS
 from collect_stats.ninja.manifest import Manifest
-from collect_stats.ninja.records import Records
 from collect_stats.read.find import status_of
 
 
@@ -46,7 +46,7 @@ class Rebuilds:
         self._inputs = self._walk([*modules, *filter(None, [self._regeneration])])
         outputs = {path for edge in self._inputs for path in edge.outputs}
         self._output_folders = {os.path.dirname(path) or b"." for path in outputs}
-        self._records = Records(log, outputs) if log else None
+        self._runs = LastRuns(log, outputs) if log else None
         paths = {path for paths in self._inputs.values() for path in paths}
         self._source_folders = {
             os.path.dirname(path) for path in paths if self._is_source(path) and self._status(path)
@@ -122,12 +122,12 @@ class Rebuilds:
         if edge.is_phony:
             self._newest_behind_alias[edge] = newest
             return None
-        if self._records is None and self.saw_sources:
+        if self._runs is None and self.saw_sources:
             return "ninja has no log that says it was built"
-        if self._records and not edge.value(b"generator"):
-            if self._records.of(edge) is None:
+        if self._runs and not edge.value(b"generator"):
+            if self._runs.of(edge) is None:
                 return f"{self._command_of(edge)} has never succeeded"
-            if self._records.has_other_command(edge):
+            if self._runs.has_other_command(edge):
                 return f"{self._command_of(edge)} has changed"
         if built_ns is not None and newest[0] > built_ns:
             return f"{_shown(newest[1])} has changed"
@@ -147,9 +147,9 @@ class Rebuilds:
         return min(status.st_mtime_ns, _arrival_ns(status))
 
     def _ran_at(self, edge: Edge | None, moment_ns: int) -> bool:
-        if edge is None or self._records is None or (record := self._records.of(edge)) is None:
+        if edge is None or self._runs is None or (run := self._runs.of(edge)) is None:
             return False
-        return self._records.was_running_at(record, moment_ns)
+        return self._runs.was_running_at(run, moment_ns)
 
     def _was_deleted(self, path: bytes, edge: Edge, built_ns: int | None) -> bool:
         """Where no source is left around it, the build was only parted from its sources."""
@@ -173,8 +173,8 @@ class Rebuilds:
 
     def _built_ns(self, edge: Edge) -> int | None:
         """The time that no input may be newer than."""
-        record = self._records.of(edge) if self._records else None
-        logged_ns = record.mtime_ns if record else None
+        run = self._runs.of(edge) if self._runs else None
+        logged_ns = run.mtime_ns if run else None
         outputs = list(filter(None, map(self._status, edge.outputs)))
         if edge is self._regeneration:  # People also run the generator themselves.
             manifest = self._status(self._manifest.name)

@@ -27,3 +27,9 @@ def installed_files(build_dir: StrPath) -> set[str]:
     except OSError:
         return set()
     return {os.path.realpath(path) for path in paths if path.endswith(MODULE_SUFFIX)}
+
+
+def is_configured_elsewhere(build_dir: StrPath) -> bool:
+    """Whether the folder is a copy of the one that CMake set up."""
+    home = cached_path(build_dir, "CMAKE_CACHEFILE_DIR")
+    return home is not None and os.path.realpath(home) != os.path.realpath(build_dir)

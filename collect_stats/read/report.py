@@ -11,7 +11,7 @@ from collect_stats.errors import FormatError
 from collect_stats.files import StrPath, naming
 from collect_stats.model.parts import COMPONENTS
 from collect_stats.model.report import SCHEMA_VERSION, Entry, IrStats, Report
-from collect_stats.read.compiler.misleading import corrected
+from collect_stats.read.compiler.statistics import corrected
 from collect_stats.read.text import decode_json, read_text
 from collect_stats.read.untyped_tree import with_kinds
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from collect_stats.ninja.builddir import read_builddir
+from collect_stats.ninja.folders import builddir_of
 from tests.support.commands import COMPILER, as_data, build, cli
 from tests.support.compilers import model
 from tests.support.data import X86
@@ -114,7 +114,7 @@ def test_builddir_is_found_wherever_its_line_lies_in_a_long_manifest(line, cut):
     write("p/a.ninja", "include b.ninja")
     write("p/b.ninja", "builddir = logs")
     write("p/build.ninja", "name = b.ninja\n".ljust((1 << 18) - cut, "#") + f"\n{line}")
-    assert read_builddir("p") == "logs"
+    assert builddir_of("p") == "p/logs"
 
 
 def test_downloaded_builddir_without_its_manifest():

@@ -12,8 +12,8 @@ import pytest
 from collect_stats import limits
 from collect_stats.errors import FileError
 from collect_stats.ninja.discovered import DepsLog, parse_depfile
+from collect_stats.ninja.last_runs import LastRuns
 from collect_stats.ninja.manifest import read_manifest
-from collect_stats.ninja.records import Records
 from tests.support.builds import NINJAS, Seen, edit, outdated
 from tests.support.commands import build as cmake_build
 from tests.support.commands import cli
@@ -341,7 +341,7 @@ def test_commands_and_hashes_are_those_of_ninja(ninja, newline):
     manifest = read_manifest("build", "build.ninja")
     outputs = {b"a b/o:1", b"o'2", b"a b/o3", b"bound", b"last1", b"sub2"}
     outputs |= {b"n%d" % n for n in range(150)}
-    records = Records(f"build/{manifest.builddir}/.ninja_log", outputs)
+    records = LastRuns(f"build/{manifest.builddir}/.ninja_log", outputs)
     assert records.by_output.keys() == outputs
     assert sum(each.command_hash is not None for each in records.by_output.values()) > 140
     assert not [each for each in outputs if records.has_other_command(manifest.edge(each))]

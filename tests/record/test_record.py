@@ -19,7 +19,6 @@ import psutil
 import pytest
 
 from collect_stats.collect.recorded import Records
-from collect_stats.diagnostics import Diagnostics
 from collect_stats.read.report import parse_report, read_report
 from collect_stats.record.checksum import Checksum
 from collect_stats.record.command_line import parse
@@ -358,7 +357,7 @@ def test_checksum_of_a_file_that_is_written_again(final):
 
 
 def recorded(module="m.vmfb"):
-    return Records(Diagnostics(pytest.fail)).of(module)
+    return Records().of(module)
 
 
 @pytest.mark.parametrize("name", ["src/net.mlir", "outer", "inner"])

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from collect_stats.collect.inputs import in_build
+from collect_stats.collect.build import Build
 from collect_stats.diagnostics import Diagnostics
 
 # Ninja's releases write their logs differently. `.ci/run` installs the older ones.
@@ -33,7 +33,7 @@ class Seen:
     def __init__(self, folder="build", **options):
         self.warnings = []
         diagnostics = Diagnostics(self.warnings.append)
-        found = in_build(folder, diagnostics, config=None, log=None, artifacts_dir=None, **options)
+        found = Build.open(folder, diagnostics, **options)
         self.inputs = {each.info.name: each for each in found.inputs}
         self.problems = {each.name: each.message for each in diagnostics.problems if each.name}
 

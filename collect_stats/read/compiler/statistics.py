@@ -1,12 +1,15 @@
-"""The compiler's `scheduling_stats.json`."""
+"""The compiler's `scheduling_stats.json`, and the numbers in it that are not what they seem."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from collect_stats import limits
 from collect_stats.errors import FormatError
 from collect_stats.files import StrPath, naming, require_regular
+from collect_stats.read.shapes import Shapes
 from collect_stats.read.text import decode_json, read_text
 
+_TRANSIENT = "transient_memory_size"
 _WHAT = "a statistics file from --iree-scheduling-dump-statistics-format=json"
 
 
@@ -31,3 +34,22 @@ def stream_stats_in(document: dict[str, Any]) -> dict[str, int]:
             elif name == "dispatch_count":
                 raise FormatError(f"its dispatch-count is {value!r}, not a count")
     return stats
+
+
+def corrected(
+    stats: Mapping[str, int | None], shapes: Shapes | None, const_bytes: int
+) -> tuple[dict[str, int | None], dict[str, int]]:
+    """The statistics with null for what the compiler did not work out, and the lower bounds."""
+    known = dict(stats)
+    # It never adds up the variables, and up to 20230524 it did not add up the constants.
+    if known.get("variable_size") == 0 and known.get("variable_count") != 0:
+        known["variable_size"] = None
+    if known.get("constant_size") == 0 and known.get("constant_count") != 0 and const_bytes:
+        known["constant_size"] = None
+    # It leaves out every allocation whose size is dynamic.
+    transient = known.get(_TRANSIENT)
+    if transient is None or shapes == "static":
+        return known, {}
+    if shapes == "dynamic":
+        known[_TRANSIENT] = None
+    return known, {_TRANSIENT: transient}

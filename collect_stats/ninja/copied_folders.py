@@ -9,22 +9,15 @@ import re
 from collections.abc import Iterable, Sequence
 
 from collect_stats import limits
-from collect_stats.collect.audit import BuiltFile
 from collect_stats.errors import FileError
 from collect_stats.model.log import MODULE_SUFFIX
-from collect_stats.ninja.clock import MS, TICK_NS
 from collect_stats.ninja.edge import Edge
+from collect_stats.ninja.file_state import BuiltFile
 from collect_stats.ninja.folders import log_of
-from collect_stats.ninja.lines import LogLines
+from collect_stats.ninja.lines import MS, TICK_NS, LogLines
 from collect_stats.ninja.log import read_module_lines
-from collect_stats.read.cmake import cached_path
 from collect_stats.read.find import status_of
 from collect_stats.read.text import open_text
-
-
-def cmake_configured_elsewhere(folder: str) -> bool:
-    home = cached_path(folder, "CMAKE_CACHEFILE_DIR")
-    return home is not None and os.path.realpath(home) != os.path.realpath(folder)
 
 
 def outputs_lie_elsewhere(folder: str, edges: Iterable[Edge]) -> bool:

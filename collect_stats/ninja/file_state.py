@@ -1,13 +1,9 @@
-"""Whether a statistics file is left over from an earlier compile of its module.
-
-The compiler writes it part of the way through, so it is always a little older than the module.
-"""
+"""What a build system says of a module: whether it, or its statistics, are out of date."""
 
 import os
+from typing import NamedTuple
 
-from collect_stats.collect.audit import FileState
-from collect_stats.collect.recorded import has_recorded_statistics
-from collect_stats.ninja.clock import MS, TICK_NS
+from collect_stats.ninja.lines import MS, TICK_NS
 from collect_stats.ninja.log import ModuleLine
 
 # Archives round an mtime by up to two seconds.
@@ -16,14 +12,42 @@ _ROUNDING_NS = 3000 * MS
 _HIDDEN_FLAGS = (b"--flagfile", b" @", b' "@')
 
 
-def are_left_over(
+class BuiltFile(NamedTuple):
+    """A file to hold against a build. Its paths start from the build's folder."""
+
+    path: str
+    stats_path: str | None = None
+    line: ModuleLine | None = None
+
+
+class FileState(NamedTuple):
+    """What the rule that makes a file says of it."""
+
+    is_removed: bool = False  # The build made it once, and has no rule for it any more.
+    outdated_by: str | None = None
+    doubt: str | None = None  # Why it cannot be told whether the file is current.
+    saw_sources: bool = False  # It was held against its sources, and not only against the log.
+    model_path: str | None = None
+    imported_from: str | None = None
+    made_from: tuple[str, ...] = ()  # The real paths of the modules among its inputs.
+    command: bytes | None = None  # Where it is known.
+    has_outdated_stats: bool | None = None  # Known if another rule writes the statistics.
+
+
+class Audit(NamedTuple):
+    """What one build says of the files that it was asked about."""
+
+    states: dict[str, FileState]  # By path, for the files that the build knows.
+    missing: list[str]  # The modules that it should have made, and that are not there.
+
+
+def are_stats_left_over(
     stats: str, module: str, line: ModuleLine | None, state: FileState | None
 ) -> bool:
-    """False where the module's record has statistics, since the file is then never read."""
-    return _are_older(stats, module, line, state) and not has_recorded_statistics(module)
+    """Whether a statistics file is from an earlier compile of its module.
 
-
-def _are_older(stats: str, module: str, line: ModuleLine | None, state: FileState | None) -> bool:
+    The compiler writes it part of the way through, so it is always a little older than the module.
+    """
     if state and state.has_outdated_stats is not None:
         return state.has_outdated_stats
     # Times come first, since what is called iree-compile may be a script that adds flags.
@@ -34,7 +58,7 @@ def _are_older(stats: str, module: str, line: ModuleLine | None, state: FileStat
 
 
 def _written_by_logged_command(stats: str, module: str, line: ModuleLine | None) -> bool | None:
-    """None where the times cannot tell, as after a copy."""
+    """Whether the logged compile wrote `stats`. None where times cannot tell, as after a copy."""
     if line is None or line.mtime_ns is None or line.duration_ms is None:
         return None
     try:

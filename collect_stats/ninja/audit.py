@@ -4,16 +4,17 @@ import os
 from collections.abc import Iterator, Sequence
 
 from collect_stats import limits
-from collect_stats.collect import build_copies
-from collect_stats.collect.audit import Audit, BuiltFile, FileState
 from collect_stats.errors import FileError
 from collect_stats.files import as_text, naming
 from collect_stats.model.log import MODULE_SUFFIX, is_absolute
+from collect_stats.ninja import copied_folders
 from collect_stats.ninja.edge import Edge, canonical
+from collect_stats.ninja.file_state import Audit, BuiltFile, FileState
 from collect_stats.ninja.lines import LogLines
 from collect_stats.ninja.manifest import Manifest, read_manifest
 from collect_stats.ninja.missing_modules import ModuleEdges, tried_modules
 from collect_stats.ninja.rebuilds import Rebuilds
+from collect_stats.read.cmake import is_configured_elsewhere
 from collect_stats.read.find import status_of
 from collect_stats.read.text import open_text
 
@@ -21,32 +22,25 @@ _MODEL_SUFFIX = b".mlir"
 _UNKNOWN_MANIFEST = "ninja made it from a manifest that is not among its folder's *.ninja files"
 
 
-def audit_ninja_build(
-    root: str,
-    log: str | None,
-    manifest_names: Sequence[str],
-    files: Sequence[BuiltFile],
-    *,
-    is_base: bool = False,
-) -> Audit:
+class NinjaBuild:
     """Judges `files`, among which are those that only the log still has.
 
-    Any of several manifests may vouch for a file, as in a multi-config build. With `is_base` the
-    folder is the older side of a comparison, and so is a copy unless ninja wrote in it.
+    With `is_base` the folder is the older side of a comparison, and so is a copy unless ninja wrote
+    in it.
     """
-    return _NinjaBuild(root, log, files, is_base).audit(manifest_names)
 
-
-class _NinjaBuild:
-    def __init__(self, root: str, log: str | None, files: Sequence[BuiltFile], is_base: bool):
+    def __init__(
+        self, root: str, log: str | None, files: Sequence[BuiltFile], *, is_base: bool = False
+    ) -> None:
         self._root, self._log, self._files, self._is_base = root, log, files, is_base
         self._prefixes = {
             os.path.join(spell(root), "") for spell in (os.path.abspath, os.path.realpath)
         }
         self._present = {each.path for each in files if status_of(os.path.join(root, each.path))}
-        self._was_written_here = build_copies.was_written_here(root, files)
+        self._was_written_here = copied_folders.was_written_here(root, files)
 
     def audit(self, names: Sequence[str]) -> Audit:
+        """What the manifests of these names say. Any one of them may vouch for a file."""
         manifests, errors, written_ns = self._read(names)
         states: dict[str, FileState] = {}
         module_edges = []
@@ -90,7 +84,7 @@ class _NinjaBuild:
         may_be_copy = not (
             is_copy or self._was_written_here or all(map(_is_current, judged.values()))
         )
-        if may_be_copy and build_copies.original_lies_beside(self._root, self._files):
+        if may_be_copy and copied_folders.original_lies_beside(self._root, self._files):
             judged = dict(self._judged(manifest, pending, is_copy=True))
         states |= {path: s for path, s in judged.items() if path not in states or _is_current(s)}
         logged = {edge: file.path for file, edge in makers.items() if file.line}
@@ -115,8 +109,8 @@ class _NinjaBuild:
 
     def _is_plainly_a_copy(self, makers: list[Edge]) -> bool:
         return (
-            build_copies.cmake_configured_elsewhere(self._root)
-            or build_copies.outputs_lie_elsewhere(self._root, makers)
+            is_configured_elsewhere(self._root)
+            or copied_folders.outputs_lie_elsewhere(self._root, makers)
             or (self._is_base and not self._was_written_here)
         )
 

@@ -7,10 +7,9 @@ from collections.abc import Set
 from typing import NamedTuple
 
 from collect_stats import limits
-from collect_stats.ninja.clock import MS, TICK_NS, mtime_ns
 from collect_stats.ninja.command_hash import murmur_hash, rapid_hash
 from collect_stats.ninja.edge import Edge
-from collect_stats.ninja.lines import LogLines
+from collect_stats.ninja.lines import MS, TICK_NS, LogLines, mtime_ns
 from collect_stats.read.text import open_text
 
 # Ninja 1.11 appends its own hashes to a newer log.
@@ -23,14 +22,16 @@ _LOGGING_NS = 100 * MS
 _SISO_FILES = (".siso_fs_state", ".siso_deps")
 
 
-class Record(NamedTuple):
+class LastRun(NamedTuple):
     mtime_ns: int | None
     duration_ms: int
     end_ms: int
     command_hash: int | None  # None where ninja may not have written it.
 
 
-class Records:
+class LastRuns:
+    """The last run of the command for each of `outputs`."""
+
     def __init__(self, log: str, outputs: Set[bytes]) -> None:
         with open_text(log, limits.LOG_BYTES) as chunks:
             lines = LogLines(chunks)
@@ -45,27 +46,27 @@ class Records:
         )
         # samurai's lines all end at 0 ms.
         self.by_output = {
-            path: Record(
+            path: LastRun(
                 mtime_ns(mtime), end - start, end, int(text, 16) if is_ninjas and end else None
             )
             for start, end, mtime, path, text in latest.values()
         }
 
-    def of(self, edge: Edge) -> Record | None:
+    def of(self, edge: Edge) -> LastRun | None:
         return next(filter(None, map(self.by_output.get, edge.outputs)), None)
 
-    def was_running_at(self, record: Record, moment_ns: int) -> bool:
+    def was_running_at(self, run: LastRun, moment_ns: int) -> bool:
         """Whether the logged command ran at that time.
 
         Before v6 a line has its output's mtime, which a command such as `tar x` sets far back.
         The log's own mtime then dates the commands of the last build.
         """
-        span_ns = record.duration_ms * MS + TICK_NS
-        if record.mtime_ns is not None and abs(moment_ns - record.mtime_ns) <= span_ns:
+        span_ns = run.duration_ms * MS + TICK_NS
+        if run.mtime_ns is not None and abs(moment_ns - run.mtime_ns) <= span_ns:
             return True
         if self.version > 5 or self._last_build_ns is None:
             return False
-        ago_ns = self._last_build_ns + record.end_ms * MS - moment_ns
+        ago_ns = self._last_build_ns + run.end_ms * MS - moment_ns
         return -TICK_NS <= ago_ns <= span_ns + _LOGGING_NS
 
     @functools.cached_property
@@ -78,11 +79,11 @@ class Records:
         return status.st_mtime_ns - int(last[1]) * MS if last else None
 
     def has_other_command(self, edge: Edge) -> bool:
-        record = self.of(edge)
-        if record is None or record.command_hash is None or edge.value(b"generator"):
+        run = self.of(edge)
+        if run is None or run.command_hash is None or edge.value(b"generator"):
             return False
         return not any(
-            hash_of(edge.command(on_windows=on_windows)) == record.command_hash
+            hash_of(edge.command(on_windows=on_windows)) == run.command_hash
             for on_windows in (False, True)
             for hash_of in _HASHES[self.version]
         )
