@@ -25,7 +25,7 @@ from collect_stats.read.compiler.statistics import corrected, read_stream_stats
 from collect_stats.read.shapes import Shapes, combined, shapes_of_model
 
 
-class Subject(NamedTuple):
+class ArtifactContext(NamedTuple):
     """What an entry is about: an artifact, its file, and what its compile wrote beside it."""
 
     artifact: Artifact
@@ -39,7 +39,7 @@ class Subject(NamedTuple):
         return self.artifact.name.removeprefix(self.file.info.name)
 
 
-Step = Callable[[Entry, Subject], Entry]
+Step = Callable[[Entry, ArtifactContext], Entry]
 
 
 class Steps:
@@ -59,8 +59,8 @@ class Steps:
             *extras.steps,
         ]
 
-    def entry_of(self, subject: Subject) -> Entry:
-        artifact, file = subject.artifact, subject.file
+    def entry_of(self, context: ArtifactContext) -> Entry:
+        artifact, file = context.artifact, context.file
         measurement, time_ms = file.record.measurement if file.record else None, file.logged_ms
         if time_ms is None and measurement:
             time_ms = measurement.wall_ms[0]
@@ -72,37 +72,37 @@ class Steps:
             measurement=measurement,
         )
         for step in self._steps:
-            entry = step(entry, subject)
+            entry = step(entry, context)
         return entry
 
-    def _add_statistics(self, entry: Entry, subject: Subject) -> Entry:
-        if subject.stats is None:
+    def _add_statistics(self, entry: Entry, context: ArtifactContext) -> Entry:
+        if context.stats is None:
             return entry
-        shapes = subject.artifact.shapes()
+        shapes = context.artifact.shapes()
         if shapes != "dynamic":
-            shapes = combined(shapes, subject.model_shapes())
+            shapes = combined(shapes, context.model_shapes())
         # A compiler that knows parameters adds up its constants, and const may be just their keys.
         sizes = entry.module_component_sizes
         const_bytes = 0 if entry.loaded_parameters else sizes.const_component_bytes
-        known, bounds = corrected(subject.stats, shapes, const_bytes)
-        ir_stats = IrStats(subject.stats.get("dispatch_count"))
+        known, bounds = corrected(context.stats, shapes, const_bytes)
+        ir_stats = IrStats(context.stats.get("dispatch_count"))
         return replace(entry, ir_stats=ir_stats, stream_stats=known, lower_bounds=bounds)
 
-    def _add_parameter_files(self, entry: Entry, subject: Subject) -> Entry:
-        return self._parameters.with_statuses(entry, subject.file.path)
+    def _add_parameter_files(self, entry: Entry, context: ArtifactContext) -> Entry:
+        return self._parameters.with_statuses(entry, context.file.path)
 
-    def _add_shipped_size(self, entry: Entry, subject: Subject) -> Entry:
+    def _add_shipped_size(self, entry: Entry, context: ArtifactContext) -> Entry:
         return with_shipped_bytes(entry)
 
-    def _add_weights(self, entry: Entry, subject: Subject) -> Entry:
-        model = subject.file.source_path if self._extras.own_weights else None
-        return with_naming(entry, self.namer.naming(entry, subject.file.path, subject.place, model))
+    def _add_weights(self, entry: Entry, context: ArtifactContext) -> Entry:
+        model = context.file.source_path if self._extras.own_weights else None
+        return with_naming(entry, self.namer.naming(entry, context.file.path, context.place, model))
 
-    def _add_download_size(self, entry: Entry, subject: Subject) -> Entry:
+    def _add_download_size(self, entry: Entry, context: ArtifactContext) -> Entry:
         if not self._extras.compressed:
             return entry
-        path, objects = subject.file.path, objects_of(subject.artifact)
-        return self._compressor.with_compressed_bytes(entry, path, subject.place, objects)
+        path, objects = context.file.path, objects_of(context.artifact)
+        return self._compressor.with_compressed_bytes(entry, path, context.place, objects)
 
 
 def compiled_entry(
@@ -122,10 +122,10 @@ def compiled_entry(
         raise FileError(as_text(path), "holds several modules, where a compile writes one")
     stats = read_stream_stats(stats_path) if os.path.exists(stats_path) else None
     artifact = Libraries(Diagnostics(lambda _: None), is_fresh=True).linked(artifact, path)
-    subject = Subject(artifact, Input(info, os.fspath(path)), stats, lambda: model_shapes)
+    context = ArtifactContext(artifact, Input(info, os.fspath(path)), stats, lambda: model_shapes)
     notes: list[str] = []
     diagnostics = Diagnostics(notes.append)
-    entry = Steps(extras, diagnostics).entry_of(subject)
+    entry = Steps(extras, diagnostics).entry_of(context)
     notes += [f"{problem.path}: {problem.message}" for problem in diagnostics.problems]
     assert entry.module
     folder = as_text(os.path.dirname(path)) + "/"
@@ -155,7 +155,7 @@ def read_entries(
         stats = _statistics_of(file, diagnostics)
         model_shapes = functools.partial(shapes_of, file.model_path)
         for artifact in artifacts:
-            entry = steps.entry_of(Subject(artifact, file, stats, model_shapes))
+            entry = steps.entry_of(ArtifactContext(artifact, file, stats, model_shapes))
             for warning in entry.module.warnings if entry.module else ():
                 diagnostics.warn(f"{as_text(file.path)}: {warning}")
             yield artifact, entry

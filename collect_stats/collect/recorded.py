@@ -1,15 +1,19 @@
 """What `record` left beside a module, if it is of the module as it is now."""
 
+from __future__ import annotations
+
 import os
 import re
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from collect_stats.errors import FileError
 from collect_stats.files import as_text
-from collect_stats.model.record import Record, RecordedInput
 from collect_stats.model.report import Measurement, RecordedPaths
 from collect_stats.read.find import status_of
 from collect_stats.record.record_file import RECORD_SUFFIX, UNFINISHED_SUFFIX, stamp_of
+
+if TYPE_CHECKING:
+    from collect_stats.read.compiler.record import Record, RecordedInput
 
 _CHANGED = "has changed"
 

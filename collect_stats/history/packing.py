@@ -15,9 +15,9 @@ from collect_stats.files import StrPath, naming
 from collect_stats.model.commit import Commit, is_hash, same_commit
 from collect_stats.model.report import SCHEMA_VERSION, Report
 from collect_stats.read.commit import from_git, in_utc
-from collect_stats.read.compiler.stored_command import StoredCommand, without_wrapper
 from collect_stats.read.report import modernised, parse_report
 from collect_stats.read.text import decode_json, read_text
+from collect_stats.record.command_line import StoredCommand, without_wrapper
 
 _DETAIL_KEYS = ("kernels", "tree", "weights", "parameters", "library")
 JsonObject = dict[str, Any]

@@ -88,7 +88,7 @@ def modernised(entry: Entry) -> Entry:
             raise FormatError(f"is not {_WHAT}: an entry has neither name nor model_name")
         entry = replace(entry, compilation_info=replace(info, name=info.descriptive_name()))
     if (measured := entry.measurement) and (paths := measured.recorded):
-        from collect_stats.read.compiler.stored_command import StoredCommand, without_wrapper
+        from collect_stats.record.command_line import StoredCommand, without_wrapper
 
         kept = without_wrapper(
             StoredCommand(measured.flags, paths.input), measured.compiler_version

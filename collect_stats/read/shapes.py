@@ -6,7 +6,7 @@ from typing import IO, Literal
 
 from collect_stats.errors import FileError
 from collect_stats.files import StrPath, naming, open_regular
-from collect_stats.read.pieces import overlapping_pieces
+from collect_stats.read.text import overlapping_pieces
 
 _BYTECODE_MAGIC = b"ML\xefR"
 _LONGEST_TYPE = 256

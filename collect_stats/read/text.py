@@ -11,7 +11,7 @@ import re
 import sys
 import zlib
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 import msgspec
 
@@ -91,6 +91,18 @@ def read_text(path: StrPath, limit: int) -> bytearray:
         for chunk in chunks:
             content += chunk
     return content
+
+
+def overlapping_pieces(file: IO[bytes], overlap: int) -> Iterator[tuple[bytes, int]]:
+    """A file of any size in pieces, each with the offset at which its new bytes begin.
+
+    Each repeats the last `overlap` bytes before it. A mapped file would count as memory once read.
+    """
+    old = b""
+    while new := file.read(limits.MIB):
+        piece = old + new
+        yield piece, len(old)
+        old = piece[-overlap:]
 
 
 def _line_at(content: bytes | bytearray, position: int) -> int:

@@ -1,5 +1,6 @@
 """What a command line for iree-compile says, read as LLVM reads it."""
 
+import functools
 import os
 import re
 from collections.abc import Iterable, Sequence
@@ -13,6 +14,11 @@ _WRAPPED_MODEL = r"(?i)(?!-|\w+=|.*://).*\.(?:mlir|mlirbc|onnx)"
 _COMPILERS_FLAG = (
     r"--?(?:(?:iree|mlir)-[\w-]+|compile-(?:to|from|mode)|output-format|emit-mlir-bytecode[\w-]*"
     r"|dump-compilation-phases-to|split-input-file|verify)(?:=|$)"
+)
+# No flag of the compiler's: a plain word, a short option, or the name of a secret.
+_WRAPPERS_WORD = (
+    r"(?i)[^-@]|-\w(?:=|$)|--?(?:[\w-]*[-_])?"
+    r"(?:env|token|secret|password|passwd|key|apikey|auth|credentials?|header|user|url)\b"
 )
 _ONLY_PRINTS = ("h", "help", "version")
 # Statistics are one more pass, which would show in what these write.
@@ -51,6 +57,11 @@ class CommandLine(NamedTuple):
         return self.value_of(f"{STATISTICS_PREFIX}file")
 
 
+class StoredCommand(NamedTuple):
+    flags: tuple[str, ...]
+    input: str | None
+
+
 def statistics_flags(path: str) -> list[str]:
     return [f"--{STATISTICS_PREFIX}format=json", f"--{STATISTICS_PREFIX}file={path}"]
 
@@ -63,6 +74,19 @@ def compilers_own(flags: Iterable[str]) -> list[str]:
 def is_model(word: str) -> bool:
     """Whether a wrapper's argument is the path of a model."""
     return re.fullmatch(_WRAPPED_MODEL, word) is not None
+
+
+@functools.lru_cache(maxsize=1024)  # A history holds each command many times.
+def without_wrapper(command: StoredCommand, compiler_version: str | None) -> StoredCommand:
+    """A stored command without a wrapper's arguments, which may hold a secret.
+
+    A program that told no version was not the compiler itself.
+    """
+    flags, model = command
+    others = set(flags).difference(own := compilers_own(flags))
+    if compiler_version and not any(re.match(_WRAPPERS_WORD, flag) for flag in others):
+        return command
+    return StoredCommand(tuple(own), model if model and is_model(model) else None)
 
 
 def parse(arguments: Sequence[str], *, is_wrapped: bool = False) -> CommandLine:

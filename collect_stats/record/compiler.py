@@ -10,18 +10,18 @@ from typing import NamedTuple
 
 from collect_stats.record.command_line import STATISTICS_PREFIX, statistics_flags
 from collect_stats.record.record_file import stamp_of, write_json
-from collect_stats.record.wrappers import Program, on_path
+from collect_stats.record.wrappers import CompilerProgram, on_path
 
 MEMO_FOLDER = "recorded-compilers"
 _PROBE_SECONDS = 30
 
 
-class Compiler(NamedTuple):
+class CompilerTraits(NamedTuple):
     version: str | None = None
     takes_statistics_flags: bool = False
 
 
-def identify(program: Program) -> Compiler:
+def identify(program: CompilerProgram) -> CompilerTraits:
     # A script may choose its compiler by any variable that it mentions.
     mentioned = {"PATH", "LD_LIBRARY_PATH", "PYTHONPATH", *re.findall(r"\w+", program.script)}
     variables = [
@@ -37,14 +37,14 @@ def identify(program: Program) -> Compiler:
         with open(memo, "rb") as file:
             known = json.load(file)
         if known["key"] == key and all(stamp_of(path) == was for path, was in known["files"]):
-            return Compiler(*known["compiler"])
+            return CompilerTraits(*known["compiler"])
     own_files = [
         (path, stamp_of(path)) for path in (*program.paths, *_libraries_of(program.paths[-1]))
     ]
     try:
         compiler, loaded = _probe(program)
     except OSError:
-        return Compiler()  # The next compile may have more luck.
+        return CompilerTraits()  # The next compile may have more luck.
     files = [*own_files, *((path, stamp_of(path)) for path in loaded)]
     with contextlib.suppress(OSError):
         os.makedirs(os.path.dirname(memo), exist_ok=True)
@@ -71,7 +71,7 @@ def _libraries_of(path: str) -> list[str]:
     return [found for place in places for found in glob.glob(f"{place}/libIREECompiler*")]
 
 
-def _probe(program: Program) -> tuple[Compiler, list[str]]:
+def _probe(program: CompilerProgram) -> tuple[CompilerTraits, list[str]]:
     """What it says of itself, and IREE's files that the loader saw behind any wrappers."""
     import tempfile
     from pathlib import Path
@@ -91,7 +91,7 @@ def _probe(program: Program) -> tuple[Compiler, list[str]]:
         for each in started
         if "iree" in os.path.basename(each).lower()
     }
-    return Compiler(version[1].strip() if version else None, takes_flags), sorted(loaded)
+    return CompilerTraits(version[1].strip() if version else None, takes_flags), sorted(loaded)
 
 
 def _answer(argv: list[str], variables: dict[str, str]) -> str:

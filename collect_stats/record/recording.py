@@ -12,7 +12,7 @@ from typing import NoReturn
 from collect_stats import limits
 from collect_stats.files import as_text, cleaning_up_on_signals
 from collect_stats.record.command_line import CommandLine, parse, statistics_flags
-from collect_stats.record.compiler import Compiler, identify
+from collect_stats.record.compiler import CompilerTraits, identify
 from collect_stats.record.process import Child, Cost, become, end_with, say
 from collect_stats.record.record_file import (
     RECORD_SUFFIX,
@@ -25,7 +25,7 @@ from collect_stats.record.record_file import (
 )
 from collect_stats.record.wrappers import (
     ASSIGNMENT,
-    Program,
+    CompilerProgram,
     find_compiler,
     mentions_compiler,
     start_of_arguments,
@@ -92,9 +92,9 @@ def _is_plain_file(path: str) -> bool:
 
 
 class _Recording:
-    def __init__(self, program: Program | None, line: CommandLine, output: str) -> None:
+    def __init__(self, program: CompilerProgram | None, line: CommandLine, output: str) -> None:
         self._program, self._line, self._output = program, line, output
-        self._compiler = identify(program) if program else Compiler()
+        self._compiler = identify(program) if program else CompilerTraits()
         self._old_stamp = stamp_of(output)
         inputs = [line.input] if line.input else []
         self._input_stamps = {

@@ -29,7 +29,7 @@ _HANDING_OVER = rf'(?:exec +)?([^\s$`;&|<>()=]+){_FLAGS} +"\$@"{_FLAGS}'
 _SHIM = r"""(?m)^exec \S*(?:pyenv|asdf)"? exec \S+ "\$@\""""
 
 
-class Program(NamedTuple):
+class CompilerProgram(NamedTuple):
     words: list[str]  # Those that start it: any launcher's, and its name.
     paths: list[str]  # Its own, and that of each program that it hands over to.
     script: str  # The text of those that are scripts.
@@ -39,7 +39,7 @@ class Program(NamedTuple):
         return len(self.words) == len(self.paths) == 1 and _is_pips(self.script)
 
 
-def find_compiler(command: Sequence[str]) -> Program | None:
+def find_compiler(command: Sequence[str]) -> CompilerProgram | None:
     """None unless the words after the program go to the compiler, and nowhere else."""
     place = 0
     while place < len(command) - 1 and os.path.basename(command[place]) in _LAUNCHERS:
@@ -60,7 +60,7 @@ def find_compiler(command: Sequence[str]) -> Program | None:
         scripts += (script := _script_text(path))
         is_named = _is_named(path) or _is_named(os.path.realpath(path))
         if is_named and (not script or _is_pips(script) or re.search(_SHIM, script)):
-            return Program(list(command[: place + 1]), paths, scripts)
+            return CompilerProgram(list(command[: place + 1]), paths, scripts)
         name = _handed_to(script, os.path.dirname(paths[-1]))
     return None
 

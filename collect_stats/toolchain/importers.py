@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 from collect_stats.digests import file_digest, recall, remember, stamp
 from collect_stats.errors import FileError
 from collect_stats.files import as_text, naming, require_regular
-from collect_stats.read.pieces import overlapping_pieces
+from collect_stats.read.text import overlapping_pieces
 from collect_stats.toolchain.compiler import find_tool
 from collect_stats.toolchain.import_flags import NO_IMPORT_FLAGS, ImportFlags
 from collect_stats.weights.onnx import OnnxOutline, read_outline

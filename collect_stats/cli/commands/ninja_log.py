@@ -32,11 +32,11 @@ def command(
     a build folder, or - for standard input. The trace opens in Perfetto.
     """
     from collect_stats.cli.console import console
-    from collect_stats.collect.log_devices import devices_of
     from collect_stats.files import naming
     from collect_stats.ninja import builds
     from collect_stats.ninja.log import read_log
     from collect_stats.ninja.timeline import slowest_first, timeline
+    from collect_stats.read.settings.config import devices_of
     from collect_stats.render.views.log import LogView
 
     name = "standard input" if log == "-" else log

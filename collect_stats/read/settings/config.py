@@ -17,8 +17,9 @@ from benchmark_defs.paths import (
     module_dir_names,
 )
 from collect_stats import limits
-from collect_stats.errors import FormatError, Warn
+from collect_stats.errors import FileError, FormatError, Warn
 from collect_stats.files import StrPath, as_text, naming
+from collect_stats.model.log import ARTIFACTS_DIR, BuildLog
 from collect_stats.model.report import CompilationInfo
 from collect_stats.read.text import decode_json, read_text
 
@@ -91,6 +92,23 @@ def parse_config(content: bytes | bytearray, artifacts_dir: PurePath, warn: Warn
         expects_stats = any(SCHEDULING_STATS_FILENAME in flag for flag in config.compile_flags)
         modules[folder] = Listed(info, root + folder, expects_stats)
     return list(modules.values())
+
+
+def devices_of(log: BuildLog, log_path: str) -> dict[str, str]:
+    """What each module in a log was compiled for, if a config beside the log says so."""
+    build_dir = log_path if os.path.isdir(log_path) else os.path.dirname(log_path)
+    artifacts_dir = os.path.join(build_dir, ARTIFACTS_DIR)
+    config = find_config(build_dir, artifacts_dir) if log_path != "-" else None
+    try:
+        listed = read_config(config, artifacts_dir, lambda _: None) if config else []
+    except FileError:
+        return {}
+    by_folder = {as_text(os.path.basename(e.folder)): e.info.target_arch for e in listed}
+    return {
+        command.label: device
+        for command in log.commands.of_modules()
+        if command.target and (device := by_folder.get(command.target.split("/")[1]))
+    }
 
 
 def _what_else(document: dict[str, Any]) -> str:
