@@ -6,6 +6,8 @@ import shutil
 
 from playwright.sync_api import sync_playwright
 
+from tests.support.quick import skip_if_quick
+
 NAMES = ("chromium", "chromium-browser", "google-chrome")
 CHROMIUM = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, NAMES)), None)
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
@@ -13,6 +15,7 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 
 @contextlib.contextmanager
 def chromium():
+    skip_if_quick()
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=CHROMIUM, args=[*QUIET, "--disable-gpu"])
 

@@ -9,12 +9,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from collect_stats.toolchain.compiler import find_compiler, unwrapped
+from tests.support.quick import skip_if_quick
 from tests.support.warm_tool import WarmTool
 
 TOOL = [sys.executable, "-m", "collect_stats"]
 COMPILER = unwrapped(find_compiler(None))
 _WARM_TOOL = WarmTool()
 _PATIENCE_SECONDS = 600
+_COMPILING_COMMANDS = {"run", "profile"}
 
 
 class Result(NamedTuple):
@@ -39,6 +41,8 @@ def cli(*arguments, code=0, env=None, cwd=".", fresh=False, **options):
     `subprocess.run`, or depends on how its process was started.
     """
     words, env = [*map(str, arguments)], os.environ | (env or {})
+    if _COMPILING_COMMANDS & {*words[:1]}:
+        skip_if_quick()
     if fresh or options or words[:1] == ["record"] or not _WARM_TOOL.suits(env):
         options |= {"env": env, "cwd": cwd, "timeout": _PATIENCE_SECONDS}
         done = subprocess.run([*TOOL, *words], capture_output=True, **options)

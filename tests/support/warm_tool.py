@@ -20,6 +20,8 @@ import threading
 from multiprocessing.connection import Connection
 from pathlib import Path
 
+from tests.support.quick import skipping_programs
+
 _LIBRARIES = ("filelock", "jinja2", "onnx", "pandas", "scipy.special", "tabulate", "tomlkit")
 # Python or a library reads these as it loads, so a fork would not notice a change.
 _READ_AT_START = ("PYTHON", "LANG", "LC_", "LD_", "TZ")
@@ -66,7 +68,7 @@ class WarmTool:
 
     def _start(self):
         self._socket, theirs = socket.socketpair()
-        with theirs:
+        with theirs, skipping_programs(False):
             self._server = subprocess.Popen(
                 [sys.executable, "-m", __name__],
                 stdin=theirs,
