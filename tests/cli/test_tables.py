@@ -92,6 +92,7 @@ def test_long_name_and_many_kernels_fit_unless_full_names_are_asked_for(view):
 
 def test_full_names_stand_in_json_and_csv_and_on_request_in_a_table():
     full = list(cli("collect", E2E).entries)
+    assert len(full) == 8
     for flags in (["csv"], ["table", "--full-names"], ["markdown", "--full-names"]):
         out = cli("collect", E2E, "--format", *flags).out
         assert all(name in out for name in full)

@@ -70,6 +70,7 @@ def test_times_add_up_and_the_module_is_that_of_run(target):
     assert entry["memory"]["device_peak_bytes"] > 0
 
     phases = [span for span in profile["spans"] if span["kind"] == "phase"]
+    assert [span["name"] for span in phases] == [each["name"] for each in profile["phases"]]
     assert all(a["start_ms"] + a["cpu_ms"] == b["start_ms"] for a, b in pairwise(phases))
     for span in profile["spans"]:
         start, end = span["start_ms"], span["start_ms"] + span["cpu_ms"]
@@ -196,17 +197,18 @@ def test_the_runner_has_a_memory_limit():
 
 
 @pytest.mark.parametrize(
-    "arguments",
+    ("arguments", "cause"),
     [
-        ["--memory-limit", "8"],
-        ["--memory-limit", "much"],
-        ["--slowest", "2"],
-        ["--reproducers", ""],
-        ["--baseline-flag=", "--format", "trace"],
+        (["--memory-limit", "8"], "is a unit missing"),
+        (["--memory-limit", "much"], "'much' is not a plain number"),
+        (["--slowest", "2"], "--slowest needs --reproducers"),
+        (["--reproducers", ""], "name is empty"),
+        (["--baseline-flag=", "--format", "trace"], "a comparison has no trace"),
     ],
 )
-def test_wrong_usage(arguments):
-    cli("profile", model(), *arguments, code=2)
+def test_wrong_usage_is_named_before_anything_is_compiled(arguments, cause):
+    assert cause in cli("profile", model(), "--compiler", wrapper(), *arguments, code=2).err
+    assert not calls()
 
 
 def test_reproducers_that_cannot_be_written_lose_nothing_else():
@@ -335,12 +337,13 @@ def test_a_hang_in_llvm_is_laid_only_on_a_kernel_that_is_known():
 
 
 def test_a_log_that_is_cut_anywhere_adds_up_or_gives_no_kernels():
-    log = b"".join(text for _, text in linked_compile())
+    log, totals = b"".join(text for _, text in linked_compile()), set()
     for size in range(len(log)):
         seen = observed((5, log[: size // 2]), (9, log[size // 2 : size]), total_ms=20)
         whereabouts(seen)
         if (profile := times.profile_of(seen, 1)).kernels is not None:
-            assert sum(each.cpu_ms for each in (*profile.kernels, *profile.outside_kernels)) == 20
+            totals.add(sum(each.cpu_ms for each in (*profile.kernels, *profile.outside_kernels)))
+    assert totals == {20}
 
 
 def test_wall_time_stands_in_where_there_is_no_cpu_clock_and_is_marked():

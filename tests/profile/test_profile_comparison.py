@@ -81,7 +81,7 @@ def test_a_short_phase_may_fall_into_a_slow_spell_but_not_a_long_one():
 
 def test_a_compiler_that_is_slower_everywhere_is_not_taken_for_drift():
     change = change_of(layers(200, 300, 400), layers(600, 900, 1200, front_ms=1500))
-    assert all(delta.finding for delta in (*change.phases, *change.kernels))
+    assert [delta.finding for delta in (*change.phases, *change.kernels)] == [True] * 5
 
 
 def test_repeats_show_a_smaller_change_unless_they_overlap():

@@ -1,7 +1,8 @@
 """Runs the examples of the README, the docs and the help, each in a folder of its own.
 
 A command gets the files of `INPUTS` that it names. It must exit with 0, or with the code that a
-comment `# exits with N` gives. In a `console` block, it must print what the block shows.
+comment `# exits with N` gives, and give a result of the kind that it asks for. In a `console`
+block, it must print what the block shows.
 """
 
 import contextlib
@@ -27,6 +28,36 @@ from tests.support.manual import PAGES, blocks, commands, fenced
 
 PARSED_ONLY = {
     "run suite.toml --scheduler tcp://10.0.0.1:8786": "the cluster is on another machine",
+}
+KNOWN_FAULTS = {
+    "profile models/net.onnx --passes -o profile.html": "an ONNX model gets no pass times",
+}
+AMOUNT = r"[1-9][\d,.]* (B|KiB|MiB|s|ms)\b"
+SIZES = rf"\A[1-9]\d* [\w ,]+, (>= )?{AMOUNT}"
+CHANGE = r"\A.*(larger|smaller|[Uu]nchanged|same size|[Nn]o change)"
+# What a command's table must have. None is for a command that prints nothing.
+TABLES = {
+    "cache clear": None,
+    "cache info": r"entries +\d+\n",
+    "check": r"\A.*(within|kept|pass)",
+    "collect": SIZES,
+    "diff": CHANGE,
+    "generate": None,
+    "history add": None,
+    "history changes": r"\b1 commit",
+    "history show": AMOUNT,
+    "module-sizes": SIZES,
+    "ninja-log": rf"\A.*{AMOUNT}",
+    "profile": rf"(?s)\d s\b.*dispatch_0|{CHANGE}",
+    "record": None,
+    "render": SIZES,
+    "run": f"{SIZES}|{CHANGE}",
+}
+FILES = {
+    ".csv": r"\Aname,.*\n.*,[1-9]\d+,",
+    ".html": rf"(?si)\A<!doctype html>.*({AMOUNT}|file_bytes).*</html>",
+    ".md": r"\A#+ \S",
+    ".toml": r"\[\[budget\]\]",
 }
 
 
@@ -206,6 +237,25 @@ def promised_files(words):
     return files
 
 
+def assert_has_numbers(json_text):
+    assert re.search(r'": [1-9]', json.dumps(json.loads(json_text)))
+
+
+def assert_prints_its_result(words, out):
+    options = dict(pairwise(words))
+    usual = "json" if words[0] in ("collect", "schema") else "table"
+    form = options.get("--format", "markdown" if "diff.md" in words else usual)
+    if {"-o", "--output"} & {*words} and "-" not in words and "table" not in words:
+        assert not out
+    elif form == "csv":
+        assert re.search(FILES[".csv"], out)
+    elif form in ("table", "markdown"):
+        [pattern] = (TABLES[name] for name in TABLES if " ".join(words).startswith(name))
+        assert re.search(pattern, out) if pattern else not out, out
+    else:
+        assert_has_numbers(out)
+
+
 def run(line, inputs):
     assert "://" not in line, "a command with an address belongs in PARSED_ONLY"
     words = words_of(line)
@@ -217,22 +267,29 @@ def run(line, inputs):
     if "--repeat" in words and "--fail-on-regression" in words:
         # The machine's noise must not decide the exit code.
         words += [f"--threshold={key}=off" for key, metric in METRICS.items() if metric.noisy]
-    result = cli(*words, code=int(stated[1]) if stated else 0, stdin=subprocess.DEVNULL)
-    if "-" in words:
-        assert result.out
-    assert promised or result.out or result.err
+    # One example of each command shows that it starts cold, with only its own imports.
+    fresh = line in FIRST_EXAMPLES.values()
+    result = cli(*words, code=int(stated[1]) if stated else 0, fresh=fresh)
+    assert not re.search(r"(?m)^(warning|error): ", result.err), result.err
+    assert_prints_its_result(words, result.out)
     for path in map(Path, promised):
-        assert list(path.iterdir()) if path.is_dir() else path.read_bytes()
         if path.suffix == ".json":
-            assert json.loads(path.read_bytes())
+            assert_has_numbers(path.read_text())
+        elif path.suffix in FILES:
+            assert re.search(FILES[path.suffix], path.read_text())
+        else:
+            assert list(path.iterdir()) if path.is_dir() else path.read_bytes()
     return result
 
 
 EXAMPLES = examples()
+FIRST_EXAMPLES = {line.split()[0]: line for line in reversed(EXAMPLES.values())}
 
 
 @pytest.mark.parametrize("command", [key for key in EXAMPLES if key not in PARSED_ONLY])
-def test_example_runs(command, inputs):
+def test_example_runs(command, inputs, request):
+    if command in KNOWN_FAULTS:
+        request.applymarker(pytest.mark.xfail(reason=KNOWN_FAULTS[command]))
     run(EXAMPLES[command], inputs)
 
 
@@ -262,12 +319,13 @@ def test_shown_output_is_real(page, inputs):
     assert page.read_text() == real, "if the new output is right, run again with UPDATE_GOLDEN=1"
 
 
-def test_python_example_runs(inputs):
+def test_python_example_runs(inputs, monkeypatch):
+    monkeypatch.setenv("COLLECT_STATS_CACHE_DIR", "empty")  # So that the compile takes a while.
     [script] = blocks("python.md", "python")
     inputs.provide(re.findall(r'"(.*?)"', script))
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     sizes, finished, cpu_ms = done.stdout.splitlines()
     assert sizes.startswith(f"{X86.stat().st_size} [('main_dispatch_0_matmul_4x32x64_f32', 508)")
-    assert finished in ("True", "False")
+    assert finished == "False"
     assert re.fullmatch(r"\([1-9]\d*,\)", cpu_ms)

@@ -1,6 +1,5 @@
 """Registers, spills and shared memory of GPU kernels."""
 
-import contextlib
 import io
 import json
 import re
@@ -147,12 +146,15 @@ def test_damaged_notes_lose_nothing_but_the_resources():
 def test_any_byte_of_the_notes_may_be_wrong():
     data = only_executable(ROCM)
     start, names = data.index(b"AMDGPU\0") - 12, list(resources_of(ROCM))
+    refusals = 0
     for position in range(start, start + 1444):
         for value in (b"\x00", b"\xdd", b"\xff"):
-            with contextlib.suppress(FormatError):
-                damaged = data[:position] + value + data[position + 1 :]
-                layout = rocm.take_apart(damaged)
-                assert [kernel.name for kernel in layout.kernels] == names
+            layout = rocm.take_apart(data[:position] + value + data[position + 1 :])
+            assert [kernel.name for kernel in layout.kernels] == names
+            if layout.why_no_resources:
+                assert not layout.resources
+                refusals += 1
+    assert refusals
 
 
 def test_notes_past_the_limit_are_not_read(monkeypatch):

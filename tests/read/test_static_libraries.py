@@ -77,7 +77,8 @@ def test_a_library_has_its_kernels_and_allocated_sections(expected):
 def test_a_budget_on_dispatch_counts_the_library():
     for limit, code in ((M4_BYTES, 0), (M4_BYTES - 1, 1)):
         write("b.toml", DISPATCH_BUDGET.format(limit))
-        cli("check", M4, "--budgets", "b.toml", code=code)
+        [result] = as_data("check", M4, "--budgets", "b.toml", code=code).json["results"]
+        assert (result["used"], result["status"]) == (M4_BYTES, "exceeded" if code else "ok")
 
 
 @pytest.mark.parametrize("path", ["out/cortex_m4.o", "cortex_m4.o", "out/x.o", "far/away/x.obj"])

@@ -135,4 +135,4 @@ def test_report_without_variants_equals_its_module():
     kernels = read_module(TWO).kernels
     stored = [msgspec.structs.replace(kernel, variant=None) for kernel in kernels]
     for new in (kernels, kernels[3:] + kernels[:3]):
-        assert all(a == b and match == "exact" for a, b, match in matched(stored, new))
+        assert matched(stored, new) == sorted((each.bytes, each.bytes, "exact") for each in kernels)
