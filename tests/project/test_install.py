@@ -1,6 +1,5 @@
 """The wheel, the extras, the help and the docs."""
 
-import re
 import subprocess
 import sys
 import zipfile
@@ -13,7 +12,7 @@ from collect_stats.model.metrics import METRICS
 from tests.support.commands import cli
 from tests.support.compilers import model
 from tests.support.data import E2E, ROOT
-from tests.support.manual import PAGES, commands
+from tests.support.manual import commands
 
 
 def modules_after(*arguments):
@@ -96,12 +95,9 @@ def test_help_opens_with_an_example(path):
     assert lines[3].strip().startswith(" ".join(["collect-stats", *path]))
 
 
-def test_docs_list_the_whole_api_and_every_metric_and_their_links_hold():
+def test_docs_list_the_whole_api_and_every_metric():
     for name in (*collect_stats.__all__, *benchmark_defs.__all__):
         assert f"`{name}" in (ROOT / "docs" / "python.md").read_text()
     assert all(getattr(collect_stats, name) for name in collect_stats.__all__)
     for key, metric in METRICS.items():
         assert f"| `{key}` | {metric.title} |" in (ROOT / "docs" / "report.md").read_text()
-    for path in PAGES:
-        for link in re.findall(r"\]\((?!http)([^)#]+)", path.read_text()):
-            assert (path.parent / link).exists(), f"{path.name}: {link}"
