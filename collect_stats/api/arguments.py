@@ -1,11 +1,13 @@
 """Takes a Python caller's arguments as people write them, and refuses others by name."""
 
+import numbers
 import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from collect_stats.errors import UsageError
+from collect_stats.errors import FormatError, UsageError
 from collect_stats.files import StrPath
+from collect_stats.model.quantities import parse_amount
 
 Paths = StrPath | Iterable[StrPath]
 Texts = str | Iterable[str]
@@ -56,3 +58,19 @@ def count(value: int | None, name: str, least: int = 0) -> int | None:
     if isinstance(value, bool) or not hasattr(value, "__index__") or value < least:
         raise wrong(value, name, f"a whole number, {least} or more")
     return int(value)
+
+
+def positive(value: float | None, name: str) -> float | None:
+    if value is None:
+        return None
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not value > 0:
+        raise wrong(value, name, "a number above 0")
+    return float(value)
+
+
+def size(value: int | str | None, name: str) -> int | None:
+    """Bytes, given as a number or as text such as `8GiB`."""
+    try:
+        return parse_amount(value, "bytes") if isinstance(value, str) else count(value, name)
+    except FormatError as error:
+        raise UsageError(f"{name}: {error}") from None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
@@ -10,9 +10,8 @@ import click
 from collect_stats.cli import options
 
 if TYPE_CHECKING:
+    from collect_stats.api.results import Result
     from collect_stats.cli.output import Output
-    from collect_stats.compile.run import RunResult
-    from collect_stats.model.report import Report
 
 
 def compile_options(passes_help: str) -> options.Decorator:
@@ -79,88 +78,28 @@ def compile_options(passes_help: str) -> options.Decorator:
 
 
 def compile_and_finish(
+    function: Callable[..., Result],
     output: Output,
     inputs: Sequence[str],
-    targets: Sequence[str],
-    flags: Sequence[str],
-    import_flags: Sequence[str],
-    baseline_flags: Sequence[str],
-    cache_dir: str | None,
-    cache_limit: int | None,
     no_cache: bool,
-    thresholds: Sequence[str],
-    threshold_files: Sequence[str],
-    fail_on_regression: bool,
     budget_files: Sequence[str],
-    commit: str | None,
     **chosen: Any,
-) -> None:
-    """`chosen` are the fields of `Settings`."""
-    from collect_stats.cli.console import console
-    from collect_stats.compile.cache.store import Cache
-    from collect_stats.compile.downloads import ModelStore
-    from collect_stats.compile.jobs import plan_jobs, with_models
-    from collect_stats.compile.run import run
-    from collect_stats.compile.settings import Settings
-    from collect_stats.read.settings.budgets import read_budgets
-    from collect_stats.read.settings.thresholds import read_thresholds
-    from collect_stats.render.finished import FinishedLines
-
-    if chosen["baseline_compiler"] == "":
-        raise click.BadParameter("the file's name is empty", param_hint="--baseline-compiler")
-    compares = bool(chosen["baseline_compiler"] or baseline_flags)
-    if compares and output.formats & set(options.DASHBOARD_FORMATS):
-        raise click.UsageError("a comparison cannot be written in a dashboard's format")
-    if compares and "trace" in output.formats:
-        raise click.UsageError("a comparison has no trace; profile each side for one")
-    if compares and chosen["passes"]:
-        raise click.UsageError("a comparison does not show passes; run each side with --passes")
-    if not compares and (fail_on_regression or thresholds or threshold_files):
-        raise click.UsageError("a regression needs --baseline-compiler or --baseline-flag")
-
-    baseline = (baseline_flags or flags) if compares else None
-    modules = plan_jobs(inputs, targets, flags, baseline, import_flags, console.say)
-    limits = read_thresholds(thresholds, threshold_files)
-    budgets = [budget for path in budget_files for budget in read_budgets(path)]
-    cache = Cache(cache_dir, cache_limit)
-    modules = with_models(modules, ModelStore(cache, console.say, console.progress).path_of)
-    for jobs in modules:
-        for job in jobs:
-            output.spare([job.model, *job.inputs.values()])
-    lines = FinishedLines(jobs[0].info.name for jobs in modules)
-
-    def announce(sides: Sequence[Report]) -> None:
-        console.say(lines.line_for(sides))
-
-    result = run(
-        modules,
-        Settings(compares=compares, cache=None if no_cache else cache, **chosen),
-        thresholds=limits,
-        budgets=budgets or None,
-        commit=commit,
-        warn=console.warn,
-        progress=console.progress,
-        announce=announce,
-    )
-    _finish(result, output, fail_on_regression)
-
-
-def _finish(run: RunResult, output: Output, fail_on_regression: bool) -> NoReturn:
-    from collect_stats.api.results import Result, report_result
-    from collect_stats.api.verdicts import diff_result, warn_of_bounds
+) -> NoReturn:
+    """Calls a function of the API that compiles, and writes its result, even a partial one."""
+    from collect_stats.api.session import Interrupted
     from collect_stats.cli.console import console, diagnostics
 
-    result: Result = report_result(run.report)
-    if run.diff:
-        result = diff_result(
-            run.diff, run.problems, diagnostics, fail_on_regression=fail_on_regression
-        )
-    if run.interruption:
+    if chosen.get("baseline_flags") == ():
+        del chosen["baseline_flags"]
+    if chosen.get("baseline_compiler") or "baseline_flags" in chosen:
+        if output.formats & set(options.DASHBOARD_FORMATS):
+            raise click.UsageError("a comparison cannot be written in a dashboard's format")
+        if "trace" in output.formats:
+            raise click.UsageError("a comparison has no trace; profile each side for one")
+    chosen |= {"cache": not no_cache, "budgets": budget_files, "on_inputs": output.spare}
+    try:
+        output.finish(function(inputs, diagnostics=diagnostics, **chosen))
+    except Interrupted as interrupted:
         console.say("interrupted; the finished results follow")
-        output.write(result)
-        raise click.exceptions.Exit(128 + run.interruption)
-    if budgets := run.report.budgets:
-        warn_of_bounds(budgets, diagnostics)
-        if not budgets.passed:
-            console.say("not within the budgets")
-    output.finish(result)
+        output.write(interrupted.result)
+        raise click.exceptions.Exit(128 + interrupted.signal) from None

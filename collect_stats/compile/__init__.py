@@ -1,1 +1,1 @@
-"""Running the compiler: jobs go through a pipeline, by way of a cache, here or on a cluster."""
+"""Running the compiler: specs go through a pipeline, by way of a cache, here or on a cluster."""

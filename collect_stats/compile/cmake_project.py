@@ -40,7 +40,7 @@ from collect_stats.files import (
 )
 from collect_stats.model.log import ARTIFACTS_DIR
 from collect_stats.render.formats.data import as_json
-from collect_stats.toolchain.compiler import find_compiler
+from collect_stats.toolchain.compiler import Toolchain, find_compiler
 from collect_stats.toolchain.flags import Flag, bare_name, suite_flags
 from collect_stats.toolchain.import_flags import ImportFlags, suite_import_flags
 from collect_stats.toolchain.importers import Source, plan_source
@@ -107,7 +107,7 @@ def generate(
     for module, own_flags in zip(modules, flags, strict=True):
         import_flags = suite_import_flags(module)
         if (key := (module.source, import_flags)) not in models:
-            source = plan_source(module.source, compiler, chosen=import_flags)
+            source = plan_source(module.source, Toolchain(compiler), chosen=import_flags)
             models[key] = source, _model(module, source, rules)
         rules.append(_compile_rule(module, *models[key], own_flags))
     rules.append("add_custom_target(iree-modules ALL DEPENDS ${modules})\n")

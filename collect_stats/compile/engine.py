@@ -1,21 +1,21 @@
-"""Runs jobs in the background: from the cache where it can, else here or on a cluster."""
+"""Compiles specs in the background: from the cache where it can, else here or on a cluster."""
 
 import contextlib
 import functools
 import os
+import signal
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import TypeVar
 
-from collect_stats.compile.jobs import Job
-from collect_stats.compile.pipeline import Pipeline, Work
-from collect_stats.compile.settings import Settings
+from collect_stats.compile.invocation import Placed
+from collect_stats.compile.pipeline import Pipeline, Settings, Work
+from collect_stats.compile.spec import CompileResult, CompileSpec
 from collect_stats.compile.task import measure
 from collect_stats.errors import CollectStatsError, UsageError, Warn
-from collect_stats.model.report import Report
 from collect_stats.process.scratch import scratch_folder
-from collect_stats.toolchain.compiler import find_compiler, identify
+from collect_stats.toolchain.compiler import Compiler, Toolchain, identify
 
 T = TypeVar("T")
 
@@ -23,66 +23,141 @@ _LEAST_MEMORY_LIMIT = 1 << 20
 
 
 class Engine:
-    def __init__(self, settings: Settings, warn: Warn) -> None:
+    """Takes any number of specs, each with a toolchain of its own."""
+
+    def __init__(self, settings: Settings, warn: Warn, expected: Iterable[Toolchain] = ()) -> None:
+        """Fails now, and not in each result, if a cluster lacks the `expected` toolchains."""
         _check_memory_limit(settings)
-        self._cache = settings.cache
-        self._stop = threading.Event()
-        paths = [find_compiler(path) for path in settings.compilers]
-        memo_dir = self._cache.memos if self._cache else None
-        is_shared = bool(self._cache or settings.scheduler)
-        known = {
-            path: identify(path, memo_dir, by_content=is_shared) for path in dict.fromkeys(paths)
-        }
-        compilers = [known[path] for path in paths]
+        self._cache, self._is_shared = settings.cache, bool(settings.cache or settings.scheduler)
+        self._stop, self._lock = threading.Event(), threading.Lock()
+        self._compilers: dict[Toolchain, Compiler] = {}
+        compilers = [self._compiler_of(each) for each in expected]
+        with contextlib.ExitStack() as stack:
+            measurer, slots = measure, usable_cores()
+            if settings.scheduler:
+                from collect_stats.compile.cluster.client import Cluster
 
-        self._cleanup = contextlib.ExitStack()
-        measurer, slots = measure, _usable_cores()
-        if settings.scheduler:
-            from collect_stats.compile.cluster.client import Cluster
+                cluster = stack.enter_context(contextlib.closing(Cluster(settings.scheduler, warn)))
+                measurer = cluster.measure
+                slots = sum(cluster.workers_with(compilers, self._stop).values())
+            folder = stack.enter_context(scratch_folder())
+            self._pipeline = Pipeline(settings, measurer, folder, self._stop, warn)
+            self.bounds = self._pipeline.bounds
+            # Looking up has a thread of its own, so a cached result never waits for a compile.
+            self._compiling = stack.enter_context(ThreadPoolExecutor(settings.jobs or slots))
+            self._looking = stack.enter_context(ThreadPoolExecutor(1))
+            self._cleanup = stack.pop_all()
 
-            cluster = Cluster(settings.scheduler, list(known.values()), warn)
-            self._cleanup.callback(cluster.close)
-            measurer, slots = cluster.measure, cluster.slots
-        folder = self._cleanup.enter_context(scratch_folder())
-        self._pipeline = Pipeline(settings, compilers, measurer, folder, self._stop, warn)
-        # Looking up has a thread of its own, so that a cached result never waits for a compile.
-        self._compiling = self._cleanup.enter_context(ThreadPoolExecutor(settings.jobs or slots))
-        self._looking = self._cleanup.enter_context(ThreadPoolExecutor(1))
+    def submit(self, spec: CompileSpec, repeat: int = 1) -> Future[CompileResult]:
+        """Compiles a spec, unless the cache has it with `repeat` samples of its cost.
 
-    def submit(self, jobs: Sequence[Job], finish: Callable[[list[Report]], T]) -> "Future[T]":
-        """`jobs` holds one for each compiler, and `finish` gets a report on each."""
-        future: Future[T] = Future()
+        With 0, any stored module serves, also one from `measure_together`.
+        """
+        future: Future[CompileResult] = Future()
 
-        def attempt(step: Callable[[], list[Report] | None]) -> None:
-            try:
-                try:
-                    reports = step()
-                except (CollectStatsError, OSError) as error:
-                    reports = [self._pipeline.failure_of(job, error) for job in jobs]
-                if reports is not None and future.set_running_or_notify_cancel():
-                    future.set_result(finish(reports))
-            except CancelledError:
-                for job in jobs:
-                    self._pipeline.discard_older(job)
-                future.cancel()
-                future.set_running_or_notify_cancel()
-            except BaseException as error:
-                future.set_exception(error)
+        def attempt(step: Callable[[], CompileResult | None]) -> None:
+            self._settle(future, [spec], step, lambda error: self._pipeline.failure(spec, error))
 
-        def compile_unless_cancelled(work: Work) -> list[Report]:
-            if future.cancelled():
-                raise CancelledError
-            return self._pipeline.run(work)
-
-        def look_up() -> list[Report] | None:
-            work = self._pipeline.prepare(jobs)
-            if found := self._pipeline.from_cache(work):
-                return [found]
-            self._compiling.submit(attempt, functools.partial(compile_unless_cancelled, work))
+        def look_up() -> CompileResult | None:
+            work = self._prepared(spec)
+            if found := self._pipeline.cached(work, repeat):
+                return found
+            compiling = functools.partial(self._pipeline.compile_once, work, repeat)
+            self._compiling.submit(attempt, compiling)
             return None
 
         self._looking.submit(attempt, look_up)
         return future
+
+    def measure_together(
+        self, specs: Sequence[CompileSpec], repeat: int = 1
+    ) -> Future[list[CompileResult]]:
+        """Compiles the specs afresh and in turns on one machine, so that their times compare."""
+        future: Future[list[CompileResult]] = Future()
+
+        def prepared(spec: CompileSpec) -> Work | CompileResult:
+            try:
+                return self._prepared(spec)
+            except (CollectStatsError, OSError) as error:
+                return self._pipeline.failure(spec, error)
+
+        def compile_all() -> list[CompileResult]:
+            states = [prepared(spec) for spec in specs]
+            works = [each for each in states if isinstance(each, Work)]
+            done = iter(self._pipeline.compile_together(works, repeat, is_compared=True))
+            return [next(done) if isinstance(each, Work) else each for each in states]
+
+        def all_failed(error: Exception) -> list[CompileResult]:
+            return [self._pipeline.failure(spec, error) for spec in specs]
+
+        self._compiling.submit(self._settle, future, specs, compile_all, all_failed)
+        return future
+
+    @contextlib.contextmanager
+    def placed(self, spec: CompileSpec) -> Iterator[Placed]:
+        """The spec's compile in a workspace, for a caller that runs it here with other flags."""
+        with self._pipeline.workspace() as workspace:
+            yield Placed(self._pipeline.invocation(self._prepared(spec)), workspace)
+
+    def _compiler_of(self, toolchain: Toolchain) -> Compiler:
+        with self._lock:
+            if toolchain not in self._compilers:
+                memos = self._cache.memos if self._cache else None
+                found = identify(toolchain.compiler, memos, by_content=self._is_shared)
+                self._compilers[toolchain] = found
+            return self._compilers[toolchain]
+
+    def _prepared(self, spec: CompileSpec) -> Work:
+        return self._pipeline.prepare(spec, self._compiler_of(spec.toolchain))
+
+    def _settle(
+        self,
+        future: Future[T],
+        specs: Sequence[CompileSpec],
+        step: Callable[[], T | None],
+        on_error: Callable[[Exception], T],
+    ) -> None:
+        """Gives `future` what comes of `step`, unless that leaves it to a later one."""
+        try:
+            if future.cancelled():
+                raise CancelledError
+            try:
+                result = step()
+            except (CollectStatsError, OSError) as error:
+                result = on_error(error)
+            if result is not None and future.set_running_or_notify_cancel():
+                future.set_result(result)
+        except CancelledError:
+            for spec in specs:
+                self._pipeline.discard_older(spec)
+            future.cancel()
+            future.set_running_or_notify_cancel()
+        except BaseException as error:
+            future.set_exception(error)
+
+    @contextlib.contextmanager
+    def until_signalled(self) -> Iterator[list[int]]:
+        """Closes the engine after the block. A signal cancels it, and is noted in the list."""
+        received: list[int] = []
+
+        def stop(number: int, _: object) -> None:
+            received.append(number)
+            self.cancel()
+
+        numbers = []
+        if threading.current_thread() is threading.main_thread():  # No other may set a handler.
+            numbers = [signal.SIGINT, signal.SIGTERM]
+            if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As under nohup.
+                numbers.append(signal.SIGHUP)
+        with contextlib.ExitStack() as stack:
+            for number in numbers:
+                stack.callback(signal.signal, number, signal.signal(number, stop))
+            stack.callback(self.close)
+            try:
+                yield received
+            except BaseException:
+                self.cancel()
+                raise
 
     def cancel(self) -> None:
         """Kills the running compilers and drops what has not started. Finished results stay."""
@@ -111,7 +186,7 @@ def _check_memory_limit(settings: Settings) -> None:
         raise UsageError("a memory limit needs Linux, where a running compile's memory can be read")
 
 
-def _usable_cores() -> int:
+def usable_cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1

@@ -9,8 +9,9 @@ import threading
 from pathlib import Path
 
 from collect_stats.compile.cache.keys import source_key
-from collect_stats.compile.cache.store import Cache, Facts
+from collect_stats.compile.cache.store import Cache
 from collect_stats.compile.invocation import Bounds
+from collect_stats.compile.watching import Facts
 from collect_stats.digests import unchanged
 from collect_stats.errors import CollectStatsError, FileError
 from collect_stats.process.children import Command, run_in_turns
@@ -33,7 +34,7 @@ class ImportStage:
         self._done: dict[object, Path] = {}
 
     def mlir_of(self, source: Source, compiler: Compiler) -> Path:
-        """What is imported is a private copy, which lasts as long as the scratch folder."""
+        """The model as MLIR. An import is a private copy, in the scratch folder."""
         if not source.importer:
             return source.path
         identity = (*source.stamps.items(), source.importer, source.importer_flags)
@@ -79,10 +80,3 @@ def add_parameter_file(source: Source, mlir: Path, folder: Path) -> None:
             cause = "the importer and the compiler both write it; give one of them another name"
             raise FileError(written.name, cause)
         shutil.copyfile(written, folder / written.name)
-
-
-def by_hand(source: Source) -> tuple[list[list[str]], str]:
-    """The commands with which a user gets the same MLIR, and the file that then holds it."""
-    if not source.importer:
-        return [], str(source.path)
-    return [[*source.import_argv, "-o", source.mlir_name]], source.mlir_name

@@ -1,10 +1,10 @@
-"""Runs the compiler once for each side, in scratch folders."""
+"""Runs the compiler in scratch folders, several invocations taking turns."""
 
 import contextlib
 import os
 import tempfile
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,30 +13,44 @@ import msgspec
 from benchmark_defs.paths import MODULE_DIR_VARIABLE, MODULE_FILENAME, STATISTICS_FLAGS
 from collect_stats.compile.cache.surroundings import TOOLCHAIN_VARIABLE
 from collect_stats.compile.staging import staged
-from collect_stats.process.children import Command, Finished, Watch, run_in_turns
+from collect_stats.process.children import Command, Finished, Ticking, run_in_turns
 from collect_stats.toolchain.compiler import Compiler
 from collect_stats.toolchain.flags import bare_name
 
 
 class Invocation(msgspec.Struct, frozen=True):
-    """`inputs` holds the file behind each relative path that `model` and `flags` use."""
+    """A compiler's command line, with all that another machine needs to run it."""
 
     compiler: Compiler
     model: str
     flags: tuple[str, ...]
-    inputs: dict[str, str]
+    inputs: dict[str, str]  # The file behind each relative path that `model` and `flags` use.
     folders: tuple[str, ...]  # That must be there, though no input may be in them.
     programs: tuple[str, ...]  # That the flags name, to be found on PATH.
 
 
 class Placed(NamedTuple):
-    """An invocation, where it runs and logs, and the flags that this one run adds."""
+    """An invocation, the folder that is its own, and the flags that this one run adds."""
 
-    side: Invocation
-    folder: Path
-    log: Path
+    invocation: Invocation
+    workspace: Path
     more_flags: Sequence[str] = ()
-    watch: Watch | None = None
+    ticking: Ticking | None = None
+
+    @property
+    def files(self) -> Path:
+        """Where the compiler runs. Afterwards it holds only what the compiler wrote."""
+        return self.workspace / "files"
+
+    @property
+    def log(self) -> Path:
+        return self.workspace / "log"
+
+    @contextlib.contextmanager
+    def aside(self, more_flags: Sequence[str]) -> Iterator["Placed"]:
+        """The same invocation with other flags, in a workspace that lasts for the block."""
+        with tempfile.TemporaryDirectory(dir=self.workspace) as workspace:
+            yield Placed(self.invocation, Path(workspace), more_flags)
 
 
 class Bounds(NamedTuple):
@@ -47,32 +61,31 @@ class Bounds(NamedTuple):
     memory_limit: int | None = None
 
 
-def compile_in_turns(sides: Sequence[Placed], bounds: Bounds) -> list[Finished]:
-    if not sides:
+def compile_in_turns(compiles: Sequence[Placed], bounds: Bounds) -> list[Finished]:
+    if not compiles:
         return []
     commands = []
     with contextlib.ExitStack() as stack:
-        for side, folder, log, more_flags, watch in sides:
+        for each in compiles:
+            own = each.invocation
             # The input's spelling is stored in the module, so every input goes by a relative name.
-            stack.enter_context(staged(folder, side.model, side.inputs, side.folders))
-            flags = [*side.flags, *STATISTICS_FLAGS, *more_flags, "-o", MODULE_FILENAME]
+            stack.enter_context(staged(each.files, own.model, own.inputs, own.folders))
+            flags = [*own.flags, *STATISTICS_FLAGS, *each.more_flags, "-o", MODULE_FILENAME]
             flags = [flag.replace(MODULE_DIR_VARIABLE, ".") for flag in flags]
-            argv = [side.compiler.executable, bare_name(side.model), *flags]
-            commands.append(Command(argv, log, folder, watch))
-        environment = _environment(
-            stack.enter_context(tempfile.TemporaryDirectory(dir=folder.parent))
-        )
+            argv = [own.compiler.executable, bare_name(own.model), *flags]
+            commands.append(Command(argv, each.log, each.files, each.ticking))
+        temporary = stack.enter_context(tempfile.TemporaryDirectory(dir=compiles[0].workspace))
         results = run_in_turns(
-            commands, bounds.stop, bounds.timeout, environment, bounds.memory_limit
+            commands, bounds.stop, bounds.timeout, _environment(temporary), bounds.memory_limit
         )
-    for index, each in enumerate(sides):
-        if not results[index].failure and not (each.folder / MODULE_FILENAME).is_file():
+    for index, each in enumerate(compiles):
+        if not results[index].failure and not (each.files / MODULE_FILENAME).is_file():
             results[index] = results[index]._replace(failure="ended well, but wrote no module")
     return results
 
 
 def _environment(temporary: str) -> dict[str, str]:
-    """Ours, with relative paths that still lead somewhere, and nothing left by a killed linker."""
+    """Our environment, with relative paths that still lead somewhere, and a TMPDIR of its own."""
     search_path = os.pathsep.join(map(os.path.abspath, os.get_exec_path()))
     paths = {
         name: os.path.abspath(value)

@@ -16,7 +16,7 @@ _LARGEST_COPY_BYTES = 64 << 20
 def staged(
     folder: Path, model: str, inputs: Mapping[str, str], folders: Iterable[str]
 ) -> Iterator[None]:
-    """Afterwards `folder` holds only what the compiler wrote.
+    """Puts the inputs into `folder` for the block, and then leaves only what the compiler wrote.
 
     A file that a flag names may turn out to be an output. So the compiler gets a copy, and one
     that it has written to stays.
@@ -48,5 +48,5 @@ def staged(
 
 
 def _is_small_data(path: str) -> bool:
-    """A program stays where it is, since it finds its libraries from there."""
+    """Whether it may be copied. A program may not, since it finds its libraries from its place."""
     return not os.access(path, os.X_OK) and os.path.getsize(path) <= _LARGEST_COPY_BYTES

@@ -49,4 +49,3 @@ class IrFacts(msgspec.Struct, frozen=True, gc=False):
     memory: Memory | None = None
     notes: tuple[str, ...] = ()
     submits_repeatedly: bool = False  # A call may free some buffers before it allocates others.
-    imported: bool = False  # Its origins have been turned into ONNX nodes.

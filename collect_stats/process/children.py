@@ -22,20 +22,20 @@ _LOG_BYTES_SEARCHED = 1 << 20
 _LONGEST_DIAGNOSTIC = 400
 
 
-class Watch(NamedTuple):
-    """`ticks` gets the times at which the log and the folder `phases` grew."""
+class Ticking(NamedTuple):
+    """Dates a command's progress: `ticks` gets the times at which its log and `phases` grew."""
 
     ticks: Path
     phases: Path
 
 
 class Command(NamedTuple):
-    """Both output streams go to `log`."""
+    """A program to run in `folder`, with both its output streams going to `log`."""
 
     argv: Sequence[str]
     log: Path
     folder: Path = Path()
-    watch: Watch | None = None
+    ticking: Ticking | None = None
 
 
 class Sample(NamedTuple):
@@ -60,12 +60,15 @@ def run_in_turns(
     env: Mapping[str, str] | None = None,
     memory_limit: int | None = None,
 ) -> list[Finished]:
-    """Raises CancelledError once `stop` is set. Each command's times cover only its own turns."""
+    """Runs the commands in short turns. Each one's times cover only its own.
+
+    Raises CancelledError once `stop` is set.
+    """
     require_posix()
     argv = [sys.executable, "-I", "-S", _SUPERVISOR, str(timeout or 0), str(memory_limit or 0)]
     for command in commands:
-        watch = map(os.path.abspath, command.watch) if command.watch else ("", "")
-        words = [*map(os.path.abspath, (command.folder, command.log)), *watch, *command.argv]
+        ticking = map(os.path.abspath, command.ticking) if command.ticking else ("", "")
+        words = [*map(os.path.abspath, (command.folder, command.log)), *ticking, *command.argv]
         argv += [str(len(words)), *words]
     pipe = subprocess.PIPE
     with subprocess.Popen(

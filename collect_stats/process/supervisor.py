@@ -69,7 +69,7 @@ def _cpu_seconds(pids: list[int]) -> float:
     return seconds
 
 
-class _Watch:
+class _Ticker:
     def __init__(self, ticks: str, phases: str) -> None:
         self._phases = phases
         self._has_cpu_clock = sys.platform == "linux" and _cpu_seconds([os.getpid()]) > 0
@@ -139,7 +139,7 @@ def _signal_group(group: int, number: int) -> bool:
 class _Child:
     def __init__(self, folder: str, log: str, ticks: str, phases: str, *argv: str) -> None:
         self._folder, self._log, self._argv = folder, log, argv
-        self._watch = _Watch(ticks, phases) if ticks else None
+        self._ticker = _Ticker(ticks, phases) if ticks else None
         self._pids: list[int] = []
         self._pid = self.peak = 0
         self.seconds = 0.0  # Of its own turns.
@@ -148,18 +148,18 @@ class _Child:
     @property
     def is_under_way(self) -> bool:
         """Whether it is watched, and so far on that its processes are known, behind any wrapper."""
-        return self._watch is not None and self._watch.phase_count > 1
+        return self._ticker is not None and self._ticker.phase_count > 1
 
     @property
     def nap_seconds(self) -> float:
-        return self._watch.nap_seconds if self._watch else _TURN_SECONDS
+        return self._ticker.nap_seconds if self._ticker else _TURN_SECONDS
 
     def go(self) -> None:
         if self._pid:
             _signal_group(self._pid, signal.SIGCONT)
             return
         with open(self._log, "w", errors="replace") as log:
-            output = self._watch.relay_to(log.fileno()) if self._watch else log.fileno()
+            output = self._ticker.relay_to(log.fileno()) if self._ticker else log.fileno()
             streams = [
                 (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
                 *((os.POSIX_SPAWN_DUP2, output, stream) for stream in (1, 2)),
@@ -186,8 +186,8 @@ class _Child:
         self.peak = max(self.peak, size)
 
     def tick(self) -> None:
-        if self._watch and not self.result:
-            self._watch.tick(self._pids or [self._pid], self.seconds)
+        if self._ticker and not self.result:
+            self._ticker.tick(self._pids or [self._pid], self.seconds)
 
     def kill(self, ending: str) -> None:
         if self._pid and not self.result:
@@ -202,8 +202,8 @@ class _Child:
         deadline = time.monotonic() + _DYING_SECONDS
         while _signal_group(self._pid, signal.SIGKILL) and time.monotonic() < deadline:
             time.sleep(0.005)
-        if self._watch:
-            self._watch.drain()
+        if self._ticker:
+            self._ticker.drain()
         cpu_ms = round(1000 * (usage.ru_utime + usage.ru_stime))
         peak = max(self.peak, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
         code = os.waitstatus_to_exitcode(status)

@@ -2,12 +2,11 @@
 
 import functools
 import re
-from typing import BinaryIO
+from typing import BinaryIO, Literal, NamedTuple
 
 from collect_stats import limits
-from collect_stats.profile.llvm_functions import PASS_LISTING, is_execution, subject_of
-from collect_stats.profile.watching import LlvmWork, Step, Turn
 
+Step = Literal["configure", "translate", "serialize"]
 _STEPS: dict[bytes, Step] = {
     b"iree-hal-configure-executables": "configure",
     b"iree-hal-translate-all-executables": "translate",
@@ -33,17 +32,45 @@ _SYMBOL = rb'(?:@|sym_name = )(?:"((?:[^"\\]|\\.)*)"|([\w$.-]+))'
 # An operation that does not verify is printed in the generic form, with its name in quotes.
 _EXECUTABLE = re.compile(rb'"?hal\.executable[ "].*?' + _SYMBOL)
 _EXPORT = re.compile(rb" +hal\.executable\.export (?:\w+ )?" + _SYMBOL)
+# With these, LLVM's back end says what function it works on.
+LLVM_FLAGS = ("--debug-pass=Executions",)
+# The passes are listed once, from a line like this up to the first that runs.
+_PASS_LISTING = b"Pass Arguments: "
+
+_EXECUTION = re.compile(rb"\[\d{4}-\d\d-\d\d [\d:.]+\] 0x[0-9a-f]+ ")
+_SUBJECT = re.compile(rb"' on (Function|Module) '(.*)'\.\.\.\r?\n")
+
+
+class LlvmWork(NamedTuple):
+    """From `offset` on, LLVM's back end works on `function`, or for None, on the whole module."""
+
+    offset: int
+    function: str | None
+
+
+class Turn(NamedTuple):
+    """One step of one executable, between two offsets of the log. `end` is None if it never did."""
+
+    step: Step
+    executable: str
+    exports: tuple[str, ...]
+    banner: int  # From here to `start`, the compiler only prints.
+    start: int
+    uses_llvm: bool
+    end: int | None = None
+    failed: bool = False
+    llvm: tuple[LlvmWork, ...] = ()
 
 
 def read_turns(log: BinaryIO, diagnostics: BinaryIO) -> list[Turn]:
-    """Copies to `diagnostics` all that the compiler would have printed if it were not watched."""
+    """The turns in a log. What an unwatched compile would have printed goes to `diagnostics`."""
     reader = _Reader(log, diagnostics)
     reader.read()
     return reader.turns
 
 
 def executable_named_in(line: bytes) -> str | None:
-    """If `line` opens a `hal.executable`."""
+    """The name of the `hal.executable` that `line` opens, if it does."""
     return _symbol(_EXECUTABLE.match(line))
 
 
@@ -58,6 +85,17 @@ def _unescaped(escape: re.Match[bytes]) -> bytes:
     return bytes.fromhex(escape[1].decode()) if len(escape[1]) == 2 else escape[1]
 
 
+def _subject_of(line: bytes) -> tuple[str | None, bytes] | None:
+    """The function (None for the module), and the end that further lines about it will have.
+
+    None for a line about a loop or a region, which is part of the function named before it.
+    """
+    if not (match := _SUBJECT.search(line)):
+        return None
+    function = match[2].decode(errors="replace") if match[1] == b"Function" else None
+    return function, match[0]
+
+
 class _Reader:
     def __init__(self, log: BinaryIO, diagnostics: BinaryIO) -> None:
         self._log, self._diagnostics = log, diagnostics
@@ -70,15 +108,15 @@ class _Reader:
         for line in self._lines:
             if line.endswith(same_subject):  # Nearly every line.
                 continue
-            if is_execution(line):
+            if _EXECUTION.match(line):
                 in_listing = False
-                if subject := subject_of(line):
+                if subject := _subject_of(line):
                     function, same_subject = subject
                     self._llvm.append(LlvmWork(self._log.tell() - len(line), function))
             elif (banner := _BANNER.match(line)) and banner[3] in _STEPS:
                 same_subject, in_listing = b"\0", False
                 self._read_dump(banner, self._log.tell() - len(line))
-            elif line.startswith(PASS_LISTING):
+            elif line.startswith(_PASS_LISTING):
                 same_subject, in_listing = b"\0", True
             elif not in_listing and line.strip():
                 self._diagnostics.write(line)

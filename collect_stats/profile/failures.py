@@ -1,31 +1,16 @@
 """Where a watched compile was when it failed."""
 
-import msgspec
-
+from collect_stats.compile.watching import Culprit, FailureSite
+from collect_stats.profile.banners import Turn
 from collect_stats.profile.observation import Executable, Observation
-from collect_stats.profile.watching import Turn
 
 
-class Culprit(msgspec.Struct, frozen=True):
-    kernel: str
-    executable: str
-    cpu_ms: int  # In the step that it failed in.
-
-
-class Whereabouts(msgspec.Struct, frozen=True):
-    """`among_linked` says that a kernel may be to blame, but was linked with the others."""
-
-    phase: str | None = None
-    culprits: tuple[Culprit, ...] = ()
-    among_linked: bool = False
-
-
-def whereabouts(seen: Observation) -> Whereabouts:
-    """There may be several culprits, since the compiler goes on when a kernel fails."""
+def failure_site(seen: Observation) -> FailureSite:
+    """The phase and the kernels that failed: several, since the compiler goes on after one."""
     if not (turns := seen.unfinished):
-        return Whereabouts(seen.last_phase)
+        return FailureSite(seen.last_phase)
     culprits = tuple(filter(None, (_culprit(seen, turn) for turn in turns)))
-    return Whereabouts(seen.phase_of(turns[0]), culprits, among_linked=not culprits)
+    return FailureSite(seen.phase_of(turns[0]), culprits, among_linked=not culprits)
 
 
 def _culprit(seen: Observation, turn: Turn) -> Culprit | None:
@@ -41,12 +26,12 @@ def _culprit(seen: Observation, turn: Turn) -> Culprit | None:
 
 
 def confirmed_culprits(unlinked: Observation, *, was_stopped: bool) -> tuple[Culprit, ...]:
-    """From a second compile, in which each kernel went through the back end alone.
+    """The culprits by a second compile, in which each kernel went through the back end alone.
 
     That takes longer, so a limit may stop it in any kernel. Only one that took more than all the
     others together is blamed for that.
     """
-    found = whereabouts(unlinked).culprits
+    found = failure_site(unlinked).culprits
     if not was_stopped:
         return found
     turns = [turn for turn in unlinked.turns if turn.step == "serialize"]

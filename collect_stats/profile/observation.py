@@ -3,7 +3,8 @@
 import re
 from typing import NamedTuple
 
-from collect_stats.profile.watching import Clock, Step, Turn
+from collect_stats.profile.banners import Step, Turn
+from collect_stats.profile.clock import Clock
 
 # What the compiler does after its last phase: it writes the module, and exits.
 OUTPUT = "output"

@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 from collect_stats import limits
 from collect_stats.profile.banners import ELIDING_FLAGS
-from collect_stats.profile.watching import Clock
+from collect_stats.profile.clock import Clock
 
 PASS_FLAGS = (
     *("--mlir-print-ir-before-all", "--mlir-print-ir-after-all"),
@@ -23,7 +23,7 @@ _BANNER = re.compile(rb"// -+// IR Dump (Before|After) (.+?)(?: \([\w-]*\)|: | /
 
 
 def read_self_times(log: BinaryIO, clock: Clock) -> Counter[str | None] | None:
-    """By pass, or for None, outside any. None unless there are passes, and they nest.
+    """Each pass's own time, and under None the rest. None unless there are passes that nest.
 
     What a pass runs in its turn is not its own, and the time spent on printing is no one's.
     """

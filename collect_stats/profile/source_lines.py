@@ -17,11 +17,8 @@ from collect_stats.weights.onnx import node_names
 
 
 def with_onnx_nodes(facts: IrFacts, model: StrPath) -> IrFacts:
-    """Nodes in place of the lines of the imported MLIR, which no user has.
-
-    `with_ir_facts` sees to this too. Done before caching, it spares a cached run the model.
-    """
-    if facts.imported or Path(model).suffix.lower() != ".onnx":
+    """The facts with ONNX nodes in place of the lines of the imported MLIR, which no user has."""
+    if Path(model).suffix.lower() != ".onnx":
         return facts
     try:
         names = node_names(model)
@@ -36,7 +33,7 @@ def with_onnx_nodes(facts: IrFacts, model: StrPath) -> IrFacts:
         # Converting an old operator set adds nodes, and then ranks say nothing.
         return Origin(operation=origin.operation, node=alike[rank] if len(alike) == count else None)
 
-    return replace(_with_each_origin(facts, as_node), imported=True)
+    return _with_each_origin(facts, as_node)
 
 
 def _with_each_origin(facts: IrFacts, change: Callable[[Origin], Origin | None]) -> IrFacts:
@@ -49,8 +46,7 @@ def _with_each_origin(facts: IrFacts, change: Callable[[Origin], Origin | None])
 
 
 def with_ir_facts(entry: Entry, facts: IrFacts, model: StrPath) -> Entry:
-    """`model` is the user's file. The entry must have its named weights already."""
-    facts = with_onnx_nodes(facts, model)
+    """The entry, whose weights must be named already, with its source lines and memory."""
     if profile := entry.profile:
         kernels = profile.kernels and with_sources(profile.kernels, facts, model)
         notes = (*profile.notes, *facts.notes, *_old_runtime_note(entry, facts))
@@ -75,8 +71,7 @@ def _old_runtime_note(entry: Entry, facts: IrFacts) -> list[str]:
 def with_sources(
     kernels: tuple[KernelTime, ...], facts: IrFacts, model: StrPath
 ) -> tuple[KernelTime, ...]:
-    """A kernel may go by its own name or by its executable's."""
-    facts = with_onnx_nodes(facts, model)
+    """The kernels with their source lines. One may go by its own name or its executable's."""
     uses = {each.executable: each for each in facts.kernels}
     uses |= {each.name: each for each in facts.kernels}
     return tuple(

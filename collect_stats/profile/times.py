@@ -8,8 +8,8 @@ from typing import NamedTuple, TypeVar
 from msgspec.structs import replace
 
 from collect_stats.model.profile import KernelTime, Profile, Span, Stretch
+from collect_stats.profile.banners import Turn
 from collect_stats.profile.observation import OUTPUT, Executable, Observation
-from collect_stats.profile.watching import Turn
 
 T = TypeVar("T")
 

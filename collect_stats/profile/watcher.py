@@ -1,23 +1,26 @@
-"""Runs the watched compiles of one side, and the further ones that some answers need."""
+"""Watches a compile for `profile`, and runs the further ones that some answers need."""
 
 import re
 import shutil
-import tempfile
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from collect_stats.compile.invocation import Bounds, Invocation, Placed, compile_in_turns
-from collect_stats.model.profile import Profile
-from collect_stats.process.children import Finished, Watch, failure_in
+from collect_stats.compile.invocation import Bounds, Placed, compile_in_turns
+from collect_stats.compile.watching import Facts, FailureSite, Outcome, Watch, Watcher
+from collect_stats.model.profile import KernelTime, Profile
+from collect_stats.model.report import Entry, Problem
+from collect_stats.process.children import Finished, Ticking, failure_in
 from collect_stats.profile import times
-from collect_stats.profile.banners import BANNER_FLAGS, read_turns
-from collect_stats.profile.failures import Whereabouts, confirmed_culprits, whereabouts
-from collect_stats.profile.llvm_functions import LLVM_FLAGS
+from collect_stats.profile.banners import BANNER_FLAGS, LLVM_FLAGS, read_turns
+from collect_stats.profile.clock import PHASES_FLAG, finished_phases, read_clock
+from collect_stats.profile.failures import confirmed_culprits, failure_site
 from collect_stats.profile.observation import Observation
 from collect_stats.profile.pass_banners import PASS_FLAGS, read_self_times
-from collect_stats.profile.phase_dumps import IR_FLAGS
-from collect_stats.profile.ticks import PHASES_FLAG, finished_phases, read_clock
+from collect_stats.profile.phase_dumps import IR_FLAGS, read_ir_facts
+from collect_stats.profile.repeats import with_profile
+from collect_stats.profile.source_lines import with_ir_facts, with_onnx_nodes, with_sources
+from collect_stats.toolchain.flags import bare_name
 
 _ONE_THREAD = "--mlir-disable-threading"
 _WATCHING = (_ONE_THREAD, *BANNER_FLAGS, *LLVM_FLAGS, *IR_FLAGS)
@@ -30,21 +33,42 @@ _LARGEST_UNSHARED = 1 / 4
 _LONGEST_UNSHARED_MS = 1000
 
 
-class Watcher:
-    """`plain` is the compile as `run` would do it. `phases` gets the IR after each phase."""
+class Profiling(Watch, frozen=True):
+    """Finds a compile's time by phase and kernel, their source lines, and the module's memory."""
 
-    def __init__(self, plain: Placed, phases: Path, bounds: Bounds) -> None:
-        self._plain, self._phases, self._bounds = plain, phases, bounds
+    cache_name = "profile"
+
+    def watcher(self, plain: Placed, bounds: Bounds) -> Watcher:
+        return _Profiler(self, plain, bounds)
+
+    def settled(self, facts: Facts, model: Path) -> Facts:
+        return replace(facts, ir_facts=facts.ir_facts and with_onnx_nodes(facts.ir_facts, model))
+
+    def completed(self, entry: Entry, facts: Facts, model: Path) -> Entry:
+        if facts.profiles:
+            entry = with_profile(entry, facts.profiles)
+        return with_ir_facts(entry, facts.ir_facts, model) if facts.ir_facts else entry
+
+    def explained(self, problem: Problem, facts: Facts, model: Path) -> Problem:
+        if not problem.kernel or not facts.ir_facts:
+            return problem
+        [kernel] = with_sources((KernelTime(problem.kernel, 0),), facts.ir_facts, model)
+        return replace(problem, source=kernel.source)
+
+
+class _Profiler(Watcher):
+    def __init__(self, watch: Watch, plain: Placed, bounds: Bounds) -> None:
+        super().__init__(watch, plain, bounds)
         self._refused: set[str] = set()
         self._last: Observation | None = None
         self._profiles: list[Profile] = []
 
     def prepared(self) -> Placed:
-        return self._watched(self._plain, self._phases)
+        return self._watched(self._plain)
 
     def take(self, finished: Finished) -> Finished:
-        """Reads what the `prepared` compile left. It is run again if it lacks a flag of ours."""
-        finished, self._last = self._observed(self._plain, self._phases, finished)
+        """Reads what the repeat left. It is run again if the compiler lacks a flag of ours."""
+        finished, self._last = _observed(self._plain, finished)
         if finished.failure and (refused := self._newly_refused()):
             self._refused |= refused
             return self.take(*compile_in_turns([self.prepared()], self._bounds))
@@ -52,8 +76,21 @@ class Watcher:
             self._profiles.append(times.profile_of(self._last, finished.sample.peak_rss_bytes))
         return finished
 
-    def profiles(self) -> tuple[Profile, ...]:
-        """One for each repeat."""
+    def concluded(self, outcome: Outcome, last: Finished) -> Outcome:
+        own, phases = self._plain.invocation, _ticking(self._plain).phases
+        ir_facts = read_ir_facts(phases, Path(own.inputs[own.model]), bare_name(own.model))
+        shutil.rmtree(phases)  # They are large, and a worker would send them back.
+        outcome = replace(outcome, facts=replace(outcome.facts, ir_facts=ir_facts))
+        if last.failure:
+            return replace(outcome, site=self._site(last))
+        if failure := self._restore_outputs():
+            return replace(outcome, failure=failure, site=FailureSite())
+        profiles, warning = self._all_profiles(), None
+        if self._watch.passes:
+            profiles, warning = self._with_passes(profiles)
+        return replace(outcome, facts=replace(outcome.facts, profiles=profiles), warning=warning)
+
+    def _all_profiles(self) -> tuple[Profile, ...]:
         found = self._profiles
         if all(map(_may_hide_a_slow_kernel, found)):
             finished, seen = self._unlinked()
@@ -64,31 +101,29 @@ class Watcher:
             found = [replace(each, notes=(note, *each.notes)) for each in found]
         return tuple(found)
 
-    def with_passes(self, profiles: tuple[Profile, ...]) -> tuple[tuple[Profile, ...], str | None]:
-        """Also says why there are no passes, if so."""
-        with self._aside() as folder:
-            placed, ticks = _placed_in(folder, self._plain.side), Path(folder, "ticks")
-            watch = Watch(ticks, Path(folder, "no-phases"))
-            placed = placed._replace(more_flags=[_ONE_THREAD, *PASS_FLAGS], watch=watch)
-            [finished] = compile_in_turns([placed], self._bounds)
+    def _with_passes(self, profiles: tuple[Profile, ...]) -> tuple[tuple[Profile, ...], str | None]:
+        """The profiles with each pass's time, or else a warning that says why not."""
+        with self._plain.aside([_ONE_THREAD, *PASS_FLAGS]) as placed:
+            ticking = _ticking(placed)
+            [finished] = compile_in_turns([placed._replace(ticking=ticking)], self._bounds)
             with open(placed.log, "rb") as log:
-                own = read_self_times(log, read_clock(ticks, *finished.sample[:2]))
+                own = read_self_times(log, read_clock(ticking.ticks, *finished.sample[:2]))
         if finished.failure or own is None:
             cause = finished.failure or "printed no banners that are understood"
             return profiles, f"no pass times: asked to name each pass, the compiler {cause}"
         return tuple(replace(p, passes=times.pass_times(own, p.cpu_ms)) for p in profiles), None
 
-    def restore_outputs(self) -> str | None:
+    def _restore_outputs(self) -> str | None:
         """Compiles unwatched if watching may have changed what was written. Returns any failure."""
-        if not any(map(_PRINTS_IR.match, self._plain.side.flags)):
+        if not any(map(_PRINTS_IR.match, self._plain.invocation.flags)):
             return None
         return compile_in_turns([self._plain], self._bounds)[0].failure
 
-    def whereabouts(self, failed: Finished) -> Whereabouts:
+    def _site(self, failed: Finished) -> FailureSite:
         assert self._last
         if self._unknown_flags() or (PHASES_FLAG in self._refused and not self._last.unfinished):
-            return Whereabouts()
-        found = whereabouts(self._last)
+            return FailureSite()
+        found = failure_site(self._last)
         if found.among_linked:
             again, seen = self._unlinked()
             if again.failure and (again.was_stopped, again.code) == (
@@ -99,39 +134,18 @@ class Watcher:
                 return replace(found, culprits=culprits)
         return found
 
-    def _aside(self) -> tempfile.TemporaryDirectory[str]:
-        return tempfile.TemporaryDirectory(dir=self._plain.folder.parent)
-
     def _unlinked(self) -> tuple[Finished, Observation]:
-        """Its module is another one, so it is thrown away."""
-        with self._aside() as folder:
-            plain = _placed_in(folder, self._plain.side)._replace(more_flags=[_UNLINKED])
-            phases = Path(folder, "phases")
-            [finished] = compile_in_turns([self._watched(plain, phases)], self._bounds)
-            return self._observed(plain, phases, finished)
+        """Watches a compile in which each kernel goes through the back end alone."""
+        with self._plain.aside([_UNLINKED]) as plain:
+            return _observed(plain, *compile_in_turns([self._watched(plain)], self._bounds))
 
-    def _watched(self, plain: Placed, phases: Path) -> Placed:
-        shutil.rmtree(phases, ignore_errors=True)
-        phases.mkdir()
-        ours = [*_WATCHING, f"{PHASES_FLAG}={phases}"]
+    def _watched(self, plain: Placed) -> Placed:
+        ticking = _ticking(plain)
+        shutil.rmtree(ticking.phases, ignore_errors=True)
+        ticking.phases.mkdir()
+        ours = [*_WATCHING, f"{PHASES_FLAG}={ticking.phases}"]
         known = [flag for flag in ours if flag.partition("=")[0] not in self._refused]
-        output, ticks = _output_and_ticks(plain)
-        flags = [*plain.more_flags, *known]
-        return plain._replace(log=output, more_flags=flags, watch=Watch(ticks, phases))
-
-    def _observed(
-        self, plain: Placed, phases: Path, finished: Finished
-    ) -> tuple[Finished, Observation]:
-        """Leaves in the log only what an unwatched compile would have printed."""
-        output, ticks = _output_and_ticks(plain)
-        with open(output, "rb") as log, open(plain.log, "wb") as diagnostics:
-            turns = read_turns(log, diagnostics)
-        clock = read_clock(ticks, finished.sample.cpu_ms, finished.sample.wall_ms)
-        output.unlink()
-        ticks.unlink()
-        if finished.code and not finished.was_stopped:
-            finished = finished._replace(failure=failure_in(plain.log, finished.code))
-        return finished, Observation(clock, finished_phases(phases), turns)
+        return plain._replace(more_flags=[*plain.more_flags, *known], ticking=ticking)
 
     def _unknown_flags(self) -> set[str]:
         with open(self._plain.log, "rb") as log:
@@ -148,9 +162,18 @@ def _may_hide_a_slow_kernel(profile: Profile) -> bool:
     return times.optimizer_ms(profile) > bearable
 
 
-def _placed_in(folder: str, side: Invocation) -> Placed:
-    return Placed(side, Path(folder, "side"), Path(folder, "side.log"))
+def _ticking(placed: Placed) -> Ticking:
+    return Ticking(placed.workspace / "ticks", placed.workspace / "phases")
 
 
-def _output_and_ticks(plain: Placed) -> tuple[Path, Path]:
-    return plain.log.with_suffix(".watched"), plain.log.with_suffix(".ticks")
+def _observed(plain: Placed, finished: Finished) -> tuple[Finished, Observation]:
+    """Reads a watched compile, and leaves in its log what an unwatched one would have printed."""
+    output, (ticks, phases) = plain.log.rename(plain.workspace / "watched"), _ticking(plain)
+    with open(output, "rb") as log, open(plain.log, "wb") as diagnostics:
+        turns = read_turns(log, diagnostics)
+    clock = read_clock(ticks, finished.sample.cpu_ms, finished.sample.wall_ms)
+    output.unlink()
+    ticks.unlink()
+    if finished.code and not finished.was_stopped:
+        finished = finished._replace(failure=failure_in(plain.log, finished.code))
+    return finished, Observation(clock, finished_phases(phases), turns)

@@ -1,10 +1,10 @@
 """The line that `run` and `profile` print for each module as its compile ends."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from collect_stats.model.metrics import FILE_BYTES, median
 from collect_stats.model.quantities import show, show_at_least
-from collect_stats.model.report import Entry, Report
+from collect_stats.model.report import Entry
 from collect_stats.render.formats.shortening import shortened
 from collect_stats.render.labels import short_labels
 from collect_stats.render.printable import printable
@@ -20,18 +20,13 @@ class FinishedLines:
         short = shortened(dict.fromkeys(full.values(), _LABEL_WIDTH))
         self._labels = {name: short[label] for name, label in full.items()}
 
-    def line_for(self, sides: Sequence[Report]) -> str:
-        """The figures are the last side's."""
-        if failed := [each.name for side in sides for each in side.problems if each.name]:
-            name, figures = failed[0], "failed"
-        else:
-            [entry] = sides[-1].compilation_statistics
-            assert entry.measurement
+    def line_for(self, name: str, entry: Entry | None) -> str:
+        """The line of a module, which has no entry if it failed."""
+        figures = "failed"
+        if entry and entry.measurement:
             state = "cached" if entry.measurement.cached else "compiled"
-            size = _file_size(entry)
             cpu_ms = entry.profile.cpu_ms if entry.profile else median(entry.measurement.cpu_ms)
-            cpu = show(cpu_ms, "ms")
-            name, figures = entry.name, f"{state:8} {size:>11}  {cpu:>8} CPU"
+            figures = f"{state:8} {_file_size(entry):>11}  {show(cpu_ms, 'ms'):>8} CPU"
         return f"{figures:{_FIGURES_WIDTH}}  {self._labels[name]}"
 
 

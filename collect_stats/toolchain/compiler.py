@@ -1,5 +1,6 @@
-"""Finds iree-compile, and tells one build of it from another."""
+"""Finds iree-compile and the tools that belong to it, and tells one build of it from another."""
 
+import functools
 import os
 import re
 import shutil
@@ -24,7 +25,7 @@ _SYSTEM_FOLDERS = ("/lib", "/usr/lib", "/System/")
 
 
 class Compiler(msgspec.Struct, frozen=True):
-    """`path` is what the user named; `executable` is what runs."""
+    """One build of iree-compile. `path` is what the user named; `executable` is what runs."""
 
     path: str
     executable: str
@@ -33,8 +34,34 @@ class Compiler(msgspec.Struct, frozen=True):
     stamps: dict[str, str]  # Of the files behind the fingerprint, to notice a rebuild.
 
 
+class Toolchain(msgspec.Struct, frozen=True):
+    """A compiler, with the importers and the runtime that belong to it."""
+
+    compiler: str
+
+    @classmethod
+    def find(cls, compiler: StrPath | None) -> "Toolchain":
+        return cls(find_compiler(compiler))
+
+    def tool(self, name: str) -> str | None:
+        """Finds a program beside the compiler, else beside the running Python, else on PATH."""
+        places = (self.compiler, os.path.realpath(self.compiler))
+        return find_tool(name, *map(os.path.dirname, places))
+
+    def spelt(self, flags: Iterable[str]) -> list[str]:
+        """The flags under the names by which this compiler knows them."""
+        spelt = []
+        for flag in flags:
+            if flag.startswith("-") and flag_name(flag) == ROCM_TARGET_FLAG:
+                is_new = f"{ROCM_TARGET_FLAG}=" in _help_of(self.compiler, stamp(self.compiler))
+                _, equals, value = flag.partition("=")
+                flag = (ROCM_TARGET_FLAG if is_new else OLD_ROCM_TARGET_FLAG) + equals + value
+            spelt.append(flag)
+        return spelt
+
+
 def find_tool(name: str, *folders: str) -> str | None:
-    """In `folders`, else beside the running Python, else on PATH."""
+    """Finds a program in `folders`, else beside the running Python, else on PATH."""
     places = [*folders, os.path.dirname(sys.executable)]
     found = shutil.which(name, path=os.pathsep.join(places)) or shutil.which(name)
     return os.path.abspath(found) if found else None
@@ -55,7 +82,10 @@ def find_compiler(chosen: StrPath | None) -> str:
 
 
 def identify(path: str, memo_dir: Path | None = None, *, by_content: bool = True) -> Compiler:
-    """Without `by_content`, which reads 300 MB, the fingerprint holds only for these very files."""
+    """Finds a compiler's version and its fingerprint.
+
+    Without `by_content`, which reads 300 MB, the fingerprint holds only for these very files.
+    """
     executable = unwrapped(path)
     stamps: dict[str, str] = {}
     digests = []
@@ -111,20 +141,6 @@ def _loaded(trace: str) -> Iterator[str]:
             yield path
 
 
-class FlagSpeller:
-    """Spells flags as one compiler knows them. It is asked once, and only if need be."""
-
-    def __init__(self, executable: str) -> None:
-        self._executable = executable
-        self._help: str | None = None
-
-    def __call__(self, flags: Iterable[str]) -> list[str]:
-        spelt = []
-        for flag in flags:
-            if flag.startswith("-") and flag_name(flag) == ROCM_TARGET_FLAG:
-                self._help = self._help or _output_of([self._executable, "--help-hidden"])
-                is_new = f"{ROCM_TARGET_FLAG}=" in self._help
-                _, equals, value = flag.partition("=")
-                flag = (ROCM_TARGET_FLAG if is_new else OLD_ROCM_TARGET_FLAG) + equals + value
-            spelt.append(flag)
-        return spelt
+@functools.lru_cache
+def _help_of(compiler: str, _stamp: str) -> str:
+    return _output_of([unwrapped(compiler), "--help-hidden"])

@@ -11,7 +11,7 @@ from collect_stats.digests import file_digest, recall, remember, stamp
 from collect_stats.errors import FileError
 from collect_stats.files import as_text, naming, require_regular
 from collect_stats.read.text import overlapping_pieces
-from collect_stats.toolchain.compiler import find_tool
+from collect_stats.toolchain.compiler import Toolchain
 from collect_stats.toolchain.import_flags import NO_IMPORT_FLAGS, ImportFlags
 from collect_stats.weights.onnx import OnnxOutline, read_outline
 
@@ -26,7 +26,7 @@ _LONGEST_OBJECT_BYTES = 8192
 
 
 class Source(NamedTuple):
-    """A model that is MLIR already has no importer."""
+    """A model's files and its importer, which is None if it is MLIR already."""
 
     path: Path
     mlir_name: str  # What the compiler is given, and stores in the module.
@@ -38,15 +38,18 @@ class Source(NamedTuple):
 
     @property
     def import_argv(self) -> list[str]:
-        """It lacks only `-o`."""
+        """The importer's command line, without `-o`."""
         assert self.importer
         return [self.importer, os.path.abspath(self.path), *self.importer_flags]
 
 
 def plan_source(
-    model: Path, compiler: str, memo_dir: Path | None = None, chosen: ImportFlags = NO_IMPORT_FLAGS
+    model: Path,
+    toolchain: Toolchain,
+    memo_dir: Path | None = None,
+    chosen: ImportFlags = NO_IMPORT_FLAGS,
 ) -> Source:
-    """An importer is looked for beside `compiler` first."""
+    """Finds a model's files, and the command that imports it."""
     with naming(model):
         require_regular(model)
         stamps = {str(model): stamp(model)}
@@ -54,9 +57,7 @@ def plan_source(
         found = _remembered("objects", _read_objects, _Objects, model, stamps[str(model)], memo_dir)
         return Source(model, model.name, stamps, objects=tuple(map(os.fsdecode, found.paths)))
 
-    importer = find_tool(
-        _ONNX_IMPORTER, *map(os.path.dirname, (compiler, os.path.realpath(compiler)))
-    )
+    importer = toolchain.tool(_ONNX_IMPORTER)
     if importer is None:
         cause = f"needs {_ONNX_IMPORTER}; install it with `pip install iree-base-compiler`"
         raise FileError(as_text(model), cause)
@@ -97,7 +98,7 @@ def _remembered(
     model_stamp: str,
     memo_dir: Path | None,
 ) -> T:
-    """By the model's digest, so that a cached run never parses it or imports the onnx package."""
+    """What `read` finds in a model, kept by its digest so that a cached run never parses it."""
     if memo_dir is None:
         return read(model)
     memo = memo_dir / f"{name}-{file_digest(model, memo_dir)}"

@@ -17,7 +17,7 @@ import pytest
 from collect_stats import Runner
 from collect_stats.compile.pass_timing import slowest_passes
 from collect_stats.process.children import Command, run_in_turns
-from collect_stats.toolchain.compiler import FlagSpeller
+from collect_stats.toolchain.compiler import Toolchain
 from collect_stats.weights.onnx import read_outline
 from tests.support.commands import COMPILER, TOOL, as_data, build, cli, compile_module, on_terminal
 from tests.support.compilers import (
@@ -321,9 +321,11 @@ def test_values_that_are_words_of_their_own_may_repeat():
 def test_rocm_flag_is_spelt_as_the_compiler_knows_it():
     older = write(Path("older").absolute(), "#!/bin/sh\necho '  --iree-hip-target=<string>'")
     older.chmod(0o755)
-    assert FlagSpeller(str(older))(["--iree-rocm-target=gfx942"]) == ["--iree-hip-target=gfx942"]
+    assert Toolchain(str(older)).spelt(["--iree-rocm-target=gfx942"]) == [
+        "--iree-hip-target=gfx942"
+    ]
     newer = script(Path("newer").absolute(), "echo --iree-rocm-target=")
-    assert FlagSpeller(str(newer))(["--iree-hip-target", "x"]) == ["--iree-rocm-target", "x"]
+    assert Toolchain(str(newer)).spelt(["--iree-hip-target", "x"]) == ["--iree-rocm-target", "x"]
 
 
 def test_mlir_bytecode():

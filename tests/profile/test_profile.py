@@ -12,12 +12,12 @@ import pytest
 import collect_stats
 from collect_stats.profile import times
 from collect_stats.profile.banners import read_turns
-from collect_stats.profile.failures import confirmed_culprits, whereabouts
+from collect_stats.profile.clock import Clock, Tick, read_clock
+from collect_stats.profile.failures import confirmed_culprits, failure_site
 from collect_stats.profile.observation import Observation
 from collect_stats.profile.pass_banners import read_self_times
-from collect_stats.profile.ticks import read_clock
-from collect_stats.profile.watching import Clock, Tick
 from collect_stats.read.shapes import shapes_of_model
+from collect_stats.toolchain.compiler import Toolchain
 from collect_stats.toolchain.importers import plan_source
 from tests.support.commands import COMPILER, as_data, cli
 from tests.support.compilers import calls, model, script, wrapper
@@ -322,9 +322,9 @@ def test_a_kernel_that_goes_on_in_the_next_phase_has_a_span_in_each():
 
 
 def test_a_hang_in_llvm_is_laid_only_on_a_kernel_that_is_known():
-    [culprit] = whereabouts(observed(*linked_compile()[:7], total_ms=5000)).culprits
+    [culprit] = failure_site(observed(*linked_compile()[:7], total_ms=5000)).culprits
     assert (culprit.kernel, culprit.cpu_ms) == ("f$async_1_add", 4400)
-    assert whereabouts(observed(*linked_compile()[:6], total_ms=5000)).among_linked
+    assert failure_site(observed(*linked_compile()[:6], total_ms=5000)).among_linked
 
     unlinked = [
         *linked_compile()[3:5],
@@ -340,7 +340,7 @@ def test_a_log_that_is_cut_anywhere_adds_up_or_gives_no_kernels():
     log, totals = b"".join(text for _, text in linked_compile()), set()
     for size in range(len(log)):
         seen = observed((5, log[: size // 2]), (9, log[size // 2 : size]), total_ms=20)
-        whereabouts(seen)
+        failure_site(seen)
         if (profile := times.profile_of(seen, 1)).kernels is not None:
             totals.add(sum(each.cpu_ms for each in (*profile.kernels, *profile.outside_kernels)))
     assert totals == {20}
@@ -379,4 +379,4 @@ def test_a_model_is_searched_across_the_pieces_that_it_is_read_in(before_the_edg
     text = 'tensor<4x?xf32> #hal.executable.object<{path = "kernel.o"}>'
     path = write("large.mlir", "\n" * ((1 << 20) - before_the_edge) + text)
     assert shapes_of_model(path) == "dynamic"
-    assert plan_source(path.absolute(), COMPILER).objects == ("kernel.o",)
+    assert plan_source(path.absolute(), Toolchain(COMPILER)).objects == ("kernel.o",)

@@ -130,7 +130,9 @@ def test_a_failure_has_its_source_and_reproducer_and_repeats_nothing():
 
 
 def test_finished_line():
-    assert "2.00 s CPU  net" in FinishedLines(["net"]).line_for([report(NET)])
+    assert "2.00 s CPU  net" in FinishedLines(["net"]).line_for(
+        "net", *report(NET).compilation_statistics
+    )
 
 
 def test_csv_has_a_row_for_each_module_or_with_top_for_each_part():

@@ -9,7 +9,7 @@ import pytest
 from onnx import helper, numpy_helper
 
 from collect_stats.model.profile import KernelTime, SourceLine
-from collect_stats.profile.source_lines import with_sources
+from collect_stats.profile.source_lines import with_onnx_nodes, with_sources
 from tests.support.commands import TOOL, as_data, compile_module
 from tests.support.data import DATA
 from tests.support.files import write
@@ -20,6 +20,7 @@ GPUS = [["--iree-hal-target-device=vulkan"], ["--iree-hal-target-device=cuda"]]
 
 
 def kernels_of(facts, model):
+    facts = with_onnx_nodes(facts, model)
     return with_sources(tuple(KernelTime(each.name, 1) for each in facts.kernels), facts, model)
 
 

@@ -8,7 +8,7 @@ import msgspec
 from collect_stats.model.ir_facts import IrFacts
 from collect_stats.model.report import Report
 from collect_stats.profile.phase_dumps import IR_FLAGS, read_ir_facts
-from collect_stats.profile.source_lines import with_ir_facts
+from collect_stats.profile.source_lines import with_ir_facts, with_onnx_nodes
 from tests.support.commands import COMPILER, as_data
 from tests.support.files import write
 
@@ -31,7 +31,7 @@ def dumped(mlir, *flags, target=CPU):
 def report_with(facts, model, name="report.json"):
     sizes = as_data("module-sizes", "module.vmfb", "--weights", model)
     report = msgspec.json.decode(sizes.out, type=Report)
-    entry = with_ir_facts(report.compilation_statistics[0], facts, model)
+    entry = with_ir_facts(report.compilation_statistics[0], with_onnx_nodes(facts, model), model)
     report = msgspec.structs.replace(report, compilation_statistics=(entry,), breakdown=None)
     write(name, msgspec.json.encode(report))
     return entry

@@ -7,8 +7,6 @@ import click
 from collect_stats.cli import options
 from collect_stats.cli.compiling import compile_and_finish, compile_options
 
-_USUAL_SLOWEST = 3
-
 
 @click.command("profile", short_help="Find the kernel and the phase that make a compile slow.")
 @compile_options("Add each pass's own time, from a separate run.")
@@ -22,10 +20,10 @@ _USUAL_SLOWEST = 3
     "--slowest",
     type=click.IntRange(1),
     metavar="N",
-    help=f"How many kernels of a module --reproducers writes.  [default: {_USUAL_SLOWEST}]",
+    help="How many kernels of a module --reproducers writes.  [default: 3]",
 )
 @options.output_options("table", "trace", *options.DASHBOARD_FORMATS)
-def command(slowest: int | None, **chosen: Any) -> None:
+def command(**chosen: Any) -> None:
     """\b
     Example:
       collect-stats profile model.onnx --target x86_64
@@ -38,8 +36,6 @@ def command(slowest: int | None, **chosen: Any) -> None:
 
     It takes the same suites, models and options as run.
     """
-    if chosen["reproducers"] == "":
-        raise click.BadParameter("the folder's name is empty", param_hint="--reproducers")
-    if slowest and not chosen["reproducers"]:
-        raise click.UsageError("--slowest needs --reproducers")
-    compile_and_finish(watched=True, slowest=slowest or _USUAL_SLOWEST, **chosen)
+    from collect_stats.api.compiling import profile_models
+
+    compile_and_finish(profile_models, **chosen)

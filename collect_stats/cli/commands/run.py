@@ -25,4 +25,6 @@ def command(**chosen: Any) -> None:
     SUITE is a .toml file, or a built-in one: small (the default) or real, which
     downloads MiniLM.
     """
-    compile_and_finish(**chosen)
+    from collect_stats.api.compiling import compile_models
+
+    compile_and_finish(compile_models, **chosen)

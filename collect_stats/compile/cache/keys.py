@@ -6,9 +6,11 @@ import platform
 import re
 import subprocess
 from pathlib import Path
+from typing import NamedTuple
 
-from collect_stats.compile.jobs import Job
-from collect_stats.digests import digest_of, file_digest, stamp
+from collect_stats.compile.cache.surroundings import surroundings
+from collect_stats.compile.spec import CompileSpec
+from collect_stats.digests import digest_of, file_digest, stamp, unchanged
 from collect_stats.files import as_text
 from collect_stats.toolchain.compiler import Compiler
 from collect_stats.toolchain.flags import depends_on_host
@@ -54,30 +56,45 @@ def _packages_beside(importer: str) -> list[str]:
     return sorted(each.name for each in packages if each.name.startswith(("iree_", "onnx-")))
 
 
+class CacheKey(NamedTuple):
+    """A compile's key, and the state of the files behind it when it was worked out."""
+
+    digest: str
+    stamps: dict[str, str]
+    absent: list[str]  # Paths that flags name, and where there was nothing.
+    surroundings_digest: str
+
+    @property
+    def still_holds(self) -> bool:
+        return unchanged(self.stamps) and not any(map(os.path.exists, self.absent))
+
+
 def compile_key(
-    compiler: Compiler, source: Source, job: Job, surroundings_digest: str, memo_dir: Path
-) -> str:
-    flags = [flag.staged for flag in job.flags]
-    inputs = job.inputs | {path: path for path in absolute_objects(source)}
-    return digest_of(
-        {
-            "compiler": [compiler.fingerprint, compiler.version],
-            "model": [as_text(source.mlir_name), source_key(source, compiler, memo_dir)],
-            "flags": [as_text(flag) for flag in flags],
-            "inputs": {as_text(name): file_digest(path, memo_dir) for name, path in inputs.items()},
-            "folders": sorted({as_text(name) for flag in job.flags for name in flag.folders}),
-            "surroundings": surroundings_digest,
-            "system": [platform.system(), platform.machine()],
-            "cpu": host_cpu() if depends_on_host(flags) else None,
-        }
-    )
-
-
-def watched_key(key: str) -> str:
-    """The key of the same compile under `profile`, whose times are not those of `run`."""
-    return digest_of(["watched", key])
-
-
-def absolute_objects(source: Source) -> list[str]:
-    """The others can only be found in a folder that a flag names."""
-    return [path for path in source.objects if os.path.isabs(path) and os.path.isfile(path)]
+    spec: CompileSpec, compiler: Compiler, source: Source, memo_dir: Path, *, is_remote: bool
+) -> CacheKey | None:
+    """None for a compile that must not be cached."""
+    flags = [flag.staged for flag in spec.flags]
+    if is_remote and depends_on_host(flags):
+        return None  # `host` means the CPU of whichever worker takes the job.
+    if any(flag.writes_outside for flag in spec.flags):
+        return None  # A hit would not write there.
+    if not unchanged(compiler.stamps):
+        return None
+    # An object with a relative path can only be found in a folder that a flag names.
+    objects = (path for path in source.objects if os.path.isabs(path) and os.path.isfile(path))
+    inputs = spec.inputs | {path: path for path in objects}
+    stamps = {path: stamp(path) for path in inputs.values()} | source.stamps | compiler.stamps
+    absent = [path for flag in spec.flags for path in flag.paths if not os.path.exists(path)]
+    around = surroundings(spec.programs, [compiler.executable, *spec.inputs.values()], memo_dir)
+    parts = {
+        "compiler": [compiler.fingerprint, compiler.version],
+        "model": [as_text(source.mlir_name), source_key(source, compiler, memo_dir)],
+        "flags": [as_text(flag) for flag in flags],
+        "inputs": {as_text(name): file_digest(path, memo_dir) for name, path in inputs.items()},
+        "folders": sorted({as_text(name) for flag in spec.flags for name in flag.folders}),
+        "surroundings": around.digest,
+        "system": [platform.system(), platform.machine()],
+        "cpu": host_cpu() if depends_on_host(flags) else None,
+        "watch": spec.watch.cache_name,
+    }
+    return CacheKey(digest_of(parts), stamps | around.stamps, absent, around.digest)

@@ -14,15 +14,11 @@ from typing import NamedTuple
 
 import msgspec
 
+from collect_stats.compile.watching import Facts
 from collect_stats.digests import digest_of, file_digest
 from collect_stats.errors import FileError
 from collect_stats.files import StrPath, as_text
-from collect_stats.model.ir_facts import IrFacts
-from collect_stats.model.profile import Profile
-from collect_stats.model.report import Measurement
-from collect_stats.model.weights import Naming
 from collect_stats.process.children import POLL_SECONDS
-from collect_stats.read.shapes import Shapes
 from collect_stats.record.compiler import MEMO_FOLDER
 
 DEFAULT_LIMIT_BYTES = 5 << 30
@@ -43,16 +39,6 @@ _OUR_NAMES = {
     "downloaded-models": "[0-9a-f]{64}",
     MEMO_FOLDER: rf"[0-9a-f]{{8}}\.json|{_DRAFT}",
 }
-
-
-class Facts(msgspec.Struct, frozen=True):
-    """What an entry's files do not tell."""
-
-    measurement: Measurement = Measurement()
-    model_shapes: Shapes | None = None
-    naming: Naming | None = None
-    profiles: tuple[Profile, ...] = ()  # Of a watched compile, one for each repeat.
-    ir_facts: IrFacts | None = None  # Of a watched compile.
 
 
 class _Manifest(msgspec.Struct, frozen=True):
@@ -79,7 +65,7 @@ def download_key(digests: Mapping[str, str]) -> str:
 
 
 def _is_download(folder: Path) -> bool:
-    """A folder without our mark is ours if it is named after its content."""
+    """Whether we made the folder: it has our mark, or is named after its content."""
     if (folder / DOWNLOAD_MARK).exists():
         return True
     try:
@@ -105,7 +91,7 @@ def _remove_if_empty(*folders: Path) -> None:
 
 
 class Cache:
-    """An entry appears and disappears by one rename, so a reader sees all of it or none."""
+    """The cache's folder. An entry comes and goes by one rename, so none is seen in part."""
 
     def __init__(self, folder: StrPath | None, limit_bytes: int | None = None) -> None:
         if not (folder := folder or os.environ.get("COLLECT_STATS_CACHE_DIR")):
@@ -125,7 +111,7 @@ class Cache:
         return self._entries / key / "files"
 
     def find(self, key: str) -> Facts | None:
-        """None for an entry that is missing or damaged."""
+        """The facts of an entry. None for one that is missing or damaged."""
         entry = self._entries / key
         try:
             manifest = msgspec.json.decode((entry / _MANIFEST).read_bytes(), type=_Manifest)
@@ -168,7 +154,7 @@ class Cache:
 
     @contextlib.contextmanager
     def locked(self, key: str, stop: threading.Event) -> Iterator[None]:
-        """One holder at a time, across processes. The system frees the lock of one that dies."""
+        """Holds the key's lock, across processes. The system frees the lock of one that dies."""
         import filelock
 
         lock = filelock.FileLock(self._root / "locks" / key)

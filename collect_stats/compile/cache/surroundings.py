@@ -31,7 +31,7 @@ class Surroundings(NamedTuple):
 def surroundings(
     programs: Sequence[str], scripts: Sequence[str], memo_dir: Path | None = None
 ) -> Surroundings:
-    """`programs` are looked for on PATH. Variables count too if they, or `scripts`, spell them."""
+    """Digests the system's tools, the `programs` on PATH, and the variables that they may read."""
     stamps: dict[str, str] = {}
 
     def contents(paths: Iterator[str]) -> list[str]:

@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from collect_stats.compile.cluster import worker
-from collect_stats.compile.task import Outcome, Task
+from collect_stats.compile.task import Task
+from collect_stats.compile.watching import Outcome
 from collect_stats.errors import CollectStatsError, Warn
 from collect_stats.toolchain.compiler import Compiler
 
@@ -36,10 +37,11 @@ warnings.filterwarnings("ignore", "Sending large graph")
 
 
 class Cluster:
-    def __init__(self, address: str, compilers: Sequence[Compiler], warn: Warn) -> None:
-        self._address, self._compilers, self._warn = address, compilers, warn
+    def __init__(self, address: str, warn: Warn) -> None:
+        self._address, self._warn = address, warn
         self._run_id = uuid.uuid4().hex
-        self._objections: dict[str, str | None] = {}
+        # For each set of compilers, what each worker has against it.
+        self._objections: dict[frozenset[str], dict[str, str | None]] = {}
         self._lock = threading.Lock()
         try:
             self._client = distributed.Client(
@@ -47,11 +49,6 @@ class Cluster:
             )
         except (OSError, ValueError) as error:
             raise CollectStatsError(f"{address}: no dask scheduler answers: {error}") from error
-        try:
-            self.slots = sum(self._wait_for_workers(threading.Event()).values())
-        except BaseException:
-            self._client.close()
-            raise
 
     def close(self) -> None:
         # Dask cannot interrupt a running task, so the workers are told to kill its compiler.
@@ -61,8 +58,8 @@ class Cluster:
         self._client.close()
 
     def measure(self, task: Task, scratch: Path, stop: threading.Event) -> list[Outcome]:
-        """As `measure.measure`. The task is one unit, so both its sides run on one worker."""
-        paths = {path for side in task.sides for path in side.inputs.values()}
+        """Runs a task on one worker, and leaves its files in `scratch` as if it had run here."""
+        paths = {path for each, _ in task.compiles for path in each.inputs.values()}
         parcels = {p: worker.Parcel(Path(p).read_bytes(), os.access(p, os.X_OK)) for p in paths}
         for _ in range(_MOST_ATTEMPTS):
             if result := self._attempt(task, parcels, stop):
@@ -76,8 +73,8 @@ class Cluster:
     def _attempt(
         self, task: Task, parcels: dict[str, worker.Parcel], stop: threading.Event
     ) -> tuple[list[Outcome], dict[str, bytes]] | None:
-        """None if all the workers that could take it were lost. Dask retries among the rest."""
-        allowed = list(self._wait_for_workers(stop))
+        """The outcomes and files of a task. None if every worker that could take it was lost."""
+        allowed = list(self.workers_with([each.compiler for each, _ in task.compiles], stop))
         # Wrapped, so that dask does not search the arguments for tasks and keys of its own.
         call = functools.partial(worker.run_task, self._run_id, task, parcels)
         future: Any = self._client.submit(call, key=f"compile-{uuid.uuid4()}", workers=allowed)
@@ -103,31 +100,37 @@ class Cluster:
         threads: dict[str, int] = self._client.nthreads()
         return threads
 
-    def _wait_for_workers(self, stop: threading.Event) -> dict[str, int]:
+    def workers_with(self, compilers: Sequence[Compiler], stop: threading.Event) -> dict[str, int]:
+        """Waits for workers that have all these compilers, and gives each one's threads."""
+        needed = {each.fingerprint: each for each in compilers}
+        objections = self._objections.setdefault(frozenset(needed), {})
         deadline = time.monotonic() + _WORKER_SECONDS
         while True:
             live = self._live_workers()
             with self._lock:
-                self._vet([address for address in live if address not in self._objections])
-            if usable := {a: n for a, n in live.items() if self._objections.get(a, "") is None}:
+                new = [address for address in live if address not in objections]
+                objections |= self._vetted(new, list(needed.values()))
+            if usable := {a: n for a, n in live.items() if objections.get(a, "") is None}:
                 return usable
-            never_had_one = None not in self._objections.values()
-            if (self._objections and never_had_one) or time.monotonic() > deadline:
-                wanted = " and ".join(each.version or each.path for each in self._compilers)
-                raise CollectStatsError(f"{self._address}: no worker has this compiler, {wanted}")
+            never_had_one = None not in objections.values()
+            if (objections and never_had_one) or time.monotonic() > deadline:
+                wanted = " and ".join(each.version or each.path for each in needed.values())
+                cause = f"no worker has this compiler, {wanted}" if wanted else "it has no worker"
+                raise CollectStatsError(f"{self._address}: {cause}")
             if stop.wait(_POLL_SECONDS):
                 raise CancelledError
 
-    def _vet(self, addresses: list[str]) -> None:
+    def _vetted(self, addresses: list[str], compilers: list[Compiler]) -> dict[str, str | None]:
+        """What each of these workers has against the compilers."""
         if not addresses:
-            return
+            return {}
         try:
             answers = self._client.run(
-                worker.objection, self._compilers, workers=addresses, on_error="return"
+                worker.objection, compilers, workers=addresses, on_error="return"
             )
         except OSError:
-            return  # A worker left meanwhile. Those that stay are asked again.
+            return {}  # A worker left meanwhile. Those that stay are asked again.
         for address, answer in answers.items():
-            self._objections[address] = answer and str(answer)
             if answer:
                 self._warn(f"the worker {address} is refused: {answer}")
+        return {address: answer and str(answer) for address, answer in answers.items()}

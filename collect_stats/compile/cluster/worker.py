@@ -10,7 +10,9 @@ from msgspec.structs import replace
 
 from collect_stats.compile.cache.store import files_in
 from collect_stats.compile.cache.surroundings import surroundings
-from collect_stats.compile.task import Outcome, Task, measure
+from collect_stats.compile.invocation import Invocation
+from collect_stats.compile.task import Task, measure
+from collect_stats.compile.watching import Outcome
 from collect_stats.digests import unchanged
 from collect_stats.errors import CollectStatsError
 from collect_stats.process.scratch import scratch_folder
@@ -66,24 +68,22 @@ def stop_run(run_id: str) -> None:
 def run_task(
     run_id: str, task: Task, parcels: dict[str, Parcel]
 ) -> tuple[list[Outcome], dict[str, bytes]]:
-    """`parcels` are the inputs by the client's paths. Returns the files that the task left, too."""
+    """Measures a task, given its inputs by the client's paths, and gives the files it left too."""
     with scratch_folder() as folder:
         here = {path: Path(folder, str(index)) for index, path in enumerate(parcels)}
         for path, parcel in parcels.items():
             here[path].write_bytes(parcel.content)
             here[path].chmod(0o700 if parcel.executable else 0o600)
-        sides = tuple(
-            replace(
-                side,
-                compiler=_local(side.compiler),
-                inputs={name: str(here[path]) for name, path in side.inputs.items()},
-            )
-            for side in task.sides
-        )
+
+        def local(sent: Invocation) -> Invocation:
+            inputs = {name: str(here[path]) for name, path in sent.inputs.items()}
+            return replace(sent, compiler=_local(sent.compiler), inputs=inputs)
+
+        task = replace(task, compiles=tuple((local(each), watch) for each, watch in task.compiles))
         (scratch := Path(folder, "scratch")).mkdir()
-        stop = _stops.setdefault(run_id, threading.Event())
-        outcomes = measure(replace(task, sides=sides), scratch, stop)
-        last = sides[-1]
-        found = surroundings(last.programs, [last.compiler.executable, *last.inputs.values()])
-        outcomes = [replace(outcome, worker_surroundings=found.digest) for outcome in outcomes]
+        measured = measure(task, scratch, _stops.setdefault(run_id, threading.Event()))
+        outcomes = []
+        for (each, _), outcome in zip(task.compiles, measured, strict=True):
+            found = surroundings(each.programs, [each.compiler.executable, *each.inputs.values()])
+            outcomes.append(replace(outcome, worker_surroundings=found.digest))
         return outcomes, {str(f.relative_to(scratch)): f.read_bytes() for f in files_in(scratch)}

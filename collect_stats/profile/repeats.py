@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from collect_stats.compile.task import first_samples
+from collect_stats.compile.watching import first_samples
 from collect_stats.model.parts import Kernel
 from collect_stats.model.profile import KernelTime, Profile, Stretch
 from collect_stats.model.report import Entry
@@ -16,7 +16,7 @@ Row = TypeVar("Row", Stretch, KernelTime)
 
 
 def with_profile(entry: Entry, repeats: Sequence[Profile]) -> Entry:
-    """The entry loses its other times: on one thread and watched, they are not `run`'s."""
+    """The entry with its profile, and without its other times, which are not those of `run`."""
     assert entry.measurement
     # The parts of one real compile add up, which the medians of parts would not.
     profile = sorted(repeats, key=lambda each: each.cpu_ms)[(len(repeats) - 1) // 2]
@@ -41,7 +41,7 @@ def with_profile(entry: Entry, repeats: Sequence[Profile]) -> Entry:
 
 
 def _sampled(rows: Sequence[Row], repeats: Sequence[Sequence[Row] | None]) -> tuple[Row, ...]:
-    """A repeat lacks a row that took it less than a tick of the clock."""
+    """The rows with their time in each repeat, which lacks one that took less than a tick."""
     if len(repeats) == 1 or any(each is None for each in repeats):
         return tuple(rows)
     by_name = [{row.name: row.cpu_ms for row in each or ()} for each in repeats]
@@ -52,7 +52,7 @@ def _sampled(rows: Sequence[Row], repeats: Sequence[Sequence[Row] | None]) -> tu
 
 
 def _with_sizes(timed: Sequence[KernelTime], built: Sequence[Kernel]) -> tuple[KernelTime, ...]:
-    """A kernel that is built for several targets has the bytes of them all."""
+    """The kernels with their bytes, summed over the targets that each is built for."""
     by_key = defaultdict(list)
     for kernel in built:
         by_key[symbol_key(kernel.name)].append(kernel)

@@ -1,0 +1,133 @@
+"""`run` and `profile`, which differ only in how their specs are watched."""
+
+from collections.abc import Callable, Sequence
+from typing import Unpack
+
+from msgspec.structs import replace
+
+from collect_stats.api import arguments
+from collect_stats.api.arguments import Paths, Texts
+from collect_stats.api.results import ReportResult, report_result
+from collect_stats.api.session import CompileOptions, Session
+from collect_stats.api.verdicts import DiffResult, diff_result, warn_of_bounds
+from collect_stats.compile.engine import Engine
+from collect_stats.compile.spec import CompileResult, CompileSpec, report_of
+from collect_stats.compile.watching import Watch
+from collect_stats.errors import UsageError
+from collect_stats.files import StrPath, as_text
+from collect_stats.read.commit import commit_of_build, stamped
+from collect_stats.read.settings.thresholds import read_thresholds
+from collect_stats.toolchain.compiler import Toolchain
+
+_USUAL_SLOWEST = 3
+
+
+class RunOptions(CompileOptions, total=False):
+    """The options of `run` and `profile`."""
+
+    compiler: StrPath | None
+    passes: bool
+    baseline_compiler: StrPath | None
+    baseline_flags: Texts | None
+    thresholds: Texts
+    threshold_files: Paths
+    fail_on_regression: bool
+    commit: str | None
+
+
+def compile_models(models: Paths = (), **options: Unpack[RunOptions]) -> ReportResult | DiffResult:
+    """Compiles models or a suite, and measures them. With a baseline, the result is a diff."""
+    return _run(models, options, Watch(options.get("passes", False)))
+
+
+def profile_models(
+    models: Paths = (),
+    *,
+    reproducers: StrPath | None = None,
+    slowest: int | None = None,
+    **options: Unpack[RunOptions],
+) -> ReportResult | DiffResult:
+    """As `compile_models`, with the time of each phase and kernel, and the memory at run time."""
+    from collect_stats.profile.reproducers import with_reproducers
+    from collect_stats.profile.watcher import Profiling
+
+    folder = arguments.optional_path(reproducers, "reproducers")
+    count = arguments.count(slowest, "slowest", 1) or _USUAL_SLOWEST
+    if folder == "":
+        raise UsageError("--reproducers: the folder's name is empty")
+    if slowest and not folder:
+        raise UsageError("--slowest needs --reproducers")
+
+    def finish(result: CompileResult, engine: Engine, session: Session) -> CompileResult:
+        if not folder:
+            return result
+        return with_reproducers(result, engine, folder, count, session.diagnostics.warn)
+
+    return _run(models, options, Profiling(options.get("passes", False)), finish)
+
+
+def _run(
+    models: Paths,
+    options: RunOptions,
+    watch: Watch,
+    finish: Callable[[CompileResult, Engine, Session], CompileResult] = lambda result, *_: result,
+) -> ReportResult | DiffResult:
+    compiler = arguments.optional_path(options.get("compiler"), "compiler")
+    old_compiler = arguments.optional_path(options.get("baseline_compiler"), "baseline_compiler")
+    old_flags = options.get("baseline_flags")
+    compares = old_compiler is not None or old_flags is not None
+    limits = arguments.texts(options.get("thresholds"), "thresholds")
+    limit_files = arguments.paths(options.get("threshold_files"), "threshold_files")
+    if old_compiler == "":
+        raise UsageError("--baseline-compiler: the file's name is empty")
+    if compares and watch.passes:
+        raise UsageError("a comparison does not show passes; run each side with --passes")
+    if not compares and (options.get("fail_on_regression") or limits or limit_files):
+        raise UsageError("a regression needs --baseline-compiler or --baseline-flag")
+    thresholds, session = read_thresholds(limits, limit_files), Session(options, RunOptions)
+
+    toolchain = Toolchain.find(compiler)
+    old_toolchain = Toolchain.find(old_compiler) if old_compiler else toolchain
+    old_flags = session.flags if old_flags is None else arguments.texts(old_flags, "baseline_flags")
+    groups = []
+    for planned in session.planned(models, toolchain):
+        spec = replace(planned, watch=watch)
+        new = spec.with_flags(session.flags)
+        groups.append(_sides(spec.with_flags(old_flags), old_toolchain, new) if compares else [new])
+    with session.engine([spec for group in groups for spec in group]) as engine:
+        compiled = session.compile_groups(engine, groups)
+        compiled = [[finish(each, engine, session) for each in group] for group in compiled]
+
+    tell = session.diagnostics
+    commit = commit_of_build(options.get("commit"), note=tell.warn)
+    *base, report = (stamped(report_of(side), commit) for side in zip(*compiled, strict=True))
+    if session.budgets:
+        from collect_stats.analyse.budgets import check
+
+        report = replace(report, budgets=(checked := check(report, session.budgets)))
+        warn_of_bounds(checked, tell)
+        if not checked.passed and not session.signals:
+            tell.say("not within the budgets")
+    result: ReportResult | DiffResult = report_result(report, session.inputs)
+    if base:
+        from collect_stats.analyse.diff.compare import compare
+
+        sources = (as_text(old_compiler or "the baseline flags"), as_text(compiler or "this run"))
+        diff = compare(base[0], report, thresholds, sources=sources, interleaved=True)
+        result = diff_result(
+            replace(diff, budgets=report.budgets),
+            (*base[0].problems, *report.problems),
+            tell,
+            session.inputs,
+            fail_on_regression=options.get("fail_on_regression", True),
+        )
+    session.raise_if_interrupted(result)
+    return result
+
+
+def _sides(old: CompileSpec, toolchain: Toolchain, new: CompileSpec) -> Sequence[CompileSpec]:
+    noun = "the baseline compiler"
+    return [
+        replace(old, toolchain=toolchain, folder=f"base/{old.folder}", compiler_noun=noun),
+        replace(new, folder=f"new/{new.folder}"),
+    ]
