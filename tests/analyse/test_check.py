@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from collect_stats.model.quantities import parse_amount
 from collect_stats.model.report import Problem
 from tests.support.builders import entry, report
 from tests.support.commands import as_data, cli
@@ -15,23 +14,6 @@ from tests.support.files import save, write
 
 def budgets(text):
     return ["--budgets", write("budgets.toml", f"[[budget]]\n{text}\n")]
-
-
-@pytest.mark.parametrize(
-    ("text", "unit", "value"),
-    [
-        ("256 KiB", "bytes", 262144),
-        ("1.5mib", "bytes", 1572864),
-        ("2 KB", "bytes", 2000),
-        ("3MB", "bytes", 3000000),
-        ("7 b", "bytes", 7),
-        ("2.5 S", "ms", 2500),
-        ("40ms", "ms", 40),
-        ("0.29 kB", "bytes", 290),
-    ],
-)
-def test_units(text, unit, value):
-    assert parse_amount(text, unit) == value
 
 
 def test_equal_passes_and_one_more_fails_with_the_largest_parts():

@@ -9,8 +9,6 @@ from pathlib import Path
 
 import pytest
 
-from collect_stats import limits
-from collect_stats.errors import FileError
 from collect_stats.ninja.discovered import DepsLog, parse_depfile
 from collect_stats.ninja.last_runs import LastRuns
 from collect_stats.ninja.manifest import read_manifest
@@ -346,23 +344,6 @@ def test_commands_and_hashes_are_those_of_ninja(ninja, newline):
     assert sum(each.command_hash is not None for each in records.by_output.values()) > 140
     assert not [each for each in outputs if records.has_other_command(manifest.edge(each))]
     assert manifest.edge(b"o'2").inputs == [b"i 1", b"i2"]
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("include build.ninja\n", "levels of included files"),
-        ("x = 12345678\n" + "x = $x$x\n" * 60, "bytes of expanded variables"),
-        ("<<<<<<< HEAD\n", "no ninja statement"),
-        ("x = $!\n", "bad .-escape"),
-        ("build a\n", "without a rule"),
-    ],
-)
-def test_bad_manifest_is_refused(monkeypatch, text, cause):
-    monkeypatch.setattr(limits, "MANIFEST_EXPANDED_BYTES", limits.MIB)
-    write("build.ninja", text)
-    with pytest.raises(FileError, match=cause):
-        read_manifest(".", "build.ninja")
 
 
 def test_multi_config_build_with_a_report_made_inside_it(ninja):

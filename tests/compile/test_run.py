@@ -40,6 +40,7 @@ USUAL_OUTPUTS = ["module.vmfb", "scheduling_stats.json"]
 STRIP = "--iree-vm-bytecode-module-strip-source-map=true"
 
 
+@pytest.mark.quick
 def test_measurement_with_repeats_passes_and_an_out_dir():
     argv = ["run", model(), "--repeat", 3, "--passes", "--out-dir", "out", f"--flag={STRIP}", *VMVX]
     entry = as_data(*argv).entries["add.mlir [vmvx]"]

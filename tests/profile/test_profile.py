@@ -218,6 +218,7 @@ def test_reproducers_that_cannot_be_written_lose_nothing_else():
     ]
 
 
+@pytest.mark.quick
 def test_passes_add_up():
     profile = only_entry("profile", model(), *VMVX, "--passes")["profile"]
     assert total(profile["passes"]) == profile["cpu_ms"]

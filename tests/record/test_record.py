@@ -55,6 +55,7 @@ def outcome(argv, **options):
     return done.returncode, done.stdout, done.stderr
 
 
+@pytest.mark.quick
 def test_module_is_the_same_and_its_record_is_complete():
     plain = compile_module(model(), "plain.vmfb", VMVX).read_bytes()
     result = record("iree-compile", "--iree-hal-target-backends", "vmvx", "add.mlir", "-o=m.vmfb")

@@ -110,6 +110,7 @@ def test_ir_that_is_not_understood_gives_no_figure(damage, cause):
     assert facts.kernels[0].origin.line == 9
 
 
+@pytest.mark.quick
 def test_the_peak_is_a_metric():
     for name, rows in (("base", 256), ("new", 512)):
         model = write("m.mlir", (MODELS / "layers.mlir").read_text().replace("<256x", f"<{rows}x"))
