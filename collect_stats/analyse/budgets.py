@@ -1,7 +1,6 @@
 """Holds a report against its budgets, and works out budgets from a report."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Literal
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -49,11 +48,8 @@ def check(
                 f"the budget for {budget.match!r} matches no module; "
                 f"names look like {entries[0].name!r}"
             )
-        if budget.sum and matched:
-            results += [_sum_result(matched, budget, key) for key in budget.limits]
-            continue
-        for entry, values in matched:
-            results += [_result(entry, budget, key, values.get(key)) for key in budget.limits]
+        for group in [matched] if budget.sum and matched else ([each] for each in matched):
+            results += [_result(group, budget, key) for key in budget.limits]
     failures += [
         f"{entry.name} is not in the complete list of budgets; `check --update` adds it"
         for entry in _unlisted(entries, budgets, own_names)
@@ -106,31 +102,30 @@ def _matches(
             yield by_name.get(budget.match, [])
 
 
-def _judged(name: str, budget: Budget, metric: str, used: int | None) -> BudgetResult:
-    limit = budget.limits[metric]
+def _result(matched: Sequence[_Measured], budget: Budget, metric: str) -> BudgetResult:
+    """Holds one module, or for a budget with `sum` all its modules, against one limit."""
+    entries, limit = [entry for entry, _ in matched], budget.limits[metric]
+    name = f"[sum of {plural(len(entries), 'module')}]" if budget.sum else entries[0].name
+    summed = tuple(entry.name for entry in entries) if budget.sum else ()
+    used = _sum(matched, metric) if budget.sum else matched[0][1].get(metric)
     if used is None:
-        return BudgetResult(name, budget.match, metric, None, limit, None, "unknown")
-    status: Literal["ok", "exceeded"] = "ok" if used <= limit else "exceeded"
-    return BudgetResult(name, budget.match, metric, used, limit, limit - used, status)
-
-
-def _result(entry: Entry, budget: Budget, metric: str, used: int | None) -> BudgetResult:
-    result = _judged(entry.name, budget, metric, used)
-    largest = _largest(_parts_of(entry, metric)) if result.status == "exceeded" else ()
-    return replace(result, largest_parts=largest, lower_bound=_is_bound(entry, metric, used))
-
-
-def _sum_result(matched: Sequence[_Measured], budget: Budget, metric: str) -> BudgetResult:
-    used = _sum(matched, metric)
-    result = _judged(f"[sum of {plural(len(matched), 'module')}]", budget, metric, used)
-    largest: tuple[Row, ...] = ()
-    if result.status == "exceeded" and METRICS[metric].unit == "bytes":
-        largest = _largest(Row(entry.name, values[metric], entry.name) for entry, values in matched)
-    return replace(
-        result,
-        largest_parts=largest,
-        lower_bound=any(_is_bound(entry, metric, used) for entry, _ in matched),
-        summed=tuple(entry.name for entry, _ in matched),
+        return BudgetResult(name, budget.match, metric, None, limit, None, "unknown", summed=summed)
+    rows = []
+    if used > limit and not budget.sum:
+        rows = _parts_of(entries[0], metric)
+    elif used > limit and METRICS[metric].unit == "bytes":
+        rows = [Row(entry.name, values[metric], entry.name) for entry, values in matched]
+    return BudgetResult(
+        name,
+        budget.match,
+        metric,
+        used,
+        limit,
+        limit - used,
+        "ok" if used <= limit else "exceeded",
+        tuple(sorted(rows, key=lambda row: -row.bytes)[:_LARGEST_PARTS]),
+        any(metric in (entry.lower_bounds or ()) for entry in entries),
+        summed,
     )
 
 
@@ -139,14 +134,6 @@ def _sum(matched: Sequence[_Measured], metric: str) -> int | None:
         return None
     total = sum(values[metric] for _, values in matched)
     return total - counted_twice(METRICS[metric], [entry for entry, _ in matched])
-
-
-def _is_bound(entry: Entry, metric: str, used: int | None) -> bool:
-    return used is not None and metric in (entry.lower_bounds or ())
-
-
-def _largest(rows: Iterable[Row]) -> tuple[Row, ...]:
-    return tuple(sorted(rows, key=lambda row: -row.bytes)[:_LARGEST_PARTS])
 
 
 def _parts_of(entry: Entry, metric: str) -> list[Row]:

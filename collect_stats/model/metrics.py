@@ -1,8 +1,8 @@
 """The numbers that can be compared, budgeted and tracked. A new one is an entry in `METRICS`."""
 
 import operator
-from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -48,14 +48,6 @@ class Metric(NamedTuple):
     follows: str | None = None  # The metric whose threshold it takes, if the user sets that one.
 
 
-def _component(key: str) -> Callable[[Entry], int | None]:
-    return operator.attrgetter(f"module_component_sizes.{key}")
-
-
-def _fact(key: str) -> Callable[[Entry], int | None]:
-    return lambda entry: getattr(entry.module, key) if entry.module else None
-
-
 def _code_bytes(entry: Entry) -> int | None:
     """The executables in the module, and its static library."""
     inside = entry.module_component_sizes.total_dispatch_component_bytes
@@ -83,6 +75,21 @@ def _constant_memory(entry: Entry) -> int | None:
     return None if loaded is None else inside + loaded
 
 
+def _component(key: str, title: str, heading: str, **traits: Any) -> Metric:
+    """A size that is read from the entry's `module_component_sizes`."""
+    read = operator.attrgetter(f"module_component_sizes.{key}")
+    return Metric(key, title, "bytes", read, _SIZE, heading=heading)._replace(**traits)
+
+
+def _fact(key: str, title: str, heading: str, **traits: Any) -> Metric:
+    """A size that is read from the entry's `module`."""
+
+    def read(entry: Entry) -> int | None:
+        return getattr(entry.module, key) if entry.module else None
+
+    return Metric(key, title, "bytes", read, _SIZE, heading=heading)._replace(**traits)
+
+
 def _statistic(key: str, title: str, unit: Unit = "count") -> Metric:
     def read(entry: Entry) -> int | None:
         return entry.stream_stats.get(key) if entry.stream_stats else None
@@ -93,49 +100,22 @@ def _statistic(key: str, title: str, unit: Unit = "count") -> Metric:
 _SIZE = Threshold(percent=5)
 _WALL_CLOCK = Threshold(percent=100, amount=999)
 
-FILE_BYTES = Metric(
-    "file_bytes",
-    "file size",
-    "bytes",
-    _component("file_bytes"),
-    _SIZE,
-    heading="file",
-    moved_by_weights=True,
-    in_trends=True,
-    moved_by_kernels=True,
+FILE_BYTES = _component(
+    "file_bytes", "file size", "file", in_trends=True, moved_by_kernels=True, moved_by_weights=True
 )
-VM_BYTES = Metric(
-    "vm_component_bytes", "VM size", "bytes", _component("vm_component_bytes"), _SIZE, heading="vm"
-)
-CONST_BYTES = Metric(
-    "const_component_bytes",
-    "const size",
-    "bytes",
-    _component("const_component_bytes"),
-    _SIZE,
-    heading="const",
-    moved_by_weights=True,
-)
-DISPATCH_BYTES = Metric(
+VM_BYTES = _component("vm_component_bytes", "VM size", "vm")
+CONST_BYTES = _component("const_component_bytes", "const size", "const", moved_by_weights=True)
+DISPATCH_BYTES = _component(
     "total_dispatch_component_bytes",
     "dispatch size",
-    "bytes",
-    _component("total_dispatch_component_bytes"),
-    _SIZE,
-    heading="dispatch",
+    "dispatch",
     read_for_gates=_code_bytes,
     in_trends=True,
     moved_by_kernels=True,
 )
-OVERHEAD_BYTES = Metric(
-    "overhead_bytes",
-    "overhead",
-    "bytes",
-    _fact("overhead_bytes"),
-    # Overhead is a few hundred bytes, and its padding alone swings by more than 5%.
-    Threshold(percent=5, amount=1024),
-    heading="overhead",
-    redundant=True,
+# Overhead is a few hundred bytes, and its padding alone swings by more than 5%.
+OVERHEAD_BYTES = _fact(
+    "overhead_bytes", "overhead", "overhead", threshold=Threshold(5, amount=1024), redundant=True
 )
 COMPILATION_TIME = Metric(
     "compilation_time_ms",
@@ -178,51 +158,35 @@ WALL_TIME = Metric(
     noisy=True,
     redundant=True,
 )
-PARAMETER_BYTES = Metric(
+PARAMETER_BYTES = _fact(
     "parameter_bytes",
     "parameter size",
-    "bytes",
-    _fact("parameter_bytes"),
-    _SIZE,
-    heading="parameters",
+    "parameters",
     moved_by_weights=True,
     outside=True,
     follows=CONST_BYTES.key,
 )
-LIBRARY_BYTES = Metric(
+LIBRARY_BYTES = _fact(
     "library_bytes",
     "library size",
-    "bytes",
-    _fact("library_bytes"),
-    _SIZE,
-    heading="library",
+    "library",
     in_trends=True,
     moved_by_kernels=True,
     outside=True,
     follows=DISPATCH_BYTES.key,
 )
-SHIPPED_BYTES = Metric(
+SHIPPED_BYTES = _fact(
     "shipped_bytes",
     "shipped size",
-    "bytes",
-    _fact("shipped_bytes"),
-    _SIZE,
-    heading="shipped",
-    moved_by_weights=True,
+    "shipped",
     in_trends=True,
     moved_by_kernels=True,
+    moved_by_weights=True,
     outside=True,
     follows=FILE_BYTES.key,
 )
-COMPRESSED_BYTES = Metric(
-    "compressed_bytes",
-    "download size",
-    "bytes",
-    _fact("compressed_bytes"),
-    _SIZE,
-    heading="download",
-    in_trends=True,
-    follows=FILE_BYTES.key,
+COMPRESSED_BYTES = _fact(
+    "compressed_bytes", "download size", "download", in_trends=True, follows=FILE_BYTES.key
 )
 PROFILE_CPU_TIME = Metric(
     "profile_cpu_ms",
@@ -246,12 +210,11 @@ DEVICE_PEAK_BYTES = Metric(
 )
 CONSTANT_MEMORY = Metric("constant_size", "constant memory", "bytes", _constant_memory, _SIZE)
 # It has no threshold, since `shipped_bytes` judges whether it grew by much.
-UNUSED_PARAMETER_BYTES = Metric(
+UNUSED_PARAMETER_BYTES = _fact(
     "unused_parameter_bytes",
     "unused parameters",
-    "bytes",
-    _fact("unused_parameter_bytes"),
-    heading="unused",
+    "unused",
+    threshold=Threshold(),
     moved_by_weights=True,
     outside=True,
 )
@@ -328,13 +291,10 @@ def gated_samples_of(entry: Entry) -> dict[str, Samples]:
     return known
 
 
-def median(samples: Samples) -> int:
+def median(samples: Sequence[int]) -> int:
     """Rounded down to a whole byte or millisecond."""
-    if len(samples) == 1:
-        return samples[0]
-    import statistics
-
-    return (statistics.median_low(samples) + statistics.median_high(samples)) // 2
+    ordered = sorted(samples)
+    return (ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) // 2
 
 
 def values_of(entry: Entry) -> dict[str, int]:

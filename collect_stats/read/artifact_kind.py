@@ -3,7 +3,11 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, Protocol
 
+from msgspec.structs import replace
+
+from collect_stats.model import parts
 from collect_stats.model.advice import Strippable, Twins
+from collect_stats.model.parts import Part
 from collect_stats.model.report import ModuleComponentSizes, ModuleFacts
 from collect_stats.read.binary.window import Source
 from collect_stats.read.shapes import Shapes
@@ -26,6 +30,38 @@ class Artifact(Protocol):
 
     def waste(self) -> tuple[Strippable, Sequence[Twins]]:
         """What advice can be given on."""
+
+
+class PlainArtifact(NamedTuple):
+    """A file that is no module, such as a parameter file: all is known of it once it is read."""
+
+    name: str
+    sizes: ModuleComponentSizes
+    detailed: ModuleFacts
+
+    @property
+    def path(self) -> str:
+        return self.detailed.path or self.name
+
+    @classmethod
+    def of(cls, name: str, file_bytes: int, content: Part, facts: ModuleFacts) -> "PlainArtifact":
+        """Makes one whose only component, besides the overhead, is `content`."""
+        overhead = Part(parts.OVERHEAD, file_bytes - content.bytes, (), "component")
+        filled = {content.name: content, overhead.name: overhead}
+        components = [filled.get(each, Part(each, 0, (), "component")) for each in parts.COMPONENTS]
+        sizes = ModuleComponentSizes(file_bytes, *(each.bytes for each in components[:3]))
+        tree = parts.sum_of(name, components, "module")
+        facts = replace(facts, parameter_bytes=0, library_bytes=0, parameters=())
+        return cls(name, sizes, replace(facts, overhead_bytes=overhead.bytes, tree=tree))
+
+    def facts(self, *, detail: bool) -> ModuleFacts:
+        return self.detailed if detail else replace(self.detailed, kernels=None, tree=None)
+
+    def shapes(self) -> None:
+        return None
+
+    def waste(self) -> tuple[Strippable, list[Twins]]:
+        return Strippable(), []
 
 
 class ArtifactKind(NamedTuple):

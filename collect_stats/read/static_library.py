@@ -5,17 +5,15 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import msgspec
 
 from collect_stats import limits
 from collect_stats.errors import FormatError
 from collect_stats.model import parts
-from collect_stats.model.advice import Strippable, Twins
 from collect_stats.model.parts import Kernel, Part, sum_of, with_rest
-from collect_stats.model.report import ModuleComponentSizes, ModuleFacts
-from collect_stats.read.artifact_kind import ArtifactKind
+from collect_stats.model.report import ModuleFacts
+from collect_stats.read.artifact_kind import Artifact, ArtifactKind, PlainArtifact
 from collect_stats.read.binary import elf
 from collect_stats.read.binary.window import Source
 from collect_stats.read.executables.cpu_elf import KERNEL_NAME, machine_name
@@ -145,55 +143,20 @@ def _exports(
     return list(exported.values())
 
 
-class LoneObject(NamedTuple):
-    """What it allocates is dispatch, and ships. The rest is overhead, which the linker drops."""
-
-    name: str
-    path: str
-    file_bytes: int
-    content: StaticObject
-
-    @property
-    def sizes(self) -> ModuleComponentSizes:
-        return ModuleComponentSizes(self.file_bytes, 0, 0, self.content.allocated_bytes)
-
-    def facts(self, *, detail: bool) -> ModuleFacts:
-        allocated = self.content.allocated_bytes
-        return ModuleFacts(
-            self.path,
-            "static library",
-            self.file_bytes - allocated,
-            {self.content.target: allocated},
-            self.content.kernels if detail else None,
-            self._tree() if detail else None,
-            parameter_bytes=0,
-            library_bytes=0,
-            shipped_bytes=allocated,
-            parameters=(),
-        )
-
-    def shapes(self) -> None:
-        return None
-
-    def waste(self) -> tuple[Strippable, list[Twins]]:
-        return Strippable(), []
-
-    def _tree(self) -> Part:
-        target, code = self.content.target, as_part(os.path.basename(self.path), [self.content])
-        components = (
-            Part(parts.VM, 0, (), "component"),
-            Part(parts.CONST, 0, (), "component"),
-            sum_of(parts.DISPATCH, [sum_of(target, [code], "target", target)], "component"),
-            Part(parts.OVERHEAD, self.file_bytes - code.bytes, (), "component"),
-        )
-        return sum_of(self.name, components, "module")
+class LoneObject(PlainArtifact):
+    """An object by itself. What it allocates is dispatch, and ships; the linker drops the rest."""
 
 
-def _read(data: Source, name: str, path: str) -> list[LoneObject]:
-    content = read_object(data)
-    if content is None:
+def _read(data: Source, name: str, path: str) -> list[Artifact]:
+    found = read_object(data)
+    if found is None:
         raise FormatError("no longer holds a static library; is it still being written?")
-    return [LoneObject(name, path, len(data), content)]
+    target, code = found.target, as_part(os.path.basename(path), [found])
+    dispatch = sum_of(parts.DISPATCH, [sum_of(target, [code], "target", target)], "component")
+    facts = ModuleFacts(
+        path, "static library", None, {target: code.bytes}, found.kernels, shipped_bytes=code.bytes
+    )
+    return [LoneObject.of(name, len(data), dispatch, facts)]
 
 
 KIND = ArtifactKind("a static library's object", (), is_static_object, _read)

@@ -4,7 +4,6 @@ Each byte value has a random number, zero has 0, and the digest is their sum. Wi
 at each block of a pool, the digest of any range of blocks is one subtraction.
 """
 
-import itertools
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -49,11 +48,6 @@ def running_sums(pools: Sequence[Source], advance: Callable[[int], None]) -> Sum
             done += len(own)
             advance(len(chunk))
     return np.cumsum(sums, out=sums)
-
-
-def first_blocks(pools: Sequence[Source]) -> list[int]:
-    """Of each pool, and then the number of all blocks."""
-    return list(itertools.accumulate((blocks_in(len(pool)) for pool in pools), initial=0))
 
 
 class SumFilter:

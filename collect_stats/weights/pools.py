@@ -2,17 +2,13 @@
 
 import bisect
 from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from collect_stats.read.binary.window import Source, narrow
-from collect_stats.weights.byte_sums import (
-    BLOCK_BYTES,
-    blocks_in,
-    first_blocks,
-    running_sums,
-)
+from collect_stats.weights.byte_sums import BLOCK_BYTES, blocks_in, running_sums
 
 _FIRST_STRIDE, _LONGEST_STRIDE = 256, 1 << 18
 
@@ -32,10 +28,11 @@ def strides(start: int, end: int) -> Iterator[tuple[int, int]]:
 
 class BlockRow:
     def __init__(self, pools: Sequence[Source], advance: Callable[[int], None]) -> None:
-        self._pools, self._firsts = pools, first_blocks(pools)
+        self._pools = pools
+        # The first block of each pool, and then the number of all blocks.
+        self._firsts = list(accumulate((blocks_in(len(pool)) for pool in pools), initial=0))
         self.sums = running_sums(pools, advance)
-        self.gaps = [Gap(*ends) for ends in zip(self._firsts, self._firsts[1:], strict=False)]
-        self.gaps = [gap for gap in self.gaps if gap.start < gap.end]
+        self.gaps = [Gap(start, end) for start, end in pairwise(self._firsts) if start < end]
 
     def gap_at(self, block: int) -> Gap | None:
         index = bisect.bisect_right(self.gaps, block, key=lambda gap: gap.start) - 1

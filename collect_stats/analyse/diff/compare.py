@@ -26,6 +26,10 @@ _Pair = tuple[Entry | None, Entry | None]
 _Sides = tuple[Sequence[Entry], Sequence[Entry]]
 _STATUS_ORDER = ("failed", "changed", "added", "removed", "unchanged")
 _RENAMES_NAMED = 5
+_FILES_ON_ONE_SIDE = (
+    "Only one side has its parameter files at hand, so on both sides only what is loaded "
+    "from them counts as shipped."
+)
 
 
 def compare(
@@ -62,15 +66,16 @@ def compare(
     base_shared, new_shared = (
         counted_twice(SHIPPED_BYTES, [pair[side][0] for pair in alike]) for side in (0, 1)
     )
+    sides = [*(([a], [b]) for a, b in both), (gone, came)]
     guessed = {each.base.name for each in renames if each.is_guess}
     renamed = {each.base.name for each in renames}
     return Diff(
         regressed=any(module.regressed for module in (*modules, *judged)),
-        base=_side(sources[0], base),
-        new=_side(sources[1], new),
+        base=Side(sources[0], base.commit, base.commit_time, base.compiler_versions),
+        new=Side(sources[1], new.commit, new.commit_time, new.compiler_versions),
         notes=(
             *comparison_notes(base, new, both, interleaved),
-            *_file_notes([*(([a], [b]) for a, b in both), (gone, came)]),
+            *([_FILES_ON_ONE_SIDE] if any(_has_files_on_one_side(*s) for s in sides) else []),
             *_rename_notes(renames),
             *load_notes(compared),
         ),
@@ -118,14 +123,10 @@ def _compare_sums(
     )
 
 
-def _lacks_files(entries: Sequence[Entry]) -> bool:
-    return any(key.status == "unchecked" for entry in entries for key in entry.loaded_parameters)
-
-
 def _has_files_on_one_side(base: Sequence[Entry], new: Sequence[Entry]) -> bool:
-    with_files = new if _lacks_files(base) else base
-    has_files = any(key.file for entry in with_files for key in entry.loaded_parameters)
-    return has_files and _lacks_files(base) != _lacks_files(new)
+    keys = [[key for entry in side for key in entry.loaded_parameters] for side in (base, new)]
+    checked = [own for own in keys if all(key.status != "unchecked" for key in own)]
+    return len(checked) == 1 and any(key.file for key in checked[0])
 
 
 def _counted_alike(base: Sequence[Entry], new: Sequence[Entry]) -> _Sides:
@@ -135,14 +136,6 @@ def _counted_alike(base: Sequence[Entry], new: Sequence[Entry]) -> _Sides:
     return base, new
 
 
-def _file_notes(compared: Sequence[_Sides]) -> Iterator[str]:
-    if any(_has_files_on_one_side(*sides) for sides in compared):
-        yield (
-            "Only one side has its parameter files at hand, so on both sides only what is loaded "
-            "from them counts as shipped."
-        )
-
-
 def _rename_notes(renames: Sequence[Rename]) -> Iterator[str]:
     for base, new, is_guess in renames[:_RENAMES_NAMED]:
         yield f"{base.name} {'seems to be' if is_guess else 'is'} renamed to {new.name}."
@@ -150,9 +143,13 @@ def _rename_notes(renames: Sequence[Rename]) -> Iterator[str]:
         yield f"The same goes for {plural(more, 'more module')}."
 
 
+def _config_id(entry: Entry) -> str | None:
+    return entry.compilation_info.gen_config_id
+
+
 def _is_another(base: Entry, new: Entry) -> bool:
     """Two lone modules are compared even if their configs say that they are not the same one."""
-    ids = {entry.compilation_info.gen_config_id for entry in (base, new)}
+    ids = {_config_id(base), _config_id(new)}
     return base.name != new.name and None not in ids and len(ids) > 1
 
 
@@ -176,7 +173,7 @@ def _pair_up(base: Report, new: Report) -> list[_Pair]:
     )
     keys: tuple[Callable[[Entry], str | None], ...] = (
         lambda entry: entry.name,
-        lambda entry: entry.compilation_info.gen_config_id,
+        _config_id,
         lambda entry: _place_in_file(entry) if are_two_files else None,
         # Reports from before 2023-02 have neither a stored name nor an id.
         lambda entry: (
@@ -190,16 +187,12 @@ def _pair_up(base: Report, new: Report) -> list[_Pair]:
         unpaired = []
         for entry in after:
             candidates = waiting.get(key) if (key := key_of(entry)) else None
-            if candidates and (tier < 3 or _one_lacks_id(candidates[0], entry)):
+            if candidates and (tier < 3 or not (_config_id(candidates[0]) and _config_id(entry))):
                 pairs.append((candidates.pop(0), entry))
             else:
                 unpaired.append(entry)
         before, after = [entry for group in waiting.values() for entry in group], unpaired
     return [*pairs, *((entry, None) for entry in before), *((None, entry) for entry in after)]
-
-
-def _one_lacks_id(*entries: Entry) -> bool:
-    return not all(entry.compilation_info.gen_config_id for entry in entries)
 
 
 def _compare_entries(
@@ -272,7 +265,3 @@ def _importance(module: ModuleDiff) -> tuple[bool, int, int]:
     size = module.size
     change = abs(size.change or 0) if size else 0
     return not module.regressed, _STATUS_ORDER.index(module.status), -change
-
-
-def _side(source: str, report: Report) -> Side:
-    return Side(source, report.commit, report.commit_time, report.compiler_versions)

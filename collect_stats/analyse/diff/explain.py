@@ -13,8 +13,6 @@ from collect_stats.model.weights import Weight, WeightChange
 
 UNEXPLAINED = "[unexplained]"
 
-_Copies = dict[str, list[Weight]]
-
 
 def explain(base: Entry, new: Entry, kernels: Sequence[Paired]) -> tuple[Delta, ...]:
     """The components that changed. Their changes add up to that of `file_bytes`."""
@@ -101,28 +99,20 @@ def weight_changes(
     """Largest first. None unless both sides have named weights: all would seem added or removed."""
     if not base or not new:
         return None
-    before, after = _copies(base), _copies(new)
+    copies: dict[str, tuple[list[Weight], list[Weight]]] = {}
+    for side, weights in enumerate((base, new)):
+        for each in weights:
+            # An exporter numbers nameless tensors afresh each time, so those go by their node.
+            key = f"{each.node} {re.sub('[0-9]+', '', each.name)}" if each.node else each.name
+            copies.setdefault(key, ([], []))[side].append(each)
     changes = []
-    for key in {**before, **after}:
-        old, now = before.get(key, []), after.get(key, [])
+    for old, now in copies.values():
         sizes = [sum(each.bytes for each in side) if side else None for side in (old, now)]
         if sizes[0] != sizes[1]:
             was, is_now = (_described(side) if side else None for side in (old, now))
             weight = (now or old)[0]
             changes.append(WeightChange(weight.name, sizes[0], sizes[1], was, is_now, weight.node))
     return tuple(sorted(changes, key=lambda change: -abs(change.change_bytes)))
-
-
-def _identity(weight: Weight) -> str:
-    """An exporter numbers nameless tensors afresh each time, so those go by their node."""
-    return f"{weight.node} {re.sub('[0-9]+', '', weight.name)}" if weight.node else weight.name
-
-
-def _copies(weights: Sequence[Weight]) -> _Copies:
-    copies: _Copies = {}
-    for weight in weights:
-        copies.setdefault(_identity(weight), []).append(weight)
-    return copies
 
 
 def _described(copies: Sequence[Weight]) -> str:

@@ -6,7 +6,6 @@ import itertools
 import operator
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
 
 from collect_stats.analyse.kernel_names import TIERS, WORK, parse_kernel_name, possible_work
 from collect_stats.model.diff import KernelPair, Match
@@ -22,6 +21,8 @@ _identity = operator.attrgetter("name", "target", "variant", "bytes")
 _MOST_WEIGHED = 32
 
 _ByVariant = dict[str | None, list[Kernel]]
+# A variant's kernels on each side, none where it lacks the variant, and whether the match is sure.
+_Counterparts = tuple[list[Kernel], list[Kernel], bool]
 
 
 def match_kernels(base: Sequence[Kernel], new: Sequence[Kernel]) -> list[Paired]:
@@ -35,7 +36,7 @@ def match_kernels(base: Sequence[Kernel], new: Sequence[Kernel]) -> list[Paired]
             by_target.setdefault(kernel.target, ([], []))[side].append(kernel)
     paired: list[Paired] = []
     for sides in by_target.values():
-        for before, after, sure in match_variants(*sides):
+        for before, after, sure in _match_variants(*sides):
             found = _within_variant(before, after)
             paired += found if sure else map(_doubted, found)
     return _with_strays_paired(paired)
@@ -236,30 +237,22 @@ def _by_export_order(before: list[Kernel], after: list[Kernel]) -> list[Paired]:
     ]
 
 
-class Counterparts(NamedTuple):
-    """The kernels of a variant on each side. One side is empty if it lacks the variant."""
-
-    base: list[Kernel]
-    new: list[Kernel]
-    sure: bool
-
-
-def match_variants(base: Sequence[Kernel], new: Sequence[Kernel]) -> Iterator[Counterparts]:
+def _match_variants(base: Sequence[Kernel], new: Sequence[Kernel]) -> Iterator[_Counterparts]:
     """Takes the kernels of one target, and gives each of them once."""
     before, after = _by_variant(base), _by_variant(new)
     if len(before) <= 1 and len(after) <= 1:  # Even for another processor, as when a flag changed.
-        yield Counterparts(list(base), list(new), True)
+        yield list(base), list(new), True
         return
     too_many = max(len(before), len(after)) > _MOST_WEIGHED
     for name in list(after):
         if name in before and (is_identified(name) or too_many):
-            yield Counterparts(before.pop(name), after.pop(name), is_identified(name))
+            yield before.pop(name), after.pop(name), is_identified(name)
     if not too_many:
         for old, name, same in _likeliest_first(before, after):
             if old in before and name in after:
-                yield Counterparts(before.pop(old), after.pop(name), same)
-    yield from (Counterparts([], kernels, True) for kernels in after.values())
-    yield from (Counterparts(kernels, [], True) for kernels in before.values())
+                yield before.pop(old), after.pop(name), same
+    yield from (([], kernels, True) for kernels in after.values())
+    yield from ((kernels, [], True) for kernels in before.values())
 
 
 def _by_variant(kernels: Sequence[Kernel]) -> _ByVariant:
@@ -279,7 +272,7 @@ def _likeliest_first(
     ranked = []
     for (old, ours), (new, theirs) in itertools.product(old_sizes.items(), new_sizes.items()):
         if _may_be_one(old, new):
-            distance = abs(_total(before[old]) - _total(after[new]))
+            distance = abs(sum(k.bytes for k in before[old]) - sum(k.bytes for k in after[new]))
             rank = (ours != theirs, -(ours & theirs).total(), old != new, distance)
             ranked.append((rank, (old, new, ours == theirs)))
     return [candidate for _, candidate in sorted(ranked, key=lambda each: each[0])]
@@ -287,10 +280,6 @@ def _likeliest_first(
 
 def _sizes(kernels: Sequence[Kernel]) -> Counter[tuple[str, int]]:
     return Counter((parse_kernel_name(kernel.name)[2], kernel.bytes) for kernel in kernels)
-
-
-def _total(kernels: Sequence[Kernel]) -> int:
-    return sum(kernel.bytes for kernel in kernels)
 
 
 def _may_be_one(old: str | None, new: str | None) -> bool:

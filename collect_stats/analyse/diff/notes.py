@@ -71,16 +71,12 @@ def condition_notes(pairs: Sequence[tuple[Entry, Entry]], *, interleaved: bool) 
         )
     yield from _flag_notes(measured)
     for side, ours in (("base", 0), ("new", 1)):
-        lacking = [pair for pair in pairs if not pair[ours].measurement]
-        if count := sum(_is_recorded(pair[1 - ours]) for pair in lacking):
+        theirs = [pair[1 - ours].measurement for pair in pairs if not pair[ours].measurement]
+        if count := sum(1 for each in theirs if each and each.recorded):
             yield (
                 f"In {side}, there is no record of {plural(count, 'module')}, so a change of "
                 "compiler or flags would not show."
             )
-
-
-def _is_recorded(entry: Entry) -> bool:
-    return entry.measurement is not None and entry.measurement.recorded is not None
 
 
 def _compiler_notes(measured: _Measured, compared: int) -> Iterator[str]:
@@ -108,7 +104,8 @@ def _flag_notes(measured: _Measured) -> Iterator[str]:
         only["base"] |= {flag: None for flag in before if flag not in after}
         only["new"] |= {flag: None for flag in after if flag not in before}
         if set(before) == set(after):
-            reordered |= {name: None for name, _ in _last(before).items() - _last(after).items()}
+            old, now = ({f.partition("=")[0]: f for f in fs if "=" in f} for fs in (before, after))
+            reordered |= {name: None for name, _ in old.items() - now.items()}
     for side, flags in only.items():
         if flags:
             yield f"Flags only in {side}: {shlex.join(flags)}"
@@ -119,10 +116,6 @@ def _flag_notes(measured: _Measured) -> Iterator[str]:
 def _telling(flags: Sequence[str]) -> list[str]:
     """Asking for statistics changes nothing in a module."""
     return [flag for flag in flags if "-iree-scheduling-dump-statistics-" not in flag]
-
-
-def _last(flags: Sequence[str]) -> dict[str, str]:
-    return {flag.partition("=")[0]: flag for flag in flags if "=" in flag}
 
 
 def _moves(base: RecordedPaths, new: RecordedPaths) -> list[tuple[str, str]]:

@@ -93,9 +93,8 @@ def _moved(
         return improved if ships_more else []  # The bytes may well have gone outside.
     inside = changes[FILE_BYTES.key].change or 0
     outside = shipped.change - inside
-    if inside * outside >= 0 or min(abs(inside), abs(outside)) * 10 < max(
-        abs(inside), abs(outside)
-    ):
+    smaller, larger = sorted([abs(inside), abs(outside)])
+    if inside * outside >= 0 or smaller * 10 < larger:
         return []
     regressed = [key for key, v in verdicts.items() if v == "regressed" and key not in asked]
     return [key for key in (*improved, *regressed) if verdicts[key] != shipped.verdict]

@@ -25,7 +25,6 @@ _NO_HOISTING = "--iree-opt-const-expr-hoisting=false"
 _OR_NO_TILING = (
     "Or leave data tiling off (--iree-opt-data-tiling=false), at the cost of slower matmuls."
 )
-_MOST_NAMED = 3
 
 
 def advise(
@@ -50,6 +49,11 @@ def advise(
         *(each for place, own in by_place.items() for each in _similar_kernels(name, place, own)),
         *_identical_kernels(name, twins, varied),
     ]
+
+
+def _finding(name: str, kind: str, finding: str, remedy: str) -> Advice:
+    """Advice on what no flag takes away."""
+    return Advice(name, kind, finding, None, False, None, remedy)
 
 
 def _flags(name: str, strippable: Strippable) -> Iterator[Advice]:
@@ -134,14 +138,11 @@ def _dominant_kernels(name: str, by_place: dict[str, list[Kernel]]) -> Iterator[
         top = max(own, key=lambda kernel: kernel.owned_bytes)
         # Of two kernels, one is nearly always more than half.
         if len(own) > 1 and top.bytes > total * (0.5 if len(own) > 2 else 0.75):
-            yield Advice(
+            yield _finding(
                 name,
                 "dominant_kernel",
                 f"one kernel is most of the {place} code: {top.name} has "
                 f"{'' if top.exact else 'up to '}{show(top.bytes)}, {show_share(top.bytes, total)}",
-                None,
-                False,
-                None,
                 "Look at its unrolling and tile sizes first. Smaller code may run more slowly.",
             )
 
@@ -149,15 +150,11 @@ def _dominant_kernels(name: str, by_place: dict[str, list[Kernel]]) -> Iterator[
 def _identical_kernels(name: str, twins: Sequence[Twins], varied: set[str]) -> Iterator[Advice]:
     for group in sorted(twins, key=lambda group: -group.spare_bytes):
         place = _place(group.target, group.variant, varied)
-        names = ", ".join(group.names[:4]) + (", ..." if group.names[4:] else "")
-        yield Advice(
+        yield _finding(
             name,
             "identical_kernels",
             f"{plural(len(group.names), f'{place} kernel')} have identical code, and the "
-            f"spare copies take {show(group.spare_bytes)}: {names}",
-            None,
-            False,
-            None,
+            f"spare copies take {show(group.spare_bytes)}: {_first(group.names, 4)}",
             "No flag merges them. IREE keeps one copy only of dispatches whose IR is the same.",
         )
 
@@ -172,15 +169,12 @@ def _similar_kernels(name: str, place: str, kernels: Sequence[Kernel]) -> Iterat
     groups = {description: _most_alike(sizes) for description, sizes in by_description.items()}
     for description, sizes in sorted(groups.items(), key=lambda group: -sum(group[1])):
         if len(sizes) >= _LEAST_KERNELS and sum(sizes) >= _LEAST_SHARE * total:
-            yield Advice(
+            yield _finding(
                 name,
                 "similar_kernels",
                 f"{len(sizes):,} {place} kernels are all {description}, of about {show(sizes[-1])} "
                 f"each and {show_share(sum(sizes), total)} of the kernels' code; one would do with "
                 f"{show(sum(sizes[:-1]))} less",
-                None,
-                False,
-                None,
                 "They probably differ only in a scalar that is compiled into each, such as a "
                 "quantisation scale. No flag merges them: pass it in as an operand or a tensor.",
             )
@@ -244,5 +238,8 @@ def _weight_advice(name: str, weights: Sequence[Weight]) -> Iterator[Advice]:
 
 def _named(weights: Sequence[Weight]) -> str:
     largest_first = sorted(weights, key=lambda weight: -weight.bytes)
-    names = list(dict.fromkeys(each.node or each.name for each in largest_first))
-    return ", ".join(names[:_MOST_NAMED]) + (", ..." if names[_MOST_NAMED:] else "")
+    return _first(list(dict.fromkeys(each.node or each.name for each in largest_first)), 3)
+
+
+def _first(names: Sequence[str], count: int) -> str:
+    return ", ".join([*names[:count], "..."] if names[count:] else names)

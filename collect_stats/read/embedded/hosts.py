@@ -41,10 +41,10 @@ def read_modules(data: Source, name: str, path: str) -> Iterator[Artifact]:
 
 def places(data: Source) -> Iterator[EmbeddedModule]:
     """Their names are what follows the file's own, as in `:lib/libapp.so:model`."""
-    return numbered(_Walk().through(data, "", 0))
+    return numbered(_ArchiveWalk().through(data, "", 0))
 
 
-class _Walk:
+class _ArchiveWalk:
     def __init__(self) -> None:
         self._unpacked_bytes = 0
 

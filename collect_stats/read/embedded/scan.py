@@ -24,7 +24,6 @@ _MOST_ZIP_HEADER_BYTES = 256
 
 # A compiler may repeat an array's value in these, which are not loaded.
 _COMPILERS_OWN = (".debug", ".llvmbc", ".llvm.lto", ".gnu.lto", ".gnu.debuglto")
-_RELOCATABLE = b"\1\0"
 
 
 class EmbeddedModule(NamedTuple):
@@ -45,12 +44,7 @@ def numbered(places: Iterable[EmbeddedModule]) -> Iterator[EmbeddedModule]:
         yield EmbeddedModule(name, place.module)
 
 
-class _Extent(NamedTuple):
-    start: int
-    size: int | FormatError
-
-
-def module_spans(data: Source) -> Iterator[_Extent]:
+def _module_spans(data: Source) -> Iterator[tuple[int, int | FormatError]]:
     """The outermost ones. What lies inside a module is part of it."""
     end = 0
     for mark in _marks(data):
@@ -65,12 +59,12 @@ def module_spans(data: Source) -> Iterator[_Extent]:
         try:
             size = module_size(narrow(data, start, len(data) - start))
         except FormatError as error:
-            yield _Extent(start, error)
+            yield start, error
             continue
         end = start + size
         # Kernels without their module: that one is damaged, or was compiled from C.
         if not _is_vmvx_executable(narrow(data, start, size)):
-            yield _Extent(start, size)
+            yield start, size
 
 
 def module_size(data: Source) -> int:
@@ -118,7 +112,7 @@ def _is_vmvx_executable(module: Source) -> bool:
 
 def places_in_elf(data: Source) -> Iterator[EmbeddedModule]:
     """It goes by the file's bytes, where data that is copied from flash to RAM stands once."""
-    spans = list(module_spans(data))
+    spans = list(_module_spans(data))
     sections, symbols = _tables(data) if spans else ([], {})
     for start, size in spans:
         section = next((s.name for s in sections if 0 <= start - s.start < s.size), "module")
@@ -151,7 +145,7 @@ def _tables(data: Source) -> tuple[list[elf.Section], dict[int, str]]:
             is_mark = not symbol.name or symbol.name.startswith(("$", "."))
             if not is_mark and symbol.section < len(image.sections):
                 home = image.sections[symbol.section]
-                origin = 0 if data[16:18] == _RELOCATABLE else home.address
+                origin = 0 if elf.is_relocatable(data) else home.address
                 if home.kind != elf.NOBITS and 0 <= symbol.address - origin < home.size:
                     names[home.start + symbol.address - origin] = symbol.name
     return sections, names
@@ -161,7 +155,11 @@ def places_in_c(source: Source) -> Iterator[EmbeddedModule]:
     for array in arrays_and_strings(source):
         if isinstance(array, Array) and _starts_as_module(array.data):
             try:
-                yield EmbeddedModule(array.name, _module(array))
+                if not array.is_whole:
+                    size = len(array.data)
+                    raise FormatError(f"its array breaks off after {size:,} bytes; write it again")
+                # iree-c-embed-data adds a NUL.
+                yield EmbeddedModule(array.name, array.data.within(0, module_size(array.data)))
             except FormatError as error:
                 yield EmbeddedModule(array.name, error)
 
@@ -172,10 +170,3 @@ def _starts_as_module(data: Source) -> bool:
     except FormatError:
         return False  # An array of wider numbers.
     return starts_with_vm_member(head) or head[8:12] == b"IREE"
-
-
-def _module(array: Array) -> Source:
-    if not array.is_whole:
-        raise FormatError(f"its array breaks off after {len(array.data):,} bytes; write it again")
-    # iree-c-embed-data adds a NUL.
-    return array.data.within(0, module_size(array.data))

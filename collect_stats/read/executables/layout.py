@@ -50,10 +50,6 @@ class Layout(msgspec.Struct, frozen=True):
     why_no_resources: str | None = None
 
 
-def _as_it_is(name: str, code: bytes) -> bytes:
-    return code
-
-
 class Format(msgspec.Struct, frozen=True):
     # Magic numbers by offset. One of them must be there before `target` is asked.
     marks: tuple[tuple[int, bytes], ...]
@@ -61,7 +57,7 @@ class Format(msgspec.Struct, frozen=True):
     target: Callable[[Source], str | None]
     take_apart: Callable[[bytes], Layout] | None = None
     # A kernel's code without what differs only because of its name or position.
-    anonymise: Callable[[str, bytes], bytes] = _as_it_is
+    anonymise: Callable[[str, bytes], bytes] = lambda name, code: code
 
 
 def kernel_bytes(kernels: Sequence[Code]) -> int:

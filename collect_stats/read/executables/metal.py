@@ -52,16 +52,13 @@ def _total(declarations: list[bytes], sizes: dict[bytes, int]) -> int | None:
 
 
 def take_apart(data: bytes) -> Layout:
-    return gpu.shader_layout(data, *_kernels_and_sections(data), shared_bytes)
-
-
-def _kernels_and_sections(data: bytes) -> tuple[list[Code], dict[str, int]]:
     identifier, root, _ = gpu.unwrap(data)
     if identifier == b"MTLE":
         # Compiled libraries are in slot 2 where the compiler ran on a Mac, else sources in 3.
         spans = root.string_spans(3) or root.string_spans(2)
         names = root.strings(0)
-        return [Code(name, *pick(spans, i, "source")) for i, name in enumerate(names)], {}
+        kernels = [Code(name, *pick(spans, i, "source")) for i, name in enumerate(names)]
+        return gpu.shader_layout(data, kernels, {}, shared_bytes)
     pipelines, libraries = root.tables(0), root.tables(1)
     kernels = []
     for pipeline in pipelines:
@@ -71,7 +68,8 @@ def _kernels_and_sections(data: bytes) -> tuple[list[Code], dict[str, int]]:
         if not size:
             raise FormatError(f"it has no code for {name}")
         kernels.append(Code(name, start, size))
-    return kernels, {DEBUG_INFORMATION: gpu.debug_bytes(pipelines, 7, root.tables(2))}
+    sections = {DEBUG_INFORMATION: gpu.debug_bytes(pipelines, 7, root.tables(2))}
+    return gpu.shader_layout(data, kernels, sections, shared_bytes)
 
 
 def anonymise(name: str, code: bytes) -> bytes:

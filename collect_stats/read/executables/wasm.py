@@ -78,7 +78,8 @@ def _count_imported_functions(section: _WasmCursor) -> int:
         section.block()
         section.block()
         kind = section.number()
-        count += kind == 0
+        if kind == 0:
+            count += 1
         if kind == 1:  # A table has an element type, then limits like a memory's.
             section.number()
         first = section.number()

@@ -3,59 +3,19 @@
 from collections import Counter
 from collections.abc import Sequence
 
-import msgspec
-
 from collect_stats.errors import FileError, FormatError
 from collect_stats.model import parts
-from collect_stats.model.advice import Strippable, Twins
 from collect_stats.model.outside import ParameterFile
 from collect_stats.model.parts import Part
 from collect_stats.model.quantities import plural, show
-from collect_stats.model.report import ModuleComponentSizes, ModuleFacts
-from collect_stats.read.artifact_kind import ArtifactKind
+from collect_stats.model.report import ModuleFacts
+from collect_stats.read.artifact_kind import ArtifactKind, PlainArtifact
 from collect_stats.read.binary.window import Source
 from collect_stats.read.parameters import formats
 from collect_stats.read.parameters.tensors import Header
 
 
-class ParameterArtifact(msgspec.Struct, frozen=True):
-    name: str
-    path: str
-    container: str
-    file_bytes: int  # Of an index, with its shards.
-    const: Part
-    shards: tuple[ParameterFile, ...]
-    warnings: tuple[str, ...]
-
-    @property
-    def sizes(self) -> ModuleComponentSizes:
-        return ModuleComponentSizes(self.file_bytes, 0, self.const.bytes, 0)
-
-    def facts(self, *, detail: bool) -> ModuleFacts:
-        overhead = Part(parts.OVERHEAD, self.file_bytes - self.const.bytes, (), "component")
-        vm, dispatch = (Part(name, 0, (), "component") for name in (parts.VM, parts.DISPATCH))
-        tree = Part(self.name, self.file_bytes, (vm, self.const, dispatch, overhead), "module")
-        return ModuleFacts(
-            self.path,
-            self.container,
-            overhead.bytes,
-            kernels=() if detail else None,
-            tree=tree if detail else None,
-            warnings=self.warnings,
-            parameter_bytes=0,
-            library_bytes=0,
-            parameters=(),
-            parameter_files=self.shards,
-        )
-
-    def shapes(self) -> None:
-        return None
-
-    def waste(self) -> tuple[Strippable, list[Twins]]:
-        return Strippable(0, 0, 0), []
-
-
-def _read(data: Source, name: str, path: str) -> list[ParameterArtifact]:
+def _read(data: Source, name: str, path: str) -> list[PlainArtifact]:
     shards: tuple[ParameterFile, ...] = ()
     if formats.format_of(data) == formats.INDEX:
         try:
@@ -69,8 +29,9 @@ def _read(data: Source, name: str, path: str) -> list[ParameterArtifact]:
         headers = [formats.parse_header(data, path)]
         container = headers[0].format
     size = len(data) + sum(shard.file_bytes for shard in shards)
-    const, warnings = _const(headers), _not_stored(headers)
-    return [ParameterArtifact(name, path, container, size, const, shards, warnings)]
+    warnings = _not_stored(headers)
+    facts = ModuleFacts(path, container, kernels=(), warnings=warnings, parameter_files=shards)
+    return [PlainArtifact.of(name, size, _const(headers), facts)]
 
 
 def _const(headers: Sequence[Header]) -> Part:

@@ -36,11 +36,6 @@ class Container(msgspec.Struct, frozen=True):
         return max(file_bytes - flat, 0)
 
 
-def looks_like_module(data: Source) -> bool:
-    head = data[:12]
-    return head.startswith(zip_directory.MAGIC) or head[8:12] == b"IREE"
-
-
 def starts_with_vm_member(head: bytes) -> bool:
     """As every zip does that iree-compile wrote."""
     name = VM_COMPONENT_NAME.encode()
@@ -75,9 +70,11 @@ def end_of_segments(data: Source, start: int) -> int:
 
 def open_container(data: Source) -> Container:
     head = data[:12]
-    if not looks_like_module(head):
+    if head.startswith(zip_directory.MAGIC):
+        return _open_zip(data)
+    if head[8:12] != b"IREE":
         raise FormatError(describe(data, NOUN))
-    return _open_zip(data) if head.startswith(zip_directory.MAGIC) else _open_flat(data)
+    return _open_flat(data)
 
 
 def _read_flatbuffer(data: bytes) -> tuple[Bytecode, list[tuple[int, int]], list[tuple[int, int]]]:

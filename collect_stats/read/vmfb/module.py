@@ -91,16 +91,7 @@ class Module(_Memo):
 
     def _facts_of_file(self, *, detail: bool) -> ModuleFacts:
         if not detail:
-            return ModuleFacts(
-                self.path,
-                self.container,
-                self.overhead_bytes,
-                self.dispatch_bytes_by_target,
-                warnings=self._segments.warnings,
-                parameter_bytes=self._segments.loads.parameter_bytes,
-                library_bytes=0,
-                parameters=self._segments.loads.parameters,
-            )
+            return self._segments.facts(self.path)
         with self._lock:
             if not self._kept:
                 self._kept.append(dissect(self.name, self.path, self._segments))

@@ -74,7 +74,15 @@ def read_loads(container: Container, data: Source) -> Loads:
     if bytecode is None or _PREFIX.encode() not in bytecode.data:
         return NO_LOADS
     try:
-        return _loads(bytecode, container, data)
+        if not (readers := readers_among(bytecode.imports())):
+            return NO_LOADS
+        places = _places(bytecode, container)
+
+        def content(ordinal: int) -> bytes:
+            embedded, start, size = places[ordinal]
+            return take(bytecode.data if embedded else data, start, size, "a key table")
+
+        return loads_of(_calls(bytecode, readers), places, content)
     except FormatError as error:
         return unknown_loads(error)
 
@@ -101,19 +109,6 @@ def call_with(reader: str, segments: Sequence[int | None]) -> Call:
     if table is None or text is None or spans is None:
         raise FormatError(_COMPUTED)
     return Call(segments[_SCOPE_ARGUMENT], table, text, spans)
-
-
-def _loads(bytecode: Bytecode, container: Container, data: Source) -> Loads:
-    readers = readers_among(bytecode.imports())
-    if not readers:
-        return NO_LOADS
-    places = _places(bytecode, container)
-
-    def content(ordinal: int) -> bytes:
-        embedded, start, size = places[ordinal]
-        return take(bytecode.data if embedded else data, start, size, "a key table")
-
-    return loads_of(_calls(bytecode, readers), places, content)
 
 
 def loads_of(
@@ -165,7 +160,8 @@ def _calls(bytecode: Bytecode, readers: dict[int, str]) -> Iterator[Call]:
                 count = _number(found["count"])
                 if count == _ARGUMENT_COUNTS.get(readers[callee]):
                     uncalled.discard(callee)
-                    yield _call(struct.unpack_from(f"<{count}H", found["arguments"]), segments)
+                    registers = struct.unpack_from(f"<{count}H", found["arguments"])
+                    yield call_with(readers[callee], _passed(registers, segments))
     if uncalled:
         raise FormatError(f"it calls {readers[min(uncalled)]} in a way that is not known here")
 
@@ -174,16 +170,13 @@ def _number(raw: bytes) -> int:
     return int.from_bytes(raw, "little")
 
 
-def _call(registers: tuple[int, ...], segments: dict[int, int]) -> Call:
-    """Forgets the registers that the call frees, since anything may fill them next."""
-    passed = (registers[_SCOPE_ARGUMENT], *registers[-3:])
-    scope, table, text, spans = (segments.get(register & ~_LAST_USE) for register in passed)
-    for register in passed:
+def _passed(registers: tuple[int, ...], segments: dict[int, int]) -> list[int | None]:
+    """The segment in each register. Forgets those that the call frees: anything may fill them."""
+    passed = [segments.get(register & ~_LAST_USE) for register in registers]
+    for register in (registers[_SCOPE_ARGUMENT], *registers[-3:]):
         if register & _LAST_USE:
             segments.pop(register & ~_LAST_USE, None)
-    if table is None or text is None or spans is None:
-        raise FormatError(_COMPUTED)
-    return Call(scope, table, text, spans)
+    return passed
 
 
 def _places(bytecode: Bytecode, container: Container) -> list[Rodata]:

@@ -5,7 +5,7 @@ import msgspec
 from collect_stats import limits
 from collect_stats.errors import FormatError
 from collect_stats.model.parts import PARAMETER_KEYS, Part
-from collect_stats.model.report import KernelHost, ModuleComponentSizes
+from collect_stats.model.report import KernelHost, ModuleComponentSizes, ModuleFacts
 from collect_stats.read.binary.window import Source, narrow
 from collect_stats.read.executables import gpu, recognise
 from collect_stats.read.vmfb import member_names
@@ -70,6 +70,19 @@ class Segments(msgspec.Struct, frozen=True):
         for executable in self.executables:
             totals[executable.target] = totals.get(executable.target, 0) + executable.size
         return totals
+
+    def facts(self, path: str) -> ModuleFacts:
+        """What is known of the module without taking its executables apart."""
+        return ModuleFacts(
+            path,
+            self.container,
+            self.overhead_bytes,
+            self.dispatch_bytes_by_target,
+            warnings=self.warnings,
+            parameter_bytes=self.loads.parameter_bytes,
+            library_bytes=0,
+            parameters=self.loads.parameters,
+        )
 
 
 def read_segments(data: Source) -> Segments:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from collect_stats import limits
 from collect_stats.errors import FormatError
 from collect_stats.model import parts
@@ -50,17 +52,11 @@ def dissect(name: str, path: str, segments: Segments) -> ModuleFacts:
     targets = (sum_of(target, own, "target", target) for target, own in by_target.items())
     dispatch = sum_of(parts.DISPATCH, targets, "component")
     overhead = Part(parts.OVERHEAD, segments.overhead_bytes, (), "component")
-    return ModuleFacts(
-        path,
-        segments.container,
-        overhead.bytes,
-        segments.dispatch_bytes_by_target,
-        tuple(kernels) if opened or not segments.executables else None,
-        Part(name, segments.file_bytes, (vm, const, dispatch, overhead), "module"),
-        tuple(warnings),
-        parameter_bytes=segments.loads.parameter_bytes,
-        library_bytes=0,
-        parameters=segments.loads.parameters,
+    return replace(
+        segments.facts(path),
+        kernels=tuple(kernels) if opened or not segments.executables else None,
+        tree=Part(name, segments.file_bytes, (vm, const, dispatch, overhead), "module"),
+        warnings=tuple(warnings),
     )
 
 

@@ -1,9 +1,9 @@
 """The data for the charts of a diff's page, which `diff.js` and `profile.js` draw."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from collect_stats.model.diff import Diff, ModuleDiff
+from collect_stats.model.diff import Diff, KernelPair, ModuleDiff
 from collect_stats.model.metrics import METRICS
 from collect_stats.model.parts import targets_with_variants
 from collect_stats.model.quantities import show_percent
@@ -72,21 +72,23 @@ def _module_change(module: ModuleDiff, label: str) -> Iterator[_SizeChange]:
         yield _SizeChange(label, "", size.base, size.new, "", not size.lower_bound, targets)
 
 
-def _kernel_changes(module: ModuleDiff, label: str, is_alone: bool) -> Iterator[_SizeChange]:
-    pairs = module.kernels or ()
+def kernel_places(pairs: Sequence[KernelPair]) -> Iterator[list[str]]:
+    """For each pair, its target and its variant, as far as the module has several."""
     several_targets = len({pair.target for pair in pairs}) > 1
     varied = targets_with_variants((pair.target, pair.variant) for pair in pairs)
     for pair in pairs:
+        place = [pair.target] if several_targets else []
+        yield [*place, pair.variant] if pair.variant and pair.target in varied else place
+
+
+def _kernel_changes(module: ModuleDiff, label: str, is_alone: bool) -> Iterator[_SizeChange]:
+    pairs = module.kernels or ()
+    for pair, place in zip(pairs, kernel_places(pairs), strict=True):
         if pair.base_bytes == pair.new_bytes:
             continue
-        place = [] if is_alone else [label]
-        if several_targets:
-            place.append(pair.target)
-        if pair.variant and pair.target in varied:
-            place.append(pair.variant)
         yield _SizeChange(
             pair.new or pair.base or "",
-            " ".join(place),
+            " ".join(place if is_alone else [label, *place]),
             pair.base_bytes,
             pair.new_bytes,
             pair.match if pair.match in ("added", "removed") else "",

@@ -76,11 +76,8 @@ def _is_worth_a_row(key: str, change: MetricChange, *, alone: bool) -> bool:
     metric = METRICS[key]
     if change.change is None:
         return alone and (metric.in_trends or (change.new is None and metric.threshold.is_set))
-    if metric in (CPU_TIME, PROFILE_CPU_TIME) or _category(change) in (
-        _REGRESSED,
-        _IMPROVED,
-        _UNSURE,
-    ):
+    has_verdict = _category(change) in (_REGRESSED, _IMPROVED, _UNSURE)
+    if has_verdict or metric in (CPU_TIME, PROFILE_CPU_TIME):
         return True
     if metric.noisy:
         return alone

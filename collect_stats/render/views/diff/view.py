@@ -7,7 +7,6 @@ import msgspec
 
 from collect_stats.model.diff import Delta, Diff, KernelPair, ModuleDiff, Side
 from collect_stats.model.metrics import METRICS
-from collect_stats.model.parts import targets_with_variants
 from collect_stats.model.quantities import plural, show, show_bounded, show_change
 from collect_stats.model.weights import WeightChange
 from collect_stats.render.document import Column, Document, Table, TableRow, Tone
@@ -15,7 +14,7 @@ from collect_stats.render.labels import labeller, short_commit, short_version
 from collect_stats.render.page import Page, by_label, count_of_alarms, with_folds
 from collect_stats.render.view import Cell, Records, View, records_by_module, without_null
 from collect_stats.render.views.check import with_budgets
-from collect_stats.render.views.diff.charts import charts_of
+from collect_stats.render.views.diff.charts import charts_of, kernel_places
 from collect_stats.render.views.diff.headline import headline
 from collect_stats.render.views.diff.metrics import table_of_one, tables_by_verdict
 from collect_stats.render.views.diff.profile_changes import time_tables
@@ -109,8 +108,7 @@ class DiffView(View):
 
     def _explanation(self, module: ModuleDiff, label: str) -> Table:
         size, pairs = module.size, module.kernels or ()
-        several_targets = len({pair.target for pair in pairs}) > 1
-        varied = targets_with_variants((pair.target, pair.variant) for pair in pairs)
+        places = list(kernel_places(pairs))
 
         def rows(deltas: Sequence[Delta], depth: int) -> Iterator[TableRow]:
             shown = deltas[: self._top] if depth else deltas
@@ -119,10 +117,7 @@ class DiffView(View):
                 if delta.kernel is not None:
                     pair = pairs[delta.kernel]
                     remark, exact = _remark(pair), pair.exact
-                    place = [pair.target] if several_targets else []
-                    if pair.variant and pair.target in varied:
-                        place.append(pair.variant)
-                    if place:
+                    if place := places[delta.kernel]:
                         name += f" ({' '.join(place)})"
                 sizes = (show_bounded(each, exact) for each in (delta.base_bytes, delta.new_bytes))
                 yield TableRow(name, [*sizes, show_change(delta.change_bytes)], depth, None, remark)

@@ -43,7 +43,7 @@ def changes_shown(formats: Iterable[str], top: int | None) -> int | None:
 def sparkline(values: Sequence[int]) -> str:
     count = min(len(values), _SPARKLINE_WIDTH)
     edges = [len(values) * index // count for index in range(count + 1)]
-    points = [median(tuple(values[start:end])) for start, end in itertools.pairwise(edges)]
+    points = [median(values[start:end]) for start, end in itertools.pairwise(edges)]
     low, span = min(points), max(points) - min(points) or 1
     return "".join(_BARS[(point - low) * (len(_BARS) - 1) // span] for point in points)
 
@@ -234,7 +234,7 @@ class ChangesView(View):
         return Page(
             document,
             charts_of(history, self._changes, label),
-            leading=bool(history.failures) + bool(self._changes.changes),
+            leading=sum(1 for rows in (history.failures, self._changes.changes) if rows),
             full_names=by_label(names, label),
             aliases=by_label((commit.id for commit in history.commits), short_commit),
         )

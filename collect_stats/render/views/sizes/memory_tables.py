@@ -26,7 +26,7 @@ def memory_tables(entries: Sequence[Entry], label: Callable[[str], str]) -> list
             TableRow(
                 each.name,
                 [_shown(each, key) for key in ("peak_bytes", *_CALL_KEYS)],
-                depth=int(len(known) > 1),
+                depth=1 if len(known) > 1 else 0,
             )
             for each in _distinct_functions(memory)
         ]

@@ -9,6 +9,7 @@ from collect_stats.model.report import Entry
 from collect_stats.render.document import Column, Table, TableRow
 
 ESTIMATE_NOTE = "~ marks an estimate."
+_Timed = Stretch | KernelTime
 _NOT_SPLIT = "[not split]"
 _TIME, _SHARE = Column("time"), Column("share", spare=3)
 
@@ -26,17 +27,12 @@ def show_time(cpu_ms: int | None, estimated: bool) -> str:
     return marked("~" if estimated and cpu_ms is not None else "", show(cpu_ms, "ms"))
 
 
-def show_line(source: SourceLine | None) -> str:
-    """With only the file's name, as in `net.mlir:9`."""
-    if source is None or source.path is None:
-        return ""
+def show_source(source: SourceLine | None) -> str:
+    """As in `net.mlir:9`, or the node of an ONNX model, whose author would know no lines."""
+    if source is None or source.node or source.path is None:
+        return (source and source.node) or ""
     name = source.path.replace("\\", "/").rpartition("/")[2]
     return name if source.line is None else f"{name}:{source.line}"
-
-
-def show_source(source: SourceLine | None) -> str:
-    """An ONNX model has nodes, and no lines that its author would know."""
-    return (source and source.node) or show_line(source)
 
 
 def _slowest_first(modules: Sequence[Profiled]) -> list[tuple[str, KernelTime]]:
@@ -81,31 +77,33 @@ def profile_notes(modules: Sequence[Profiled]) -> Iterator[str]:
 def profile_tables(modules: Sequence[Profiled], top: int | None) -> list[Table]:
     """Several modules share the tables. The phases come in the order in which they run."""
     whole = _whole(modules)
-    outside = _summed(_outside(profile) for _, profile in modules)
     tables = [_kernel_table(modules, top), _reproducer_table(modules)]
     if any(profile.kernels is not None for _, profile in modules):
-        outside.sort(key=lambda each: -each.cpu_ms)
+        own = (
+            [Stretch(_NOT_SPLIT, p.cpu_ms)] if p.kernels is None else p.outside_kernels
+            for _, p in modules
+        )
+        outside = slowest_parts(_summed(own), None)
         tables.append(_stretch_table("Outside the kernels", "work", outside, whole))
     if any(profile.phases for _, profile in modules):
         phases = _summed(p.phases or [Stretch(_NOT_SPLIT, p.cpu_ms)] for _, p in modules)
         tables.append(_stretch_table("Phases", "phase", phases, whole))
-    passes = _summed(profile.passes or () for _, profile in modules)
-    passes.sort(key=lambda each: -each.cpu_ms)
-    if top and (rest := passes[top:]):
-        passes[top:] = [_sum(f"[{len(rest):,} more]", rest)]
+    passes = slowest_parts(_summed(profile.passes or () for _, profile in modules), top)
     table = _stretch_table("Passes", "pass", passes, sum(each.cpu_ms for each in passes))
     note = "From a separate run. A pass's time leaves out the passes that it runs."
     return [*tables, table._replace(footnote=f"{note} {table.footnote}".rstrip(), folded=True)]
 
 
-def _outside(profile: Profile) -> Sequence[Stretch]:
-    if profile.kernels is None:
-        return [Stretch(_NOT_SPLIT, profile.cpu_ms)]
-    return profile.outside_kernels
-
-
-def _sum(name: str, parts: Sequence[Stretch | KernelTime]) -> Stretch:
+def _sum(name: str, parts: Sequence[_Timed]) -> Stretch:
     return Stretch(name, sum(each.cpu_ms for each in parts), any(each.estimated for each in parts))
+
+
+def slowest_parts(parts: Sequence[_Timed], top: int | None) -> list[_Timed]:
+    """The `top` slowest, and then one stretch for the rest."""
+    ranked = sorted(parts, key=lambda each: -each.cpu_ms)
+    if top and (rest := ranked[top:]):
+        ranked[top:] = [_sum(f"[{len(rest):,} more]", rest)]
+    return ranked
 
 
 def _summed(lists: Iterable[Iterable[Stretch]]) -> list[Stretch]:
@@ -116,11 +114,11 @@ def _summed(lists: Iterable[Iterable[Stretch]]) -> list[Stretch]:
     return [_sum(name, own) for name, own in by_name.items()]
 
 
-def _time_cells(part: Stretch | KernelTime, whole: int) -> list[str]:
+def _time_cells(part: _Timed, whole: int) -> list[str]:
     return [show_time(part.cpu_ms, part.estimated), show_share(part.cpu_ms, whole)]
 
 
-def _stretch_table(title: str, subject: str, stretches: Sequence[Stretch], whole: int) -> Table:
+def _stretch_table(title: str, subject: str, stretches: Sequence[_Timed], whole: int) -> Table:
     rows = [TableRow(each.name, _time_cells(each, whole)) for each in stretches]
     if len(rows) > 1:
         total = Stretch("total", sum(each.cpu_ms for each in stretches))

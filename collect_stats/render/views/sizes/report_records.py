@@ -9,6 +9,7 @@ from collect_stats.model.metrics import METRICS, values_of
 from collect_stats.model.profile import KernelTime, Profile, Stretch
 from collect_stats.model.report import Entry, Report
 from collect_stats.render.view import Cell
+from collect_stats.render.views.sizes.profile_tables import slowest_parts
 
 _TARGETS = (
     *("x86_64", "riscv64", "riscv32", "aarch64", "arm32", "wasm32"),
@@ -86,21 +87,13 @@ def part_records(report: Report, top: int | None) -> Iterator[Sequence[Cell]]:
             continue
         for kind, parts in (
             ("total", [Stretch("total", profile.cpu_ms)]),
-            ("kernel", _cut(profile.kernels or (), top)),
+            ("kernel", slowest_parts(profile.kernels or (), top)),
             ("outside", profile.outside_kernels),
             ("phase", profile.phases or ()),
-            ("pass", _cut(profile.passes or (), top)),
+            ("pass", slowest_parts(profile.passes or (), top)),
         ):
             for part in parts:
                 cells = asdict(part) | {"module": entry.name, "kind": kind}
                 if isinstance(part, KernelTime) and part.source:
                     cells |= asdict(part.source)
                 yield [cells.get(column) for column in _PART_COLUMNS]
-
-
-def _cut(parts: Sequence[KernelTime | Stretch], top: int | None) -> list[KernelTime | Stretch]:
-    ranked = sorted(parts, key=lambda each: -each.cpu_ms)
-    if top and (rest := ranked[top:]):
-        time, estimated = sum(each.cpu_ms for each in rest), any(each.estimated for each in rest)
-        ranked[top:] = [Stretch(f"[{len(rest):,} more]", time, estimated)]
-    return ranked

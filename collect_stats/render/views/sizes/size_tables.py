@@ -62,7 +62,9 @@ def size_table(
     totals = (total_of(metric, entries) for metric in SIZES)
     rows.append(row("total", entries)._replace(tone="strong"))
     rows.append(TableRow("share", ["-" if t is None else show_share(t, whole) for t in totals]))
-    columns = [Column(each.heading or "", spare=int(each is OVERHEAD_BYTES)) for each in SIZES]
+    columns = [
+        Column(each.heading or "", spare=1 if each is OVERHEAD_BYTES else 0) for each in SIZES
+    ]
     return Table("Sizes", "module", [*columns, _SHARE], rows, len(rows) > LONGEST_OPEN_TABLE)
 
 

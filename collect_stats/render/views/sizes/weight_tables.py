@@ -9,6 +9,8 @@ from collect_stats.model.report import Entry
 from collect_stats.model.weights import WeightChange
 from collect_stats.render.document import Column, Table, TableRow
 
+_NODE_NOTE = "A weight whose name says nothing goes by the node that uses it."
+
 
 def weights_note(entries: Sequence[Entry]) -> list[str]:
     """How much of the constants has a name, and how that compares with the source."""
@@ -33,12 +35,13 @@ def weight_table(breakdown: Breakdown, many_modules: bool, label: Callable[[str]
         cells = [show(row.bytes), show_share(row.bytes, whole), row.description or ""]
         if many_modules:
             cells.append(label(row.module) if row.module else "")
-        rows.append(_row(row.name, row.node, cells))
+        rows.append(TableRow(row.node or row.name, cells, remark=row.name if row.node else ""))
     rows.append(TableRow("total", [show(whole), show_share(whole, whole)], tone="strong"))
     columns = [Column("size"), Column("share", spare=1), Column("shape")]
     if many_modules:
         columns.append(Column("module", "name"))
-    return Table("Bytes by weight", "weight", columns, rows, footnote=_node_note(rows))
+    footnote = _NODE_NOTE if any(row.remark for row in rows) else ""
+    return Table("Bytes by weight", "weight", columns, rows, footnote=footnote)
 
 
 def type_table(breakdown: Breakdown) -> Table:
@@ -70,13 +73,3 @@ def what_happened(change: WeightChange) -> str:
     if change.new_description is None:
         return "removed"
     return f"{change.base_description} to {change.new_description}"
-
-
-def _row(name: str, node: str | None, cells: Sequence[str]) -> TableRow:
-    return TableRow(node, cells, remark=name) if node else TableRow(name, cells)
-
-
-def _node_note(rows: Sequence[TableRow]) -> str:
-    if any(row.remark for row in rows):
-        return "A weight whose name says nothing goes by the node that uses it."
-    return ""
