@@ -2,7 +2,7 @@
 
 import collections
 import operator
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -23,14 +23,15 @@ class SeriesBuilder:
         self._modules: dict[str, _Module] = collections.defaultdict(lambda: _Module(metrics))
         self.compiler_changes: dict[CompilerChange, None] = {}
 
-    def add(self, position: int, commit: str, name: str, entries: Sequence[Entry]) -> None:
-        """`entries` are those that stand for the module at this commit, with the latest last."""
-        module, measurement = self._modules[name], entries[-1].measurement
-        module.add(position, entries)
-        if measurement and (version := measurement.compiler_version):
-            if module.compiler and module.compiler != version:
-                self.compiler_changes[CompilerChange(commit, module.compiler, version)] = None
-            module.compiler = version
+    def add(self, position: int, commit: str, standing: Mapping[str, Sequence[Entry]]) -> None:
+        """Adds a commit, given the entries that stand for each module, with the latest last."""
+        for name, entries in standing.items():
+            module, measurement = self._modules[name], entries[-1].measurement
+            module.add(position, entries)
+            if measurement and (version := measurement.compiler_version):
+                if module.compiler and module.compiler != version:
+                    self.compiler_changes[CompilerChange(commit, module.compiler, version)] = None
+                module.compiler = version
 
     def finished(self) -> tuple[Series, ...]:
         return tuple(each for name, own in self._modules.items() for each in own.series(name))
@@ -58,7 +59,12 @@ class _Module:
         self._positions.append(position)
         for metric, series in self._noisy:
             value = metric.read(latest) if is_alone else _combined(metric, entries)
-            if value is not None:
+            if value is None:
+                continue
+            if type(value) is int and not latest.lower_bounds:  # Usual, and worth sparing a call.
+                series.positions.append(position)
+                series.values.append(value)
+            else:
                 _extend(series, (position,), value, latest)
 
     def _read_exact(self) -> None:

@@ -188,9 +188,9 @@ class Store:
             reports = self._parsed(branch, commit.id)
             standing = merging.standing_entries(reports)
             failures.follow(outcome_of(commit.id, reports, standing))
-            for name, entries in standing.items():
-                if is_wanted(name):
-                    series.add(position, commit.id, name, entries)
+            if selection.match != "*":
+                standing = {name: own for name, own in standing.items() if is_wanted(name)}
+            series.add(position, commit.id, standing)
         earlier = order.commits[: order.commits.index(commits[0])]
         failed = failures.traced_back(self._outcome(branch, each.id) for each in reversed(earlier))
         shown = {commit.id for commit in commits}
@@ -223,7 +223,7 @@ class Store:
         by_name: dict[str, int | None] = {}
         for stored in self._reports(self.commits.spellings(commit), [branch]):
             reports.append(parse_body(stored.body))
-            names = (entry.compilation_info.name for entry in reports[-1].compilation_statistics)
+            names = [entry.compilation_info.name for entry in reports[-1].compilation_statistics]
             by_name.update(zip(names, stored.detail_ids, strict=True))
         self._detail_ids[branch, commit] = by_name
         return reports

@@ -74,9 +74,9 @@ def long_history(folder):
     stored, reports = db.stat().st_size / 2**20, 2000 * path.stat().st_size / 2**20
     print(f"2,000 commits: {stored:.0f} MiB for {reports:,.0f} MiB of reports")
     print(f"add: {cost_of(TOOL, 'history', 'add', write(2000), '--db', db)} (goal: 1 s)")
-    changes = [TOOL, "history", "changes", "--db", db]
-    print(f"changes: {median_costs(changes, rounds=3)[0]} (goal: 3 s)")
-    print(f"changes as JSON, each with its kernels: {cost_of(*changes, '--format', 'json')}")
+    for name in ("table", "markdown", "csv", "html", "json"):
+        [cost] = median_costs([TOOL, "history", "changes", "--db", db, "--format", name], rounds=3)
+        print(f"changes as {name}: {cost} (goal: 3 s)")
 
 
 def change_points(folder):

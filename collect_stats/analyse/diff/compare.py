@@ -8,7 +8,7 @@ from collect_stats.analyse.diff.explain import (
     resource_changes,
     weight_changes,
 )
-from collect_stats.analyse.diff.kernel_matching import as_record, match_kernels
+from collect_stats.analyse.diff.kernel_matching import as_records, match_kernels
 from collect_stats.analyse.diff.notes import (
     comparison_notes,
     load_notes,
@@ -225,7 +225,7 @@ def _compare_entries(
         any(change.verdict == "regressed" for change in changes.values()),
         base.name,
         changes,
-        None if kernels is None else tuple(map(as_record, kernels)),
+        None if kernels is None else tuple(as_records(kernels)),
         explanation,
         outside_explanation=outside,
         resource_changes=resources,
@@ -247,7 +247,7 @@ def _one_sided(
     kernels = None
     if entry.kernels is not None and not failure:
         sides = (entry.kernels, ()) if base else ((), entry.kernels)
-        kernels = tuple(map(as_record, match_kernels(*sides)))
+        kernels = tuple(as_records(match_kernels(*sides)))
     status: Status = "failed" if failure else "removed" if base else "added"
     return ModuleDiff(
         entry.name,

@@ -9,13 +9,19 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from collect_stats.analyse.kernel_names import TIERS, WORK, parse_kernel_name, possible_work
 from collect_stats.model.diff import KernelPair, Match
-from collect_stats.model.parts import Kernel, is_identified, is_unnamed, with_repeats_numbered
+from collect_stats.model.parts import (
+    Kernel,
+    is_identified,
+    is_unnamed,
+    targets_with_variants,
+    with_repeats_numbered,
+)
 
 Paired = tuple[Kernel | None, Kernel | None, Match]
 # Each kernel with its ordinal and its description.
 _Named = list[tuple[int, str, Kernel]]
 _Tie = tuple[list[int], list[int]]
-_identity = operator.attrgetter("name", "target", "variant", "bytes")
+_identity = operator.attrgetter("name", "target", "variant")
 
 # Weighing each against each is quadratic. Past this many, variants go by name alone.
 _MOST_WEIGHED = 32
@@ -26,10 +32,31 @@ _Counterparts = tuple[list[Kernel], list[Kernel], bool]
 
 
 def match_kernels(base: Sequence[Kernel], new: Sequence[Kernel]) -> list[Paired]:
-    """Every kernel of either side appears exactly once."""
+    """Pairs the kernels of two builds. Every kernel of either side appears exactly once."""
     base, new = with_repeats_numbered(base), with_repeats_numbered(new)
-    if list(map(_identity, base)) == list(map(_identity, new)):
-        return [(before, after, "exact") for before, after in zip(base, new, strict=True)]
+    if (identities := tuple(map(_identity, base))) == tuple(map(_identity, new)):
+        if all(before.bytes == after.bytes for before, after in zip(base, new, strict=True)):
+            return [(before, after, "exact") for before, after in zip(base, new, strict=True)]
+        if order := _order_by_names(identities):
+            return [(base[index], new[index], "exact") for index in order]
+    return _matched(base, new)
+
+
+@functools.lru_cache(maxsize=16)  # A module keeps its kernels' names over most of its history.
+def _order_by_names(identities: tuple[tuple[str, str, str | None], ...]) -> list[int] | None:
+    """The order in which these kernels pair with their namesakes, or None if sizes have a say."""
+    varied = targets_with_variants((target, variant) for _, target, variant in identities)
+    for name, target, variant in identities:
+        if is_unnamed(name) or (target in varied and not is_identified(variant)):
+            return None
+    numbered = [
+        Kernel(name, target, index, True, variant=variant)
+        for index, (name, target, variant) in enumerate(identities)
+    ]
+    return [kernel.bytes for kernel, _, _ in _matched(numbered, numbered) if kernel]
+
+
+def _matched(base: Sequence[Kernel], new: Sequence[Kernel]) -> list[Paired]:
     by_target: dict[str, tuple[list[Kernel], list[Kernel]]] = {}
     for side, kernels in ((1, new), (0, base)):
         for kernel in kernels:
@@ -42,21 +69,22 @@ def match_kernels(base: Sequence[Kernel], new: Sequence[Kernel]) -> list[Paired]
     return _with_strays_paired(paired)
 
 
-def as_record(paired: Paired) -> KernelPair:
-    base, new, match = paired
-    kernel = new or base
-    assert kernel
-    return KernelPair(
-        base.name if base else None,
-        new.name if new else None,
-        kernel.target,
-        base.bytes if base else None,
-        new.bytes if new else None,
-        match,
-        kernel.exact and (base is None or base.exact),
-        kernel.variant,
-        base.variant if base else None,
-    )
+def as_records(pairs: Iterable[Paired]) -> list[KernelPair]:
+    return [
+        KernelPair(
+            base.name if base else None,
+            new.name if new else None,
+            kernel.target,
+            base.bytes if base else None,
+            new.bytes if new else None,
+            match,
+            kernel.exact and (base is None or base.exact),
+            kernel.variant,
+            base.variant if base else None,
+        )
+        for base, new, match in pairs
+        if (kernel := new or base)
+    ]
 
 
 def _within_variant(base: list[Kernel], new: list[Kernel]) -> list[Paired]:

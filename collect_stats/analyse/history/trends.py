@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from msgspec.structs import replace
 
 from collect_stats.analyse.diff.explain import weight_changes
-from collect_stats.analyse.diff.kernel_matching import as_record, match_kernels
+from collect_stats.analyse.diff.kernel_matching import as_records, match_kernels
 from collect_stats.errors import Progress, no_progress
 from collect_stats.model.diff import KernelPair
 from collect_stats.model.history import Change, Changes, Creep, Detail, History, Series
@@ -54,11 +54,12 @@ def most_changed(history: History, top: int | None) -> History:
 def find_changes(history: History) -> Changes:
     """Both lists come largest first, by relative change."""
     changes, creep = [], []
+    all_ids = [commit.id for commit in history.commits]
     for series in history.series:
         steps = list(_steps(series))
         if not steps:  # Noise alone is no creep either.
             continue
-        ids = [history.commits[position].id for position in series.positions]
+        ids = [all_ids[position] for position in series.positions]
         for index, before, after in steps:
             step = (before, after, percent_change(before, after))
             changes.append(Change(series.name, series.metric, ids[index], *step, ids[index - 1]))
@@ -120,13 +121,13 @@ def _steps(series: Series) -> Iterator[tuple[int, int, int]]:
     from collect_stats.analyse.history.change_points import find_steps
 
     edges = [0, *find_steps(values), len(values)]
-    levels = [median(tuple(values[start:end])) for start, end in itertools.pairwise(edges)]
+    levels = [median(values[start:end]) for start, end in itertools.pairwise(edges)]
     yield from zip(edges[1:-1], levels, levels[1:], strict=False)
 
 
 def _ends(series: Series, steps: list[int]) -> tuple[int, int]:
     """The level at each end of a series that has steps."""
-    values = tuple(series.values)
+    values = series.values
     if not METRICS[series.metric].noisy:
         return values[0], values[-1]
     return median(values[: steps[0]][:_END_WINDOW]), median(values[steps[-1] :][-_END_WINDOW:])
@@ -137,9 +138,5 @@ def _changed_kernels(
 ) -> tuple[KernelPair, ...] | None:
     if base is None or new is None:
         return None
-    pairs = [
-        as_record(p)
-        for p in match_kernels(base, new)
-        if not (p[0] and p[1]) or p[0].bytes != p[1].bytes
-    ]
+    pairs = [p for p in as_records(match_kernels(base, new)) if p.base_bytes != p.new_bytes]
     return tuple(sorted(pairs, key=lambda p: -abs((p.new_bytes or 0) - (p.base_bytes or 0))))

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 
 import msgspec
 
-from collect_stats.render.formats import ROWS_IN_A_PIECE, Style
+from collect_stats.render.formats import Style
 from collect_stats.render.view import View
 
 _UNESCAPED_CONTROLS = re.compile(rb"\x7f|\xc2[\x80-\x9f]")
+_PIECE = 1 << 16  # In bytes. Larger pieces cost more in fresh memory than they save in calls.
 _LIST_END = b"\n  ]"
 
 
@@ -26,10 +27,12 @@ def _in_pieces(data: dict[str, object]) -> Iterator[bytes]:
         yield b",\n" if index else b"{\n"
         if not isinstance(value, Iterator):
             yield _member(key, value)
-        elif batch := list(itertools.islice(value, ROWS_IN_A_PIECE)):
-            yield _member(key, batch).removesuffix(_LIST_END)
-            while batch := list(itertools.islice(value, ROWS_IN_A_PIECE)):
-                yield b",\n" + _member(key, batch).partition(b"\n")[2].removesuffix(_LIST_END)
+        elif batch := list(itertools.islice(value, 1)):
+            piece = _member(key, batch).removesuffix(_LIST_END)
+            yield piece
+            while batch := list(itertools.islice(value, len(batch) * _PIECE // len(piece) + 1)):
+                piece = _member(key, batch).partition(b"\n")[2].removesuffix(_LIST_END)
+                yield from (b",\n", piece)
             yield _LIST_END
         else:
             yield _member(key, [])

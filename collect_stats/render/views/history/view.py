@@ -170,8 +170,8 @@ class ChangesView(View):
 
     def data(self) -> object:
         top, found = self._top or None, self._changes
-        shown = replace(found, changes=found.changes[:top], creep=found.creep[:top])
-        return asdict(shown) | {"failures": _failure_data(self._history)}
+        shown = {"changes": iter(found.changes[:top]), "creep": found.creep[:top]}
+        return asdict(found) | shown | {"failures": _failure_data(self._history)}
 
     def records(self) -> Iterator[Sequence[Cell]]:
         of_changes = ("name", "metric", "commit", "before", "after", "percent", "previous_commit")
