@@ -32,7 +32,7 @@ _PARTS_OF: dict[str, tuple[str, ...]] = {
 def check(
     report: Report, budgets: Sequence[Budget], own_names: Mapping[str, str] | None = None
 ) -> Check:
-    """Passes only if everything that a budget speaks of was there to be checked.
+    """Holds a report against budgets. It passes only if all that they speak of could be checked.
 
     A budget also matches a module by the second name that it has in `own_names`.
     """
@@ -78,7 +78,7 @@ def _unlisted(
 def _matches(
     entries: Sequence[Entry], budgets: Sequence[Budget], own_names: Mapping[str, str] | None
 ) -> Iterator[list[_Measured]]:
-    """Each budget's modules. `--update` writes one budget for each, so a name is looked up."""
+    """Each budget's modules. Plain names are looked up, since `--update` writes one for each."""
 
     def names_of(entry: Entry) -> set[str]:
         return {entry.name, (own_names or {}).get(entry.name, entry.name)}

@@ -90,7 +90,7 @@ class Checkout:
 
 
 def _way_to(commit: str, refs: Collection[str]) -> str:
-    """Such as `main~3`, or `main~3^2` through a merge. Empty if none of `refs` leads there."""
+    """The way from one of `refs` to the commit, as `main~3` or `main~3^2`. Empty if none."""
     patterns = (f"--refs={ref}" for ref in refs)
     way = _git("name-rev", "--name-only", "--exclude=refs/remotes/*/HEAD", *patterns, commit)
     return "" if way == "undefined" else way

@@ -40,7 +40,7 @@ def full_names(stored: Collection[str], parents: Parents) -> dict[str, str]:
 
 
 def in_order(as_added: Sequence[Commit], parents: Parents) -> Order:
-    """Ancestors first, and otherwise by time. One without a time follows those added before it."""
+    """Orders commits by ancestry, then time. One without a time follows those added before it."""
     ranks, latest = {}, ""
     for index, commit in enumerate(as_added):
         latest = max(latest, commit.time or "")
@@ -71,7 +71,7 @@ def in_order(as_added: Sequence[Commit], parents: Parents) -> Order:
 
 
 class Commits:
-    """Each goes by its longest known spelling, under whichever its reports were stored."""
+    """A history's commits, each under its longest known spelling, whichever was stored."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._parents: dict[str, list[str]] = {}

@@ -75,7 +75,7 @@ def transaction(path: StrPath, *, write: bool = False) -> Iterator[sqlite3.Conne
 
 
 def _supply_optional_tables(connection: sqlite3.Connection, write: bool) -> None:
-    """A reader gets empty ones in memory, so the file may be read-only."""
+    """Creates the tables that the file lacks: for a reader in memory, as it may be read-only."""
     present = {name for [name] in connection.execute("SELECT name FROM sqlite_master")}
     for table in _OPTIONAL_TABLES:
         if table.split()[0] not in present:

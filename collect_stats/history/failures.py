@@ -9,7 +9,7 @@ from collect_stats.model.report import Report
 
 
 class Subject(NamedTuple):
-    """A module, else a file. It is neither for a report that holds nothing at all."""
+    """What failed: a module, else a file. It is neither for a report that holds nothing."""
 
     name: str | None
     path: str | None
@@ -40,7 +40,7 @@ def outcome_of(commit: str, reports: Sequence[Report], built: Collection[str]) -
 
 
 class Failures:
-    """Takes the outcomes of a range of commits, in their order."""
+    """Gathers the failures in a range of commits, given their outcomes in order."""
 
     def __init__(self) -> None:
         self._all: list[Failure] = []
@@ -59,7 +59,7 @@ class Failures:
             self._at_start = dict(self._open)
 
     def traced_back(self, earlier: Iterable[CommitOutcome]) -> list[Failure]:
-        """All of them. `earlier` leads back from the range, and is read only as far as needed."""
+        """All failures, with their starts before the range. It reads `earlier` only as needed."""
         pending, outcomes = dict(self._at_start or {}), iter(earlier)
         while pending and (outcome := next(outcomes, None)):
             pending = {key: own for key, own in pending.items() if not outcome.is_sound(key)}

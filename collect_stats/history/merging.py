@@ -41,7 +41,7 @@ def standing_entries(reports: Sequence[Report]) -> dict[str, list[Entry]]:
 
 
 def standing_problems(reports: Sequence[Report]) -> list[Problem]:
-    """Those that no later report has made good."""
+    """The problems that no later report has made good."""
     if not any(report.problems for report in reports):
         return []
     owners, sources = _owners(reports)
@@ -71,13 +71,13 @@ def overruled(earlier: Sequence[Report], report: Report) -> list[str]:
 
 
 def is_covered(report: Report, later: Sequence[Report]) -> bool:
-    """Whether a later one is more than another shard, with modules of its own."""
+    """Whether a later report speaks of the same modules, and so is not just another shard."""
     names = names_in(report)
     return any(not theirs or theirs & names for theirs in map(names_in, later))
 
 
 def distinct_measurements(entries: Sequence[Entry]) -> Sequence[Entry]:
-    """A build that is collected twice, or a compile that comes from the cache, counts once."""
+    """Drops repeats of one measurement, as from a build collected twice or from the cache."""
     if len(entries) == 1:
         return entries
     return list({tuple(m.read(entry) for m in _NOISY): entry for entry in entries}.values())

@@ -37,7 +37,7 @@ class Packed(NamedTuple):
 
 
 def pack(path: StrPath, chosen: Commit | None) -> Packed:
-    """`chosen` takes the place of the report's own commit."""
+    """Reads a report and makes it ready to store. `chosen` replaces the report's own commit."""
     with naming(path):
         content = read_text(path, limits.REPORT_BYTES)
         report, stored = parse_report(content), decode_json(content, JsonObject, "a report")

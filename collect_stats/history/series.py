@@ -17,7 +17,7 @@ _without_times = operator.attrgetter(*(key for key in Entry.__struct_fields__ if
 
 
 class SeriesBuilder:
-    """Takes the commits in their order."""
+    """Builds every module's series, given the commits in their order."""
 
     def __init__(self, metrics: Sequence[Metric]) -> None:
         self._modules: dict[str, _Module] = collections.defaultdict(lambda: _Module(metrics))
@@ -38,7 +38,7 @@ class SeriesBuilder:
 
 
 class _Module:
-    """At most commits only a module's times change, so its exact metrics are not read again."""
+    """One module's series. Exact metrics are read again only if more than its times changed."""
 
     def __init__(self, metrics: Sequence[Metric]) -> None:
         self.compiler: str | None = None
@@ -93,7 +93,7 @@ def _extend(series: Series, positions: Sequence[int], value: int | Samples, entr
 
 
 def _combined(metric: Metric, entries: Sequence[Entry]) -> int | Samples | None:
-    """Every measurement adds samples to a noisy metric. Of an exact one, the latest counts."""
+    """A metric at one commit: all samples of a noisy one, and the latest of an exact one."""
     latest = entries[-1]
     if len(entries) == 1:
         return metric.read(latest)

@@ -25,7 +25,7 @@ from collect_stats.read.text import decode_json
 
 
 class Selection(NamedTuple):
-    """`since` and `until` are commits, both included."""
+    """Which part of a history to read. `since` and `until` are commits, both included."""
 
     branch: str | None = None
     match: str = "*"
@@ -49,7 +49,7 @@ class _Stored(NamedTuple):
 
 
 class Store:
-    """Lives inside one transaction."""
+    """The reports of a history, for the length of one transaction."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
@@ -91,7 +91,7 @@ class Store:
         return parse_body(inflate(body)).branch
 
     def add(self, packed: Packed, branch: str) -> Added:
-        """A report that is there already is not stored twice, but it becomes the latest."""
+        """Stores a report. One that is there already only becomes the latest."""
         commit = packed.commit
         self._detail_ids.clear()
         self._known_commits = None
@@ -120,7 +120,7 @@ class Store:
         return Added("new", overruled) if inserted.rowcount else Added("known")
 
     def _spellings_of(self, commit: str) -> list[str]:
-        """Working out all commits for each of many reports would take quadratic time."""
+        """The stored names of one commit. `Commits` for each report would take quadratic time."""
         start = commit[:SHORTEST_PREFIX]
         rows = self._sql(
             "SELECT DISTINCT commit_id FROM reports WHERE commit_id LIKE ?", (f"{start}%",)
@@ -140,7 +140,7 @@ class Store:
         return inflate(row[0] if row else b"")
 
     def _reports(self, spellings: Sequence[str], branches: Sequence[str]) -> list[_Stored]:
-        """Those of one commit. The one that was last added, or added again, comes last."""
+        """The reports of one commit. The one that was last added, or added again, comes last."""
         rows = self._sql(
             "SELECT id, digest, body, detail_ids FROM reports "
             "LEFT JOIN added_again ON report_id = id "
@@ -155,7 +155,7 @@ class Store:
         ]
 
     def branches(self, chosen: str | None = None) -> list[str]:
-        """All of them, or only the `chosen` one, which must be there."""
+        """All branches, or only the `chosen` one, which must be there."""
         known = [row[0] for row in self._sql("SELECT DISTINCT branch FROM reports ORDER BY 1")]
         if chosen and chosen not in known:
             raise FormatError(f"has no branch {chosen!r}; it has {', '.join(known) or 'none'}")

@@ -9,7 +9,7 @@ from collect_stats.model.parts import Row
 
 
 def glob_matches(pattern: str, name: str) -> bool:
-    """Only `*` and `?` are special: module names are full of brackets."""
+    """Whether a glob fits a name. Only `*` and `?` are special: names are full of brackets."""
     return fnmatch.fnmatchcase(name, pattern.replace("[", "[[]"))
 
 
@@ -38,7 +38,7 @@ class BudgetResult(msgspec.Struct, frozen=True):
 
 
 class Check(msgspec.Struct, frozen=True, kw_only=True):
-    """`failures` holds the causes that are not one module's value."""
+    """The verdict on a report's budgets. `failures` are causes that are no module's value."""
 
     schema_version: int = 1
     passed: bool

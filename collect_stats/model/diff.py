@@ -31,7 +31,7 @@ class MetricChange(msgspec.Struct, frozen=True, gc=False):
 
 
 class KernelPair(msgspec.Struct, frozen=True, gc=False):
-    """`exact` is false where a size is only an upper bound."""
+    """A kernel on the two sides of a diff. `exact` is false where a size is an upper bound."""
 
     base: str | None
     new: str | None
@@ -79,7 +79,7 @@ class TimeDelta(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
 
 
 class ProfileChange(msgspec.Struct, frozen=True):
-    """`phases` add up to the change, and so do `kernels` and `outside_kernels` together.
+    """A change in time, to which `phases` add up, as do `kernels` with `outside_kernels`.
 
     Findings come first. A split that either side lacks is null.
     """
@@ -114,12 +114,12 @@ class ModuleDiff(msgspec.Struct, frozen=True):
 
     @property
     def began_to_spill(self) -> int:
-        """How many of its kernels did."""
+        """How many of its kernels began to spill."""
         return sum(change.began_to_spill for change in self.resource_changes)
 
     @property
     def size(self) -> MetricChange | None:
-        """Of what ships, or where that cannot be compared, of the file."""
+        """The change in what ships, or where that cannot be compared, in the file."""
         shipped, file = self.metrics.get(SHIPPED_BYTES.key), self.metrics.get(FILE_BYTES.key)
         if shipped and (shipped.change is not None or file is None or file.change is None):
             return shipped
@@ -162,7 +162,7 @@ class Diff(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def judged(self) -> list[ModuleDiff]:
-        """All that has verdicts."""
+        """The modules that have verdicts, and the sum of those that were replaced."""
         return [*self.compared, *([self.replaced] if self.replaced else [])]
 
     @property

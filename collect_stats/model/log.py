@@ -87,7 +87,7 @@ class Commands(msgspec.Struct, frozen=True):
         return itertools.chain.from_iterable(map(self._records, batches))
 
     def _records(self, batch: Sequence[int]) -> list[LoggedCommand]:
-        """Made a column at a time as if all were plain, which most are, and then put right."""
+        """The commands of a batch, made by columns as if all were plain, and then put right."""
         if len(batch) == 1:  # For which `itemgetter` would give no tuple.
             return [self._record(batch[0])]
         rows, pick = self.rows, operator.itemgetter(*batch)
@@ -157,7 +157,7 @@ class Share(msgspec.Struct, frozen=True):
 
 
 class Timeline(msgspec.Struct, frozen=True, kw_only=True):
-    """The whole build. `slices` come costliest first."""
+    """The times of a whole build. `slices` come costliest first."""
 
     sound: bool
     reason: str | None

@@ -6,7 +6,7 @@ from collect_stats.model.parts import Count
 
 
 class FunctionMemory(msgspec.Struct, frozen=True, gc=False):
-    """For one call. What depends on a dynamic shape is null, and has a lower bound instead.
+    """The memory of one call. What depends on a dynamic shape is null, with a lower bound.
 
     `transient_bytes` is what the call needs beyond constants, variables, inputs and outputs.
     `peak_bytes` is the sum of the five, or the peak of loading the module if that is higher.
@@ -21,7 +21,7 @@ class FunctionMemory(msgspec.Struct, frozen=True, gc=False):
 
 
 class Memory(msgspec.Struct, frozen=True, gc=False):
-    """The figures of a call are those of the function with the highest peak."""
+    """A module's device memory. A call's figures are of the function with the highest peak."""
 
     constant_bytes: Count | None
     variable_bytes: Count | None

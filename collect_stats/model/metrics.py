@@ -13,7 +13,7 @@ Samples = tuple[int, ...]
 
 
 class Threshold(msgspec.Struct, frozen=True, gc=False):
-    """A change counts when it is greater than both. With neither, no change is judged."""
+    """How large a change must be to count: greater than both. With neither, none is judged."""
 
     percent: float | None = None
     amount: int | None = None
@@ -67,7 +67,7 @@ def _profiled_times(entry: Entry) -> Samples | None:
 
 
 def _constant_memory(entry: Entry) -> int | None:
-    """The compiler counts only the constants in the module, so the parameters are added."""
+    """The memory for constants and parameters. The compiler counts only the constants."""
     inside = entry.stream_stats.get("constant_size") if entry.stream_stats else None
     if inside is None or not entry.knows_what_ships:
         return inside
@@ -292,7 +292,7 @@ def gated_samples_of(entry: Entry) -> dict[str, Samples]:
 
 
 def median(samples: Sequence[int]) -> int:
-    """Rounded down to a whole byte or millisecond."""
+    """The median, rounded down to a whole byte or millisecond."""
     ordered = sorted(samples)
     return (ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) // 2
 
@@ -302,7 +302,7 @@ def values_of(entry: Entry) -> dict[str, int]:
 
 
 def total_of(metric: Metric, entries: Iterable[Entry]) -> int | None:
-    """Unknown if any of its terms is."""
+    """A metric's sum over the entries, or None if any of them lacks it."""
     total = 0
     for value in map(metric.read, entries):
         if value is None or value == ():
@@ -312,7 +312,7 @@ def total_of(metric: Metric, entries: Iterable[Entry]) -> int | None:
 
 
 def percent_change(before: int, after: int) -> float | None:
-    """None where a base of 0 leaves it undefined."""
+    """The change in percent, or None where a base of 0 leaves it undefined."""
     if before == after:
         return 0.0
     return round((after - before) / before * 100, 4) if before else None

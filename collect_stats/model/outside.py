@@ -30,7 +30,7 @@ class Parameter(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
 
 
 class ParameterFile(msgspec.Struct, frozen=True, gc=False):
-    """`unused_bytes` is the data in it that this module never loads."""
+    """A file of parameters. `unused_bytes` is the data in it that this module never loads."""
 
     path: str
     file_bytes: Count
@@ -80,7 +80,7 @@ def load_failures(parameters: Sequence[Parameter]) -> Iterator[str]:
 
 
 def some_keys(parameters: Sequence[Parameter]) -> str:
-    """The largest few, for a message."""
+    """The largest few keys, for a message."""
     names = []
     for each in sorted(parameters, key=lambda each: -each.bytes)[:_MOST_NAMED]:
         name = f"{each.scope}::{each.key}" if each.scope else each.key

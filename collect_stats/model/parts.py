@@ -63,7 +63,7 @@ Kind = Literal[
 
 
 def _no_children() -> "tuple[Part, ...]":
-    """A factory, since the JSON leaves out a plain default and always has had `children`."""
+    """A default by factory: the JSON leaves out a plain one, and always has had `children`."""
     return ()
 
 
@@ -120,7 +120,7 @@ class Kernel(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
 
     @property
     def owned_bytes(self) -> int:
-        """Code that the linker folded into another kernel's belongs to that one."""
+        """Its bytes, or 0 if the linker folded its code into another kernel's."""
         return 0 if self.shares_code_with else self.bytes
 
 
@@ -133,7 +133,7 @@ def is_unnamed(kernel_name: str) -> bool:
 
 
 def with_repeats_numbered(kernels: Sequence[Kernel]) -> Sequence[Kernel]:
-    """A name that recurs within a variant shows several variants, known only by their order."""
+    """Numbers the variants of kernels whose name recurs, which only their order tells apart."""
     if len({kernel.name for kernel in kernels}) == len(kernels):
         return kernels
     keys = [(kernel.target, kernel.variant, kernel.name) for kernel in kernels]
@@ -156,7 +156,7 @@ def is_identified(variant: str | None) -> bool:
 
 
 def targets_with_variants(places: Iterable[tuple[str, str | None]]) -> set[str]:
-    """Of targets, each with a variant, those that come with more than one."""
+    """The targets that have several variants among these pairs of target and variant."""
     counts = Counter(target for target, _ in set(places))
     return {target for target, count in counts.items() if count > 1}
 
@@ -180,7 +180,7 @@ def sum_of(name: str, parts: Iterable[Part], kind: Kind, target: str | None = No
 
 
 class Row(msgspec.Struct, frozen=True, gc=False):
-    """In a tree, rows come depth first, and those with `leaf` set add up to the total."""
+    """A row of a breakdown. A tree's come depth first, and those with `leaf` make the total."""
 
     name: str
     bytes: int

@@ -6,7 +6,7 @@ from collect_stats.model.parts import Count
 
 
 class SourceLine(msgspec.Struct, frozen=True, gc=False):
-    """`node` is the ONNX node, where the model was imported from ONNX."""
+    """Where an operation stands in the model. `node` is its node, for an ONNX model."""
 
     path: str | None
     line: Count | None
@@ -25,7 +25,7 @@ class Stretch(msgspec.Struct, frozen=True, gc=False):
 
 
 class KernelTime(msgspec.Struct, frozen=True, gc=False):
-    """Its time over all the phases. `name` is the one that it has in the module."""
+    """A kernel's time over all the phases. `name` is the one that it has in the module."""
 
     name: str
     cpu_ms: Count
@@ -49,7 +49,7 @@ class Span(msgspec.Struct, frozen=True, gc=False):
 
 
 class Profile(msgspec.Struct, frozen=True, gc=False):
-    """`phases` add up to `cpu_ms`, and so do `kernels` and `outside_kernels` together.
+    """A compile's `cpu_ms`, to which `phases` add up, as do `kernels` with `outside_kernels`.
 
     A split that could not be made is null, and `notes` say why.
     """

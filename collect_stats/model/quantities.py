@@ -134,6 +134,6 @@ def plural(count: int, noun: str) -> str:
 
 
 def show_compiler_change(before: str, after: str) -> str:
-    """A version is `RELEASE @ COMMIT`."""
+    """Says from which release to which, given two versions as `RELEASE @ COMMIT`."""
     old, new = before.partition(" @ ")[0], after.partition(" @ ")[0]
     return f"from {old} to {new}" if old != new else f"to another build of {new}"

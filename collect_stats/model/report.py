@@ -47,7 +47,7 @@ class CompilationInfo(msgspec.Struct, frozen=True, gc=False):
 
 
 class ModuleComponentSizes(msgspec.Struct, frozen=True, gc=False):
-    """Exactly the retired collector's keys: its readers reject any other."""
+    """A module's sizes, with exactly the retired collector's keys: its readers reject others."""
 
     file_bytes: Count | None  # These two are null for C, whose VM part is not compiled yet.
     vm_component_bytes: Count | None
@@ -68,7 +68,7 @@ class ModuleComponentSizes(msgspec.Struct, frozen=True, gc=False):
 
 
 class IrStats(msgspec.Struct, frozen=True, gc=False):
-    """Exactly the retired collector's keys: its readers reject any other."""
+    """The dispatch count, with exactly the retired collector's keys: its readers reject others."""
 
     stream_dispatch_count: Annotated[int, msgspec.Meta(ge=-1, le=2**63 - 1)] | None = None
 
@@ -135,7 +135,7 @@ def _known_part(name: str, size: int | None, kind: parts.Kind, *, exact: bool = 
 
 
 def _unused_part(size: int, parameters: Iterable[Parameter]) -> Part:
-    """Keys may share their bytes, so each gets only as many as are left."""
+    """The part for unused keys. They may share bytes, so each gets only as many as are left."""
     keys, left = [], size
     for each in parameters:
         if each.status == "unused":
@@ -181,7 +181,7 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def components(self) -> list[Part]:
-        """The four, in their usual order. They have children only where there is a tree."""
+        """The four components, in order. They have children only where there is a tree."""
         if self.tree:
             return list(self.tree.of_kind("component"))
         sizes = self.module_component_sizes
@@ -195,7 +195,7 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def knows_what_ships(self) -> bool:
-        """False for an entry that was written before anything outside the file was counted."""
+        """Whether it counts what is outside the file, as the first release's entries do not."""
         if self.module and self.module.shipped_bytes is not None:
             return True
         return "shipped_bytes" in (self.lower_bounds or ())

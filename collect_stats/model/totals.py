@@ -112,7 +112,7 @@ def _with_plain_paths(module: ModuleFacts) -> ModuleFacts:
 
 
 def _identity(key: Parameter) -> Hashable:
-    """A key is shared if it is in one file or, with no file at hand, has one length too."""
+    """What makes two keys one: their file or, with no file at hand, their scope and length."""
     return (key.file, key.key) if key.file else (key.scope, key.key, key.bytes)
 
 

@@ -23,7 +23,7 @@ _Placed = tuple[tuple[str, ...], "Weight"]
 
 
 class Weight(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
-    """One copy. `bytes` include the zeros that fill its tiles, which are `padding_bytes`."""
+    """One copy of a tensor. `bytes` include `padding_bytes`, the zeros that fill its tiles."""
 
     name: str
     bytes: Count
@@ -47,7 +47,7 @@ class Weight(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
 
 
 class UnnamedConstant(msgspec.Struct, frozen=True, gc=False):
-    """One that the search by content did not find, with the operation that made it."""
+    """A constant that the search by content did not find, with the operation that made it."""
 
     bytes: Count
     type: str
@@ -100,7 +100,7 @@ def with_weights(holder: Part, weights: Sequence[Weight]) -> Part:
 
 
 def with_unnamed_constants(holder: Part, constants: Sequence[UnnamedConstant]) -> Part:
-    """They take their bytes from what the weights left."""
+    """`holder` with these constants as children too, out of what the weights left."""
     if not constants:
         return holder
     children = [child for child in holder.children if child.kind != "rest"]
@@ -123,7 +123,7 @@ def _groups_of(weight: Weight) -> tuple[str, ...]:
 
 
 def _grouped(placed: Sequence[_Placed], level: int) -> list[Part]:
-    """A group with one member gives way to that member."""
+    """Nests weights by their names from `level` on. A group of one gives way to its member."""
     nodes = [_leaf(weight) for groups, weight in placed if len(groups) == level]
     by_word: dict[str, list[_Placed]] = {}
     for groups, weight in placed:

@@ -23,10 +23,10 @@ class Artifact(Protocol):
     def sizes(self) -> ModuleComponentSizes: ...
 
     def facts(self, *, detail: bool) -> ModuleFacts:
-        """With `detail`, its kernels and tree too."""
+        """What the file tells. With `detail`, its kernels and tree too."""
 
     def shapes(self) -> Shapes | None:
-        """Asked only of an artifact that has statistics."""
+        """Whether its shapes are static. Asked only of an artifact that has statistics."""
 
     def waste(self) -> tuple[Strippable, Sequence[Twins]]:
         """What advice can be given on."""

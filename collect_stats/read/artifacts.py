@@ -60,7 +60,7 @@ def kind_of(data: Source) -> ArtifactKind | None:
 
 
 def is_artifact(path: str) -> bool:
-    """Whether the file is one, or has the name of one and so should fail as one."""
+    """Whether the file is an artifact, or has the name of one and so should fail as one."""
     if path.endswith(searched_suffixes()):
         return not os.path.isdir(path)
     try:
@@ -71,7 +71,7 @@ def is_artifact(path: str) -> bool:
 
 
 def read_artifacts(path: StrPath, name: str) -> Iterator[Artifact]:
-    """At least one, or a `FileError`. Those that come before an error are sound."""
+    """A file's artifacts: at least one, or a `FileError`. Those before an error are sound."""
     with open_window(path) as data:
         kind = kind_of(data)
         if kind is None:

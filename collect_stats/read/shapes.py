@@ -24,7 +24,7 @@ def combined(*findings: Shapes | None) -> Shapes | None:
 
 
 def shapes_of_model(path: StrPath) -> Shapes | None:
-    """None for MLIR bytecode, and for a file that cannot be read."""
+    """What a model's text says of its shapes. None for bytecode, and for an unreadable file."""
     try:
         with naming(path), open_regular(path) as file:
             if file.read(len(_BYTECODE_MAGIC)) in (b"", _BYTECODE_MAGIC):

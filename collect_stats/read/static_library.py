@@ -37,7 +37,7 @@ class StaticObject(msgspec.Struct, frozen=True):
 
 
 def is_static_object(data: Source) -> bool:
-    """False for one whose symbols cannot be read, too."""
+    """Whether it is a static library's object, with symbols that can be read."""
     try:
         return elf.is_relocatable(data) and bool(_library_names(_open(data).symbols(elf.SYMTAB)))
     except FormatError:
@@ -45,7 +45,7 @@ def is_static_object(data: Source) -> bool:
 
 
 def read_object(data: Source) -> StaticObject | None:
-    """None for a sound object that holds no library."""
+    """Takes an object apart, or gives None for a sound one that holds no library."""
     image = _open(data)
     symbols = image.symbols(elf.SYMTAB)
     names = _library_names(symbols)
@@ -71,7 +71,7 @@ def allocated_contents(data: Source) -> Iterator[bytes]:
 
 
 def as_part(name: str, objects: Sequence[StaticObject]) -> Part:
-    """One executable, of all that they allocate."""
+    """The tree of all that the objects allocate, as one executable."""
     target = objects[0].target
     leaves = [
         Part(kernel.name, kernel.owned_bytes, (), "kernel", kernel.target)

@@ -77,7 +77,7 @@ def is_c_source(data: Source) -> bool:
 
 
 def describe(data: Source, expected: str) -> str:
-    """`expected` is what the file should have been, with its article."""
+    """Says what a file is in place of `expected`, a noun with its article, and what to do."""
     head = data[:4096]
     if not head:
         return "is empty; the compile that writes it may have failed"
@@ -95,7 +95,7 @@ def describe(data: Source, expected: str) -> str:
 
 
 def describe_binary(head: bytes) -> str | None:
-    """For a model or other data that was given in place of text. None if it is of no such kind."""
+    """Says what model or other data was given in place of text. None if of no such kind."""
     for pattern, kind, remedy in _LOOKS:
         if re.match(pattern, head):
             is_data = remedy in (_COMPILE, _IMPORT, _UNPACK, _NOT_SEARCHED) or kind in _OTHER_DATA
@@ -110,7 +110,7 @@ def _is_text(head: bytes) -> bool:
 
 
 def describe_host(data: Source) -> str:
-    """For an ELF file, an archive or C source that was searched in vain."""
+    """Says what an ELF file, an archive or C source is, in which no module was found."""
     head = data[:18]
     if head.startswith(b"!<arch>"):
         return "is a static archive, and no IREE module was found in its ELF objects"
@@ -121,7 +121,7 @@ def describe_host(data: Source) -> str:
 
 
 def describe_zip(names: Sequence[str]) -> str:
-    """For one that was searched in vain."""
+    """Says what a zip is, in which no module was found."""
     if any(name.endswith("/data.pkl") for name in names):
         return f"is a PyTorch checkpoint, not an IREE module; {_IMPORT}"
     if names and all(name.endswith(".npy") for name in names):

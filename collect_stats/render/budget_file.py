@@ -16,7 +16,7 @@ _COMPLETE = "complete = true  # A module that is not listed fails the check."
 
 
 def budget_file(budgets: Sequence[Budget], previous: str) -> str:
-    """The new text. `budgets` are those of `previous` that stay, in order, and then new ones."""
+    """The file's new text. `budgets` are those of `previous` that stay, in order, then new ones."""
     document = tomlkit.parse(previous)
     if "budget" not in document:
         return f"{previous.strip() or _HEADING}\n\n{_COMPLETE}\n\n{_as_tables(budgets)}"

@@ -7,7 +7,7 @@ Tone = Literal["bad", "good", "unsure", "strong"]
 
 
 class Column(NamedTuple):
-    """A `name` may be shortened to fit. `spare` columns give way to names, the sparest first."""
+    """A table's column. A `name` may be shortened; `spare` ones give way, the sparest first."""
 
     title: str
     holds: Literal["number", "text", "name"] = "number"
@@ -15,7 +15,7 @@ class Column(NamedTuple):
 
 
 class TableRow(NamedTuple):
-    """`name` is the subject, `remark` a few words after it, and `details` sentences beneath.
+    """A row: `name` is its subject, `remark` a few words after it, `details` sentences beneath.
 
     A `command` stands beneath those, to be pasted, and so is never wrapped or shortened. Only a
     page shows `further_details`, and the `folded` rows that a row such as `[22 more]` stands for.
@@ -33,7 +33,7 @@ class TableRow(NamedTuple):
 
 
 class Table(NamedTuple):
-    """`subject` heads the rows' names. A row may have fewer cells than there are columns.
+    """A table, in which `subject` heads the names. A row may have fewer cells than columns.
 
     On a page, a table may be for when the `constants` are shown, or for when they are hidden.
     """
@@ -55,7 +55,7 @@ class Table(NamedTuple):
 
 
 class Document(NamedTuple):
-    """The headline is the verdict. Tables come in order of importance; empty ones are not shown."""
+    """A verdict as the headline, notes, and tables by importance. Empty ones are not shown."""
 
     headline: str
     notes: Sequence[str]

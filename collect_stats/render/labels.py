@@ -81,7 +81,7 @@ def short_commit(commit: str) -> str:
 
 
 def short_version(version: str) -> str:
-    """A compiler's version ends in the commit that it was built from."""
+    """A compiler's version, with the commit at its end cut short."""
     return " ".join(map(short_commit, version.split(" ")))
 
 

@@ -11,7 +11,7 @@ _Branch = Sequence[TableRow]
 
 
 class Page(NamedTuple):
-    """`charts` has the data for each kind of chart that `controls.js` lists.
+    """A document and its `charts`, which has data for each kind that `controls.js` lists.
 
     The first `leading` of the filled tables hold the answer, and stand above the charts.
     `full_names` are those of the modules, by their labels. The filter finds a text by its
@@ -26,7 +26,7 @@ class Page(NamedTuple):
 
 
 def by_label(names: Iterable[str], label: Callable[[str], str]) -> dict[str, str]:
-    """The names that are not their own label."""
+    """Each name by its label, where the two differ."""
     return {label(name): name for name in names if label(name) != name}
 
 
@@ -37,7 +37,7 @@ def count_of_alarms(document: Document) -> int:
 
 
 def with_folds(short: Document, whole: Document) -> Document:
-    """`short` is `whole` with its lists cut off, each by one row for the rest."""
+    """`whole`, folded as in `short`, where one row stands for the rest of each list."""
     pairs = zip(short.tables, whole.tables, strict=True)
     return whole._replace(tables=[table_with_folds(*pair) for pair in pairs])
 
@@ -47,7 +47,7 @@ def table_with_folds(short: Table, whole: Table) -> Table:
 
 
 def folded_after(rows: Sequence[TableRow], count: int) -> list[TableRow]:
-    """For a flat list whose rest has no sum."""
+    """Folds the rows after the first `count` into one, for a flat list whose rest has no sum."""
     if len(rows) <= count + 1:
         return list(rows)
     return [*rows[:count], TableRow(f"[{len(rows) - count:,} more]", folded=rows[count:])]

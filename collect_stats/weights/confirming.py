@@ -26,7 +26,7 @@ _TILINGS = np.array(list(itertools.product(_TILE_SIDES, _TILE_SIDES, (0, 1), (0,
 
 
 class TensorCopy(NamedTuple):
-    """Several `forms` are tensors that the content cannot tell apart."""
+    """A tensor found in a pool. Several `forms` are tensors that the content cannot tell apart."""
 
     block: int
     size: int
@@ -37,7 +37,7 @@ class TensorCopy(NamedTuple):
 def confirm(
     pools: BlockRow, gap: Gap, start: int, end: int, forms: Sequence[Form]
 ) -> TensorCopy | None:
-    """A tensor's own zeros look like those around it, so it may reach past `start` and `end`."""
+    """The copy in these blocks, if any. Its own zeros may reach past `start` and `end`."""
     earliest, first = pools.before_zeros(start, gap.start), pools.after_zeros(start, end)
     end, latest = pools.before_zeros(end, first), pools.after_zeros(end, gap.end)
     by_content: dict[tuple[int, int], list[Form]] = {}
@@ -75,7 +75,7 @@ def _starts_with(data: Source, form: Form) -> bool:
 
 
 def _reordered_size(form: Form, room: Source, least: int, *, has_rivals: bool) -> int | None:
-    """`least` reaches to the last byte that is not zero."""
+    """The form's size if `room` holds it reordered. `least` reaches to the last byte not zero."""
     if len(room) < form.size:
         return None
     step = form.element_bytes
@@ -124,7 +124,7 @@ class Stored:
 
 
 def likely_layouts(form: Form, stored: Stored, least_elements: int) -> Iterator[Arrangement]:
-    """Those that fit, and put a sample of the elements where they are. The smallest come first."""
+    """The layouts that fit and put a sample of elements where they are, smallest first."""
     telling = np.argsort(form.sample_values == 0, kind="stable")[:_SAMPLES_TRIED]
     indices, values = form.sample_indices[telling], form.sample_values[telling]
     if 2 < len(form.shape) <= _MOST_AXES and least_elements <= math.prod(form.shape):
@@ -144,7 +144,7 @@ def likely_layouts(form: Form, stored: Stored, least_elements: int) -> Iterator[
 
 
 def starts_like(form: Form, stored: Stored) -> bool:
-    """Any transposing or tiling keeps the first element first, and a neighbour of it second."""
+    """Whether it starts as any layout of the form does: its first element, then a neighbour."""
     first, second = stored.take(np.arange(2)).tolist()
     return first == form.first_element != 0 and second in form.near_the_first
 
@@ -185,7 +185,7 @@ def _tiled_elements(matrices: tuple[int, int, int], tilings: Indices) -> Indices
 
 
 def _tiled_place(matrices: tuple[int, int, int], tilings: Indices, indices: Indices) -> Indices:
-    """For many tilings and one index, or for one tiling and many."""
+    """Where tilings put elements: for many tilings and one index, or one tiling and many."""
     _, rows, columns = matrices
     height, width, tiles_go_down, elements_go_down = tilings.T
     matrix, row, column = np.unravel_index(indices, matrices)

@@ -70,7 +70,7 @@ def runs_of(tensor: SourceTensor, conversion: Conversion) -> Iterator[tuple[int,
 def form_of(
     tensor: SourceTensor, conversion: Conversion, advance: Callable[[int], None]
 ) -> Form | None:
-    """None for a tensor that says too little to be recognised: a tiny one, or a single value."""
+    """Sums up a converted tensor, or gives None if it is too tiny or uniform to be recognised."""
     size, element_bytes = size_of(tensor, conversion), numpy_type(conversion.type).itemsize
     if size < _LEAST_TELLING_BYTES:
         return None
@@ -133,7 +133,7 @@ def _first_blocks(shape: tuple[int, ...], per_block: int) -> list[Indices]:
 
 
 def ways_to_store(tensor: SourceTensor) -> Iterator[tuple[SourceTensor, Conversion]]:
-    """The likeliest first. A tensor without a type is tried as each that the compiler converts."""
+    """A tensor's conversions, the likeliest first. An untyped one is tried as each type."""
     yield tensor, Conversion(tensor.type, lambda elements, _: elements)
     for typed in _with_each_type(tensor) if tensor.type == UNTYPED else [tensor]:
         for conversion in _conversions_of(typed):

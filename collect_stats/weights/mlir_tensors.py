@@ -102,7 +102,7 @@ class _Scanner:
                 yield _unquoted(key[1]), self._hexadecimal(quote + 3 + _ALIGNMENT_DIGITS, end)
 
     def _skip_past(self, ending: bytes) -> int:
-        """The pages that it passes are let go, since a mapped file counts as memory."""
+        """Moves past `ending`, and lets go of the pages passed: a mapped file counts as memory."""
         while self._position < len(self._text):
             limit = min(self._position + _RELEASED_EVERY_BYTES, len(self._text))
             found = self._text.find(ending, self._position, limit)
@@ -116,7 +116,7 @@ class _Scanner:
         raise FormatError("is cut short in the middle of a constant")
 
     def _line_before(self, position: int) -> bytes:
-        """Never past the constant before, whose name is not this one's."""
+        """The line up to `position`, but never past the last constant, whose name is its own."""
         before = self._text[max(position - _CONTEXT_BYTES, self._last_end) : position]
         return b"".join(before.rstrip().splitlines()[-1:])
 
@@ -145,7 +145,7 @@ def _unquoted(name: bytes) -> str:
 
 
 def _from_literal(text: bytes, element_type: str, count: int) -> bytes:
-    """No bytes for what is not `count` plain numbers, such as complex ones or strings."""
+    """The bytes of a list of `count` plain numbers. Empty for others, such as complex ones."""
     words = text.translate(bytes.maketrans(b"[],", b"   ")).split()
     kind = numpy_type(element_type)
     try:

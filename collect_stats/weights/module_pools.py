@@ -23,7 +23,7 @@ class ConstantPool(NamedTuple):
 
 
 def pools_of(entry: Entry, file: Source, place: str) -> list[ConstantPool]:
-    """`place` is where the module lies in `file`, if that only holds it."""
+    """A module's pools and parameters. `place` is where it lies in a `file` that holds it."""
     module = next((each.module for each in places(file) if each.name == place), None)
     if module is None or isinstance(module, FormatError):
         raise FormatError("changed while it was being read")
@@ -45,12 +45,12 @@ def _in_module(module: Source) -> Iterator[ConstantPool]:
 
 
 def _is_string(segment: bytes) -> bool:
-    """Most embedded segments are names and messages."""
+    """Whether a segment is a name or a message, as most embedded ones are."""
     return segment.isascii() and segment.decode().isprintable()
 
 
 def _in_parameter_files(entry: Entry) -> Iterator[ConstantPool]:
-    """A key of which the module loads only a part is left out."""
+    """A pool for each key that the module loads whole."""
     window_of = functools.cache(reopening_window)
     loaded = {(each.file, each.key): each.bytes for each in entry.loaded_parameters}
     for path in dict.fromkeys(file for file, _ in loaded if file):

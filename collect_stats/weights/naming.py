@@ -17,7 +17,7 @@ _MOST_EQUALS_NAMED = 20
 def name_weights(
     pools: Sequence[ConstantPool], sources: Mapping[str, Sequence[SourceTensor]], progress: Progress
 ) -> tuple[Naming, list[str]]:
-    """With the sources that named anything. They may be shards, or several models."""
+    """Names the weights in the pools, and says which sources (shards or models) named any."""
     tensors = [tensor for own in sources.values() for tensor in own]
     # By their data, which a tensor shares with the guesses at its type.
     source_of = {id(tensor.data): path for path, own in sources.items() for tensor in own}
@@ -84,7 +84,7 @@ def _weight(
 
 
 def _bytes_by_type(best_first: Sequence[Sequence[SourceTensor]]) -> dict[str, int]:
-    """A name that several files have counts once: they are versions of one model."""
+    """The sources' bytes by element type. A name in several versions of a model counts once."""
     totals: Counter[str] = Counter()
     seen: set[str] = set()
     for tensors in best_first:

@@ -24,7 +24,7 @@ class OnnxOutline(msgspec.Struct, frozen=True):
 
 
 def read_outline(path: StrPath) -> OnnxOutline:
-    """Opens no file but the model's own."""
+    """A model's opset and the names of its weight files, which it does not open."""
     model = load_model(path)
     versions = (each.version for each in model.opset_import if each.domain in ("", "ai.onnx"))
     locations = {
@@ -39,7 +39,7 @@ def read_outline(path: StrPath) -> OnnxOutline:
 
 
 def node_names(path: StrPath) -> dict[str, list[str]]:
-    """Of the main graph, by operator and in order. A node without a name goes by its output."""
+    """The main graph's node names by operator, in order. A nameless node goes by its output."""
     graph = load_model(path).graph
     named = [("Constant", each.name) for each in graph.initializer]
     named += [(node.op_type, node.name or next(iter(node.output), "")) for node in graph.node]
@@ -67,7 +67,7 @@ def load_model(path: StrPath) -> "onnx.ModelProto":
 
 
 def _tensors(model: "onnx.ModelProto") -> Iterator["onnx.TensorProto"]:
-    """Those of initializers, attributes, subgraphs, sparse tensors and functions alike."""
+    """Every tensor: of initializers, attributes, subgraphs, sparse tensors and functions."""
     import onnx
     from google.protobuf.message import Message
 

@@ -62,7 +62,7 @@ def read_tensors(path: str) -> list[SourceTensor]:
 
 
 def _text(name: str | bytes) -> str:
-    """Protobuf gives bytes for a string that is not UTF-8."""
+    """A name as text. Protobuf gives bytes for a string that is not UTF-8."""
     return name.decode(errors="backslashreplace") if isinstance(name, bytes) else name
 
 

@@ -19,7 +19,7 @@ class Gap(NamedTuple):
 
 
 def strides(start: int, end: int) -> Iterator[tuple[int, int]]:
-    """Ranges that cover it, short at first, since what is looked for is often near."""
+    """Ranges that cover `start` to `end`, short at first: what is sought is often near."""
     length = _FIRST_STRIDE
     while start < end:
         yield start, min(start + length, end)

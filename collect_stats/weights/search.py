@@ -40,7 +40,7 @@ class Search:
         self._copies: list[TensorCopy] = []
 
     def copies(self) -> list[TensorCopy]:
-        """In the order of the pools. A conversion is worked out only if a gap could hold it."""
+        """Finds all copies, in the pools' order. A conversion is tried only if it fits a gap."""
         for number, ways in enumerate(itertools.zip_longest(*map(ways_to_store, self._tensors))):
             room = self.pools.largest_gap_bytes()
             fitting = [way for way in ways if way and size_of(*way) <= room]

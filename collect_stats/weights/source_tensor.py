@@ -17,7 +17,7 @@ _NUMPY_TYPES = {
 
 
 class Quantisation(NamedTuple):
-    """An element stands for `(element - zero) * scale`.
+    """How a tensor is quantised: an element stands for `(element - zero) * scale`.
 
     `zero` and `scale` hold one number, or one for each index along `axis`. With `block` they have
     the tensor's shape, but for one number to that many indices along `axis`.
@@ -40,7 +40,7 @@ class SourceTensor(NamedTuple):
 
 
 def numpy_type(element_type: str) -> np.dtype[Any]:
-    """Bytes, for a type that packs its elements or is not known."""
+    """numpy's type for an element: a byte, where the type packs its elements or is not known."""
     return np.dtype(_NUMPY_TYPES.get(element_type, "u1"))
 
 

@@ -50,7 +50,7 @@ def _of_onnx(path: str) -> list[SourceTensor]:
 
 
 def _of_parameter_files(path: str) -> list[SourceTensor]:
-    """IRPA keeps neither types nor shapes, so its tensors are just bytes."""
+    """The tensors of a parameter file's shards. IRPA's are just bytes, without type or shape."""
     window_of = functools.cache(reopening_window)
     tensors = []
     for shard in formats.shards_of(path):

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from collect_stats.analyse.diff.kernel_matching import match_kernels
+from collect_stats.analyse.diff.kernel_matching import _matched, match_kernels
 from collect_stats.model.parts import Kernel, with_repeats_numbered
 from tests.support.commands import as_data
 from tests.support.data import DATA, shared
@@ -128,3 +128,20 @@ def test_every_kernel_appears_exactly_once(base, new):
     for index, side in enumerate((base, new)):
         listed = Counter(pair[index] for pair in pairs if pair[index])
         assert listed == Counter(with_repeats_numbered(side))
+
+
+_NAMES = ("f_dispatch_1_add", "f_dispatch_0_add", "g_dispatch_0_conv_4xf32", "own", "[export 0]")
+_IDENTITIES = st.tuples(
+    st.sampled_from(_NAMES), st.sampled_from(["cuda", "rocm"]), st.sampled_from([None, "a", "b"])
+)
+
+
+@given(st.lists(st.tuples(_IDENTITIES, st.integers(1, 3), st.integers(1, 3)), max_size=8))
+@settings(max_examples=300, derandomize=True, deadline=None)
+def test_kernels_that_keep_their_names_pair_as_without_the_shortcut(rows):
+    base, new = (
+        [Kernel(*identity[:2], sizes[side], True, None, identity[2]) for identity, *sizes in rows]
+        for side in (0, 1)
+    )
+    pairs, expected = match_kernels(base, new), _matched(*map(with_repeats_numbered, (base, new)))
+    assert pairs == expected if base != new else Counter(pairs) == Counter(expected)

@@ -40,7 +40,7 @@ def compare(
     sources: tuple[str, str] = ("base", "new"),
     interleaved: bool = False,
 ) -> Diff:
-    """Modules come with regressions first, then by how much their size changed."""
+    """The diff of two reports. Regressed modules come first, then by their change in size."""
     base_failures, new_failures = _failures(base), _failures(new)
     pairs, renames = _with_renames(_pair_up(base, new), base_failures, new_failures)
     gone, came = _unpaired(pairs, base_failures, new_failures)
@@ -148,7 +148,7 @@ def _config_id(entry: Entry) -> str | None:
 
 
 def _is_another(base: Entry, new: Entry) -> bool:
-    """Two lone modules are compared even if their configs say that they are not the same one."""
+    """Whether the configs of two lone modules, which are always compared, say that they differ."""
     ids = {_config_id(base), _config_id(new)}
     return base.name != new.name and None not in ids and len(ids) > 1
 

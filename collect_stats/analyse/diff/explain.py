@@ -22,7 +22,7 @@ def explain(base: Entry, new: Entry, kernels: Sequence[Paired]) -> tuple[Delta, 
 
 
 def explain_outside(base: Entry, new: Entry, kernels: Sequence[Paired]) -> tuple[Delta, ...]:
-    """The parameters and the library. With the components, they add up to `shipped_bytes`."""
+    """The changes of parameters and library. With the components, they make `shipped_bytes`."""
     if not (base.knows_what_ships and new.knows_what_ships):
         return ()
     before, after = ({part.name: part for part in side.outside} for side in (base, new))
@@ -53,7 +53,7 @@ def _sections(base: Part, new: Part, kernels: Sequence[Paired]) -> list[Delta]:
 
 
 def _kernels(kernels: Sequence[Paired], base_section: Part, new_section: Part) -> list[Delta]:
-    """A kernel that moved into a library leaves one section and joins another."""
+    """The changes of a section's kernels. One that moved into a library changes its section."""
     base_targets, new_targets = (
         {kernel.target for kernel in section.children} for section in (base_section, new_section)
     )
@@ -96,7 +96,7 @@ def _largest_first(rows: Iterable[Delta]) -> tuple[Delta, ...]:
 def weight_changes(
     base: Sequence[Weight] | None, new: Sequence[Weight] | None
 ) -> tuple[WeightChange, ...] | None:
-    """Largest first. None unless both sides have named weights: all would seem added or removed."""
+    """The weights that changed in size, largest first. None unless both sides name theirs."""
     if not base or not new:
         return None
     copies: dict[str, tuple[list[Weight], list[Weight]]] = {}
@@ -123,7 +123,7 @@ def _described(copies: Sequence[Weight]) -> str:
 
 
 def resource_changes(pairs: Sequence[Paired]) -> tuple[ResourceChange, ...]:
-    """Those that have begun to spill come first. A new kernel that spills is one of them."""
+    """The kernels whose GPU resources changed, or that are new and spill. New spills come first."""
     changes = []
     for position, (base, new, _) in enumerate(pairs):
         if new is None or (after := new.resources) is None:

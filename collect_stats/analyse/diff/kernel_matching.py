@@ -98,13 +98,13 @@ def _within_variant(base: list[Kernel], new: list[Kernel]) -> list[Paired]:
 
 
 def _doubted(paired: Paired) -> Paired:
-    """Where the variants were paired by a guess, only an unchanged size bears a pair out."""
+    """Marks a pair from guessed variants as ambiguous, unless an unchanged size bears it out."""
     base, new, _ = paired
     return (base, new, "ambiguous") if base and new and base.bytes != new.bytes else paired
 
 
 def _with_strays_paired(paired: list[Paired]) -> list[Paired]:
-    """Code that came out the same for two variants is stored once, and then belongs to neither."""
+    """Pairs a removed and an added kernel whose code two variants share, so that it has neither."""
     removed: dict[tuple[str, str, int], list[int]] = {}
     for position, (base, new, _) in enumerate(paired):
         if base and not new:
@@ -146,7 +146,7 @@ def _ties(
 
 
 class _Matcher:
-    """The kernels of one function and variant. Side 0 is the base, and side 1 is new."""
+    """Pairs the kernels of one function and variant. Side 0 is the base, and side 1 is new."""
 
     def __init__(self, base: _Named, new: _Named) -> None:
         self._sides = (base, new)
@@ -216,13 +216,13 @@ class _Matcher:
         return _ties(*tie, lambda side, position: bisect.bisect(self._anchors[side], position))
 
     def _settle_evenly(self, tie: _Tie) -> None:
-        """Equal numbers pair in order: of the whole tie, or else between the same neighbours."""
+        """Pairs equal numbers in order: of the whole tie, or else between the same neighbours."""
         for group in [tie] if len(tie[0]) == len(tie[1]) else self._between_anchors(tie):
             if len(group[0]) == len(group[1]):
                 self._pair(group, sure=True)
 
     def _guess(self, tie: _Tie) -> None:
-        """An unchanged size may still tell which is which. The rest is ambiguous."""
+        """Pairs what is left of a tie: by an unchanged size if it can, and else as ambiguous."""
         for group in self._between_anchors(tie):
             for same in _ties(*group, lambda side, position: self._sides[side][position][2].bytes):
                 self._pair(same, sure=len(same[0]) == len(same[1]))
@@ -255,7 +255,7 @@ class _Matcher:
 
 
 def _by_export_order(before: list[Kernel], after: list[Kernel]) -> list[Paired]:
-    """Where a side has lost its names, order is all there is to go by."""
+    """Pairs kernels by their order, which is all there is where a side has lost its names."""
     listed = [[(kernel.name, kernel.bytes) for kernel in side] for side in (before, after)]
     match: Match = "exact" if listed[0] == listed[1] else "ambiguous"
     return [
@@ -266,7 +266,7 @@ def _by_export_order(before: list[Kernel], after: list[Kernel]) -> list[Paired]:
 
 
 def _match_variants(base: Sequence[Kernel], new: Sequence[Kernel]) -> Iterator[_Counterparts]:
-    """Takes the kernels of one target, and gives each of them once."""
+    """Says which variant of one target is which on the other side, and gives each kernel once."""
     before, after = _by_variant(base), _by_variant(new)
     if len(before) <= 1 and len(after) <= 1:  # Even for another processor, as when a flag changed.
         yield list(base), list(new), True
@@ -311,6 +311,6 @@ def _sizes(kernels: Sequence[Kernel]) -> Counter[tuple[str, int]]:
 
 
 def _may_be_one(old: str | None, new: str | None) -> bool:
-    """A name's first word is the processor. The rest only sets it apart within its own module."""
+    """Whether two variants may be one: their first words, the processors, must not differ."""
     processors = [(name or "").partition("#")[0].partition(" ")[0] for name in (old, new)]
     return not all(processors) or processors[0] == processors[1]

@@ -58,7 +58,7 @@ def _profile_notes(pairs: Sequence[tuple[Entry, Entry]]) -> Iterator[str]:
 
 
 def condition_notes(pairs: Sequence[tuple[Entry, Entry]], *, interleaved: bool) -> Iterator[str]:
-    """Sides are `interleaved` where the user has set two compilers against each other."""
+    """How the sides' compiles differed. `interleaved` ones have two compilers on purpose."""
     measured = [(a.measurement, b.measurement) for a, b in pairs if a.measurement and b.measurement]
     if not interleaved:
         yield from _compiler_notes(measured, len(pairs))
@@ -114,7 +114,7 @@ def _flag_notes(measured: _Measured) -> Iterator[str]:
 
 
 def _telling(flags: Sequence[str]) -> list[str]:
-    """Asking for statistics changes nothing in a module."""
+    """The flags that can change a module, which asking for statistics does not."""
     return [flag for flag in flags if "-iree-scheduling-dump-statistics-" not in flag]
 
 

@@ -25,7 +25,7 @@ def find_renames(
     file_names = Counter(posixpath.basename(entry.name) for entry in (*gone, *came, *stayed))
 
     def file_name(entry: Entry) -> str | None:
-        """None for one that many have, as `module.vmfb`."""
+        """The file's name, or None for one that many have, as `module.vmfb`."""
         name = posixpath.basename(entry.name)
         return name if file_names[name] == 2 else None
 

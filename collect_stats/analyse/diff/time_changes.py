@@ -44,7 +44,7 @@ class _Pair(NamedTuple):
 
 
 def time_changes(base: Profile, new: Profile, sized: Sequence[Paired]) -> ProfileChange:
-    """`sized` is the size diff's pairing, which holds for the times too."""
+    """The change in time by phase and by kernel. `sized` is how the size diff paired them."""
     phases = kernels = outside = None
     if base.phases is not None and new.phases is not None:
         phases = _by_name(base.phases, new.phases)

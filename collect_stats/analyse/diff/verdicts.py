@@ -35,7 +35,7 @@ def metric_changes(
     *,
     interleaved: bool,
 ) -> dict[str, MetricChange]:
-    """Each side is one module, or several that are judged together."""
+    """Each metric's change. A side is one module, or several that are judged together."""
     both = (*base, *new)
     both_know = all(entry.knows_what_ships for entry in both)
     has_outside = any(entry.outside for entry in both)
@@ -108,7 +108,7 @@ def judge(
     *,
     interleaved: bool = False,
 ) -> MetricChange:
-    """`interleaved` says that the samples were taken in pairs, under the same load."""
+    """A metric's change and its verdict. `interleaved` samples were taken in pairs."""
     before, after = median(base) if base else None, median(new) if new else None
     if not base or not new or before is None or after is None:
         return MetricChange(before, after, None, None, "inconclusive")
@@ -162,7 +162,7 @@ def _interval(base: Samples, new: Samples, paired: bool) -> tuple[float, float]:
 
 
 def unjudged(compared: Sequence[ModuleDiff], asked: Mapping[str, Threshold]) -> Iterator[Unjudged]:
-    """For the thresholds that were asked for, and the default ones whose metric was lost."""
+    """The thresholds that could not be applied: asked for, or defaults whose metric was lost."""
     for key, metric in METRICS.items():
         if not asked.get(key, metric.threshold).is_set:
             continue
@@ -176,7 +176,7 @@ def unjudged(compared: Sequence[ModuleDiff], asked: Mapping[str, Threshold]) -> 
 
 
 def _doubt(change: MetricChange | None, *, is_asked: bool) -> tuple[str, bool] | None:
-    """The cause, and whether it fails the gate."""
+    """Why a change cannot be judged, if so, and whether that fails the gate."""
     if change is None:
         return ("cannot be judged: it is not known on both sides", True) if is_asked else None
     if change.base is None and change.new is None:

@@ -24,7 +24,7 @@ _END_WINDOW = 20
 
 
 def without_repeats(history: History) -> History:
-    """Less the series about what is outside a module, for modules that have nothing outside."""
+    """Drops the series about what is outside a module, for modules with nothing outside."""
     file_sizes = {
         series.name: dict(zip(series.positions, series.values, strict=True))
         for series in history.series
@@ -52,7 +52,7 @@ def most_changed(history: History, top: int | None) -> History:
 
 
 def find_changes(history: History) -> Changes:
-    """Both lists come largest first, by relative change."""
+    """The steps of each series and its total change, the largest relative change first."""
     changes, creep = [], []
     all_ids = [commit.id for commit in history.commits]
     for series in history.series:

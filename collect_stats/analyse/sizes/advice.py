@@ -34,7 +34,7 @@ def advise(
     strippable: Strippable,
     twins: Sequence[Twins],
 ) -> list[Advice]:
-    """Flags first, by what they save; then findings that no flag settles."""
+    """A module's advice: flags by what they save, and then findings that no flag settles."""
     kernels = facts.kernels or ()
     varied = targets_with_variants((kernel.target, kernel.variant) for kernel in kernels)
     by_place: dict[str, list[Kernel]] = {}
@@ -160,7 +160,7 @@ def _identical_kernels(name: str, twins: Sequence[Twins], varied: set[str]) -> I
 
 
 def _similar_kernels(name: str, place: str, kernels: Sequence[Kernel]) -> Iterator[Advice]:
-    """`kernels` are those of one target and variant, which `place` names."""
+    """Finds kernels of one `place` that do the same work on one shape, each with its own code."""
     by_description: dict[str, list[int]] = {}
     for kernel in kernels:
         if kernel.owned_bytes and (description := parse_kernel_name(kernel.name)[2]):
@@ -193,7 +193,7 @@ def _most_alike(sizes: list[int]) -> list[int]:
 
 
 def _weight_advice(name: str, weights: Sequence[Weight]) -> Iterator[Advice]:
-    """Each byte is blamed on one cause, so that the savings add up."""
+    """Why weights take more room than in the source. Each byte has one cause, so savings add up."""
     copies: dict[str, list[Weight]] = {}
     for weight in sorted(weights, key=lambda weight: weight.bytes):
         copies.setdefault(weight.name, []).append(weight)

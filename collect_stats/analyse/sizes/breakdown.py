@@ -22,7 +22,7 @@ NOT_KNOWN = "[not known]"
 
 
 def sections(component: Part) -> list[Part]:
-    """Its sections, those of one name merged over all its executables. Pools are no sections."""
+    """A component's sections, merged by name over its executables. Pools are no sections."""
     if not component.children and component.name == parts.VM:
         return [Part(NOT_TAKEN_APART, component.bytes, (), "rest")]
     found: list[Part] = []
@@ -49,7 +49,7 @@ def holds_kernels(section: Part) -> bool:
 
 
 def section_rows(entry: Entry, component: Part, *, open_kernels: bool = False) -> list[Row]:
-    """The component whole where it has no sections. With `open_kernels`, a row for each kernel."""
+    """A row for each section, or one for the whole. `open_kernels` gives each kernel a row."""
     has_sections = entry.tree and component.name not in parts.IN_PARAMETER_FILES
     found = sections(component) if has_sections else []
     if not found:
@@ -107,7 +107,7 @@ def kernel_rows(entry: Entry) -> list[Row]:
 
 
 def largest(rows: Sequence[Row], top: int | None) -> list[Row]:
-    """Largest first; past `top`, one row for the rest."""
+    """The `top` largest rows, and then one for the rest."""
     ordered = sorted(rows, key=lambda row: -row.bytes)
     if not top or len(ordered) <= top:
         return ordered
@@ -125,7 +125,7 @@ def break_down(
     brief: bool = False,
     with_constants: bool = True,
 ) -> Breakdown:
-    """`by` is one of the groupings, `module` or `tree`. A `brief` tree stops at layers."""
+    """Groups the bytes `by` a grouping, `module` or `tree`. A `brief` tree stops at layers."""
     if by in _BY_SOURCE and entries and all(entry.weights is None for entry in entries):
         raise UsageError(f"--by {by} needs the model's source; give it with --weights")
     for entry in entries:

@@ -79,7 +79,7 @@ def is_relocatable(data: Source) -> bool:
 
 
 def _names_at(table: bytes, starts: Iterable[int]) -> list[str]:
-    """Names may overlap, so together they can be far longer than their table."""
+    """The names at these offsets, up to a limit: they may overlap, and far outgrow the table."""
     names, total = [], 0
     for start in starts:
         names.append(c_string(table, start))
@@ -206,5 +206,5 @@ class Elf:
 
     @property
     def data_sections(self) -> list[Section]:
-        """Those that take room in the file and hold no code."""
+        """The sections that take room in the file and hold no code."""
         return [section for section in self._stored if not section.flags & _EXECUTABLE_FLAG]

@@ -34,7 +34,7 @@ def seeking_reader(file: BinaryIO) -> ReadAt:
 
 
 def reader_of(file: io.FileIO) -> ReadAt:
-    """A module takes some twenty small reads, and pread spares each a seek."""
+    """Reads the file at offsets. A module takes some twenty reads, and pread spares each a seek."""
     if sys.platform == "win32":
         return seeking_reader(file)
     return functools.partial(os.pread, file.fileno())
@@ -71,7 +71,7 @@ Source = bytes | Window
 
 
 def reopening_window(path: StrPath) -> Window:
-    """It opens the file for each read, so that a model of thousands of files holds none open."""
+    """A window that opens the file for each read, so that thousands of them hold none open."""
 
     def read(size: int, offset: int) -> bytes:
         with naming(path), open_regular(path) as file:

@@ -53,7 +53,7 @@ def read_members(data: Source) -> list[ZipMember]:
 
 
 def data_start(data: Source, header: int) -> int:
-    """Of the member whose local header is there."""
+    """Where the data starts of the member whose local header is at `header`."""
     _, name_bytes, extra_bytes = unpack(_LOCAL_HEADER, data, header, "a zip header")
     return int(header + _LOCAL_HEADER.size + name_bytes + extra_bytes)
 

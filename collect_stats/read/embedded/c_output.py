@@ -102,7 +102,7 @@ def read_c_output(source: Source, name: str, path: str) -> COutput:
 
 
 def _as_in_flatbuffer(text: bytes) -> bytes:
-    """A message of the bytecode has its length in two bytes, and any other string in four."""
+    """A string as a module stores it: after its length, in two bytes for a message, else four."""
     is_message = b" " in text and len(text) < 1 << 16
     return len(text).to_bytes(2 if is_message else 4, "little") + text + b"\0"
 

@@ -24,7 +24,7 @@ _FIRST_ARGUMENT = 2
 
 
 def read_loads(functions: Source, segments: Sequence[Source]) -> Loads:
-    """A segment's ordinal stands for its offset in `external_tables`."""
+    """The keys that the functions load. `external_tables` has ordinals in place of offsets."""
     places = [
         Rodata(len(each) < SMALLEST_POOL, ordinal, len(each))
         for ordinal, each in enumerate(segments)
@@ -65,7 +65,7 @@ def _calls(text: bytes, readers: dict[int, str]) -> Iterator[Call]:
 
 
 def _follow(callee: bytes, arguments: list[bytes], segments: dict[bytes, int]) -> None:
-    """A reference is copied into the last argument. Any other call may overwrite all of them."""
+    """Tracks segments through a call. A copy fills its last argument; others may overwrite all."""
     if callee.startswith(_COPIES):
         source = next((each for each in arguments[:-1] if each in segments), None)
         if source is None:

@@ -29,7 +29,7 @@ class Array(NamedTuple):
 
 
 def arrays_and_strings(source: Source) -> Iterator[Array | bytes]:
-    """Adjacent string literals come as one, with their escapes as they were written."""
+    """The arrays and strings, in order. Adjacent literals come as one, with escapes as written."""
     pieces: list[bytes] = []
     position = arrays = 0
     tokens = _Tokens(source)
@@ -64,7 +64,7 @@ def _declared_name(before: bytes) -> str:
 
 
 class _Tokens:
-    """Comments, literals and the `= {` of initialisers."""
+    """Finds the comments, the literals and the `= {` of initialisers."""
 
     def __init__(self, source: Source) -> None:
         self._source, self._search = source, re.compile(_TOKEN).search
@@ -129,7 +129,7 @@ class _Numbers:
         self.end += len(text)
 
     def read(self, size: int, offset: int) -> bytes:
-        """No more than one run holds."""
+        """The bytes from `offset` on, but no more than one run holds."""
         if not size:
             return b""
         index = bisect.bisect_right(self._firsts, offset) - 1
@@ -142,7 +142,7 @@ class _Numbers:
 
 
 def _without_comments(text: bytes) -> bytes:
-    """Of the same length."""
+    """The text with spaces in place of its comments."""
     if b"/" not in text:
         return text
     return re.sub(_COMMENT, lambda comment: b" " * len(comment[0]), text, flags=re.DOTALL)

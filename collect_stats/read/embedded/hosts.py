@@ -19,7 +19,7 @@ _MOST_NAMED = 5
 
 
 def read_modules(data: Source, name: str, path: str) -> Iterator[Artifact]:
-    """All the sound ones come first, and then one error for the others."""
+    """The modules in a file. The sound ones come first, and then one error for the others."""
     causes, is_empty = [], True
     for place in places(data):
         is_empty = False
@@ -40,7 +40,7 @@ def read_modules(data: Source, name: str, path: str) -> Iterator[Artifact]:
 
 
 def places(data: Source) -> Iterator[EmbeddedModule]:
-    """Their names are what follows the file's own, as in `:lib/libapp.so:model`."""
+    """Finds a file's modules, named by what follows its own name: `:lib/libapp.so:model`."""
     return numbered(_ArchiveWalk().through(data, "", 0))
 
 

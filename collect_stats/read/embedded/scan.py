@@ -33,7 +33,7 @@ class EmbeddedModule(NamedTuple):
 
 
 def numbered(places: Iterable[EmbeddedModule]) -> Iterator[EmbeddedModule]:
-    """No two names alike. A number outlasts a rebuild, which an address would not."""
+    """Numbers repeated names. A number outlasts a rebuild, which an address would not."""
     uses: Counter[str] = Counter()
     for place in places:
         name = place.name
@@ -45,7 +45,7 @@ def numbered(places: Iterable[EmbeddedModule]) -> Iterator[EmbeddedModule]:
 
 
 def _module_spans(data: Source) -> Iterator[tuple[int, int | FormatError]]:
-    """The outermost ones. What lies inside a module is part of it."""
+    """The start and the size, or the error, of each module that lies inside no other."""
     end = 0
     for mark in _marks(data):
         flatbuffer = mark - _PREFIX.size
@@ -68,7 +68,7 @@ def _module_spans(data: Source) -> Iterator[tuple[int, int | FormatError]]:
 
 
 def module_size(data: Source) -> int:
-    """Of the module that `data` starts with."""
+    """The size of the module that `data` starts with."""
     if data[:4] != zip_directory.MAGIC:
         return end_of_segments(data, 0)
     return zip_directory.end_after(data, end_of_segments(data, zip_directory.data_start(data, 0)))
@@ -111,7 +111,7 @@ def _is_vmvx_executable(module: Source) -> bool:
 
 
 def places_in_elf(data: Source) -> Iterator[EmbeddedModule]:
-    """It goes by the file's bytes, where data that is copied from flash to RAM stands once."""
+    """The modules in an ELF file's bytes, where data that is copied to RAM stands only once."""
     spans = list(_module_spans(data))
     sections, symbols = _tables(data) if spans else ([], {})
     for start, size in spans:

@@ -37,7 +37,7 @@ _PLACES = sorted({(offset, len(magic)) for offset, magic in _BY_MARK})
 
 
 def recognise(data: Source) -> tuple[str, str] | None:
-    """The format's name and the target, or None for data. Reads little of what is only data."""
+    """An executable's format and target, or None for data, of which it reads little."""
     head = data[:HEAD_BYTES]
     for offset, size in _PLACES:
         for name, candidate in _BY_MARK.get((offset, head[offset : offset + size]), ()):

@@ -116,7 +116,7 @@ def machine_name(data: Source) -> str:
 
 
 def _has_query_function(data: Source) -> bool:
-    """A look at the front is quick, and still works where the section table is damaged."""
+    """Whether it exports IREE's entry point. A look at the front is quick, and survives damage."""
     if f"\0{QUERY_FUNCTION}\0".encode() in data[:_FRONT_BYTES]:
         return True
     return any(symbol.name == QUERY_FUNCTION for symbol in elf.Elf(data).symbols(elf.DYNSYM))
@@ -192,7 +192,7 @@ def _find_library(image: elf.Elf, data: bytes) -> _Library | None:
 
 
 def _library_from_symbols(symbols: dict[int, elf.Symbol]) -> _Library:
-    """For a system library whose linker packed its relocations, as Android's does."""
+    """The exports by their names, for a library whose relocations are packed, as on Android."""
     exports = sorted(at for at, symbol in symbols.items() if KERNEL_NAME.search(symbol.name))
     if not exports:
         raise FormatError("its export table was not found")

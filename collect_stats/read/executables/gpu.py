@@ -68,7 +68,7 @@ def shader_layout(
     sections: dict[str, int],
     shared_bytes: Callable[[bytes, int, int], int | None],
 ) -> Layout:
-    """A shader gets its registers from the driver, so shared memory is all that it tells."""
+    """A shader's layout, with only shared memory as a resource: the driver allots registers."""
     resources = {}
     try:
         for start, size in distinct_spans(data, ((each.start, each.size) for each in kernels)):

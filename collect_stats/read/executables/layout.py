@@ -39,7 +39,7 @@ class Code(NamedTuple):
 
 
 class Layout(msgspec.Struct, frozen=True):
-    """`sections` holds bytes by their name in the tree, and leaves the kernels' own bytes out."""
+    """An executable taken apart. `sections` has the bytes outside kernels, by name in the tree."""
 
     kernels: list[Code]
     sections: dict[str, int]

@@ -28,7 +28,7 @@ _TYPE_BYTES = {
 
 
 def shared_bytes(data: bytes, start: int, size: int) -> int | None:
-    """None if it declares none, or some of a type that is not known here."""
+    """The shared memory that SPIRV-Cross's source declares. None if none, or of an unknown type."""
     variables = _VARIABLE.findall(data, start, start + size)
     if not variables:
         return None

@@ -47,7 +47,7 @@ class _Metadata(msgspec.Struct):
 
 
 def resources_by_kernel(image: elf.Elf) -> dict[str, Resources]:
-    """`shared_bytes` is only the part that is fixed in the code."""
+    """What an HSACO's notes say that kernels need. `shared_bytes` is only the fixed part."""
     found = {}
     for packed in _metadata(image):
         try:
@@ -108,7 +108,7 @@ def _shared_at_launch(data: bytes) -> dict[str, int]:
 
 
 def _resources(image: elf.Elf, at_launch: dict[str, int]) -> dict[str, Resources]:
-    """Older releases ask for all shared memory at launch, and newer ones fix it in the code.
+    """Kernels' resources, with shared memory from launch (older releases) or code (newer ones).
 
     Without the amount at launch, a fixed 0 thus says nothing, unless another kernel has some.
     """

@@ -25,7 +25,7 @@ _BOOL_BYTES = 4
 
 
 def shared_bytes(data: bytes, start: int, size: int) -> int | None:
-    """None if it declares none, or some whose size is only settled when the shader is loaded."""
+    """The shared memory that SPIR-V declares. None if none, or if it is settled only on loading."""
     if not _SHARED_VARIABLE.search(data, start, start + size):
         return None
     sizes: dict[int, int] = {}  # Of each type. A pointer's is that of what it points to.

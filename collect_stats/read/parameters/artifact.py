@@ -35,7 +35,7 @@ def _read(data: Source, name: str, path: str) -> list[PlainArtifact]:
 
 
 def _const(headers: Sequence[Header]) -> Part:
-    """Bytes that several keys share belong to the first."""
+    """The const component, with a part for each key. Shared bytes belong to the first."""
     owned: Counter[str] = Counter()
     for header in headers:
         end = 0

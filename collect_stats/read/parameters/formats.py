@@ -65,7 +65,7 @@ def shards_of(path: str) -> list[str]:
 
 
 def files_in(folder: str) -> list[str]:
-    """Those that are named like parameter files, in order of preference."""
+    """The files that are named like parameter files, in order of preference."""
     with naming(folder or os.curdir):
         names = sorted(name for name in os.listdir(folder or os.curdir) if name.endswith(SUFFIXES))
     # macOS keeps a file's attributes in `._NAME` on other file systems.

@@ -58,7 +58,7 @@ _CHUNK_BYTES = 1 << 16
 
 
 class _GgufCursor:
-    """The header states no length of its own, so it is read a chunk at a time."""
+    """Reads the header's values, a chunk at a time, since it states no length of its own."""
 
     def __init__(self, data: Source) -> None:
         self._data, self._chunk, self._chunk_start = data, b"", 0
@@ -141,7 +141,7 @@ def read_tensors(data: Source, path: str) -> list[Tensor]:
 
 
 def _tensor(cursor: _GgufCursor, path: str) -> Tensor:
-    """Its offset still counts from the start of the data."""
+    """Reads one tensor's entry. Its offset still counts from the start of the data."""
     key, rank = cursor.name(), cursor.number(4)
     limits.check(rank, limits.GGUF_DIMENSIONS, "dimensions")
     shape = tuple(reversed([cursor.count() for _ in range(rank)]))

@@ -42,7 +42,7 @@ def read_tensors(data: Source, path: str) -> list[Tensor]:
 
 
 def _archives(data: Source, refusals: list[str]) -> Iterator[_Archive]:
-    """Offsets count from their own header, so the chain can only lead forward."""
+    """Follows the chain of headers. Offsets count from their own, so it only leads forward."""
     base = keys = header_bytes = 0
     for _ in range(limits.PARAMETER_FILE_PARTS):
         require_length(len(data), base + _HEADER.size)

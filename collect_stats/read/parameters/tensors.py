@@ -27,7 +27,7 @@ class Tensor(msgspec.Struct, frozen=True, gc=False):
 
 
 class Header(msgspec.Struct, frozen=True):
-    """Of one file. If a key recurs, IREE loads the first."""
+    """The tensors that one file lists. If a key recurs, IREE loads the first."""
 
     path: str
     format: str

@@ -45,7 +45,7 @@ class VmFunction(msgspec.Struct, frozen=True):
 
 
 class Bytecode:
-    """`data` starts with the FlatBuffer's size prefix. Positions count from there."""
+    """A module's FlatBuffer. `data` starts with the size prefix, and positions count from it."""
 
     def __init__(self, data: bytes) -> None:
         self.data = data

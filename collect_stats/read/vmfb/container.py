@@ -37,13 +37,13 @@ class Container(msgspec.Struct, frozen=True):
 
 
 def starts_with_vm_member(head: bytes) -> bool:
-    """As every zip does that iree-compile wrote."""
+    """Whether it is a zip that starts with module.fb, as all do that iree-compile wrote."""
     name = VM_COMPONENT_NAME.encode()
     return head[:4] == zip_directory.MAGIC and head[26:28] == b"\x09\0" and head[30:39] == name
 
 
 def is_module(data: Source) -> bool:
-    """A module, however damaged or repacked, and not a zip of other things."""
+    """Whether it is a module, however damaged or repacked, and not a zip of other things."""
     head = data[:64]
     if not head.startswith(zip_directory.MAGIC):
         return head[8:12] == b"IREE" and b"\0" in head

@@ -29,12 +29,12 @@ def loads_executables(program: bytes) -> bool:
 
 
 def has_inline_kernels(program: bytes) -> bool:
-    """`vmvx-inline` turns kernels into VM functions, which need no HAL but the inline one."""
+    """Whether `vmvx-inline` made its kernels VM functions, which need only the inline HAL."""
     return b"hal_inline." in program and not loads_executables(program)
 
 
 def executables_by_format(program: bytes) -> dict[str, set[str]]:
-    """Their plain names. Empty for a module without this message, as older ones are."""
+    """The executables' plain names by format, from a message that older modules lack."""
     found: dict[str, set[str]] = {}
     for name, formats in re.findall(_AVAILABLE, program):
         for each in formats.decode().split(", "):
@@ -43,12 +43,12 @@ def executables_by_format(program: bytes) -> dict[str, set[str]]:
 
 
 def plain_name(name: str) -> str:
-    """The same for every way in which the compiler makes a symbol or a file name of it."""
+    """A name without punctuation, the same for each symbol or file name that is made of it."""
     return re.sub(r"[^0-9A-Za-z]", "_", name)
 
 
 class VendorFormats:
-    """`declared` are formats for sure. A member's name can confirm any other string as one."""
+    """The unknown formats in a module: those `declared`, and any that a member's name confirms."""
 
     def __init__(self, strings: Sequence[bytes], first: bytes, program: bytes) -> None:
         self._executables = executables_by_format(program)
@@ -63,7 +63,7 @@ class VendorFormats:
             ]
 
     def of_member(self, name: str) -> str | None:
-        """A member is named after its executable and then its format."""
+        """The format of a zip member, which is named after its executable and then its format."""
         stem = plain_name(name.rpartition(".")[0] or name)
         for each in sorted(self._possible, key=len, reverse=True):
             if match := re.search(rf"(?:^|_){plain_name(each)}(?:_\d+)?$", stem):
@@ -73,7 +73,7 @@ class VendorFormats:
         return None
 
     def of_unnamed(self, data: Source) -> str | None:
-        """The public back ends all write a FlatBuffer with an identifier, and weights are none."""
+        """The format of a nameless segment that is a FlatBuffer, as all public back ends write."""
         if not self.declared or len(data) < _SMALLEST_FLATBUFFER:
             return None
         head = data[:8]
@@ -83,7 +83,7 @@ class VendorFormats:
 
 
 def vendor_formats(strings: Sequence[bytes], program: bytes) -> VendorFormats | None:
-    """None, and quickly, for a module that has only IREE's own formats."""
+    """A module's unknown formats. It is quick to give None for one with only IREE's own."""
     if _FORMAT_KEY not in strings:
         return None
     after = strings.index(_FORMAT_KEY) + 1

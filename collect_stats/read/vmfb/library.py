@@ -79,14 +79,14 @@ class NeededLibrary(msgspec.Struct, frozen=True):
 
 
 def file_name(spelt: str) -> str:
-    """Also of a path from Windows."""
+    """The last part of a path, also of one from Windows."""
     return re.split(r"[/\\]", spelt)[-1]
 
 
 def needed_library(
     strings: Sequence[bytes], program: bytes, *, has_executables: bool
 ) -> NeededLibrary | None:
-    """`strings` are the module's short segments in order, and `program` holds its messages."""
+    """The library that a module needs, by its short segments in order and its messages."""
     if STATIC_FORMAT not in strings or not loads_executables(program):
         return None
     names = _names(strings, program)
@@ -112,7 +112,7 @@ def needed_library(
 
 
 def with_library(facts: ModuleFacts, needed: NeededLibrary | None) -> ModuleFacts:
-    """Its kernels join the module's, where `facts` go into that detail."""
+    """Adds the library to `facts`, and its kernels too where they go into that detail."""
     if needed is None:
         return facts
     name = ", ".join(needed.names)
@@ -145,7 +145,7 @@ def _names(strings: Sequence[bytes], program: bytes) -> tuple[str, ...]:
 
 
 def _neighbouring_name(strings: Sequence[bytes]) -> tuple[str, ...]:
-    """An executable that was written by hand has any name, which is stored near its format."""
+    """The name next to the format `static`, for a hand-written executable, which may have any."""
     at = strings.index(STATIC_FORMAT)
     # It comes first in old releases and without the full HAL. Otherwise the keys for a device do.
     nearby = [*strings[: min(at, 1)], *strings[at + 1 :]]

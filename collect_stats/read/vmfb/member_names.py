@@ -48,7 +48,7 @@ def target_by_format(executable_format: str) -> str | None:
 
 
 def suggests_executable(name: str) -> bool:
-    """Wider than `target_by_name`, to catch formats that do not exist yet."""
+    """Whether a name may be an executable's, even of a format that does not exist yet."""
     if name == "module.fb" or is_constant_pool(name):
         return False
     return bool(re.search(_ANY_EXECUTABLE, name) or target_by_name(name))

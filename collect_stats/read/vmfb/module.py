@@ -34,7 +34,7 @@ class _Memo:
 
 @dataclasses.dataclass(frozen=True, slots=True)
 class Module(_Memo):
-    """Holds the FlatBuffer and the executables, never the constants. The file may go away."""
+    """A compiled module. It holds all but the constants, so its file may go away."""
 
     name: str
     path: str

@@ -39,7 +39,7 @@ _COMPUTED = "they are computed as it runs, or passed in a way that is not known 
 
 
 class Loads(msgspec.Struct, frozen=True):
-    """`parameters` is None if they cannot be known."""
+    """The keys that a module loads, and their tables. `parameters` is None if unknown."""
 
     parameters: tuple[Parameter, ...] | None = ()
     embedded_table_bytes: int = 0
@@ -55,7 +55,7 @@ NO_LOADS = Loads()
 
 
 class Call(NamedTuple):
-    """Segments, by ordinal."""
+    """The segments that a call of `io_parameters` takes, by ordinal."""
 
     scope: int | None
     table: int
@@ -101,7 +101,7 @@ def readers_among(imports: Iterable[str]) -> dict[int, str]:
 
 
 def call_with(reader: str, segments: Sequence[int | None]) -> Call:
-    """From the segment in each argument, if it holds one. Results may follow them."""
+    """Makes a call from the segment, if any, in each argument. Results may follow them."""
     count = _ARGUMENT_COUNTS.get(reader)
     if count is None or len(segments) < count:
         raise FormatError(_COMPUTED)
@@ -180,7 +180,7 @@ def _passed(registers: tuple[int, ...], segments: dict[int, int]) -> list[int | 
 
 
 def _places(bytecode: Bytecode, container: Container) -> list[Rodata]:
-    """By ordinal. External segments lie in the file in the order of their offsets."""
+    """Where each segment lies. External ones are in the file in the order of their offsets."""
     places = [Rodata(*each) for each in bytecode.rodata_by_ordinal()]
     listed = sorted((place, ordinal) for ordinal, place in enumerate(places) if not place.embedded)
     members = sorted(member[1:] for member in container.external)
@@ -192,7 +192,7 @@ def _places(bytecode: Bytecode, container: Container) -> list[Rodata]:
 
 
 def _keys(table: bytes, text: bytes) -> list[str]:
-    """The compiler writes them end to end. Segments that do not fit so are something else."""
+    """The keys of a table. They lie end to end; segments that do not fit so are something else."""
     keys, end = [], 0
     for start, size in _KEY.iter_unpack(table):
         if start != end:

@@ -18,7 +18,7 @@ from collect_stats.read.vmfb.variants import kernels_of
 
 
 def dissect(name: str, path: str, segments: Segments) -> ModuleFacts:
-    """Its `kernels` are None if there are executables and none would open."""
+    """A module's facts with its tree. `kernels` are None if no executable would open."""
     warnings = list(segments.warnings)
     layouts, failures = open_executables(segments)
     kernels: list[Kernel] = []

@@ -73,7 +73,7 @@ def _variants(
 
 @functools.lru_cache(maxsize=64)  # The modules of a build share a few targets.
 def _declared_names(descriptions: tuple[str, ...]) -> Mapping[str, list[str]]:
-    """By target. Left out are those on which devices differ, since their order is then unknown."""
+    """The variants' names by target, less targets on which devices differ, in unknown order."""
     lists: dict[str, set[tuple[_Declared, ...]]] = {}
     for description in descriptions:
         own: dict[str, list[_Declared]] = {}
@@ -86,7 +86,7 @@ def _declared_names(descriptions: tuple[str, ...]) -> Mapping[str, list[str]]:
 
 
 def _device_descriptions(flatbuffer: bytes) -> Iterator[str]:
-    """A message stands in the bytecode itself, after its length in two bytes."""
+    """The devices that the bytecode's messages describe. Each follows its length in two bytes."""
     position = 2
     while (start := flatbuffer.find(_MESSAGE_START, position)) >= 0:
         size = int.from_bytes(flatbuffer[start - 2 : start], "little")
@@ -107,7 +107,7 @@ def _declared(text: str) -> _Declared:
 
 
 def _names(declared: Sequence[_Declared]) -> list[str]:
-    """Releases differ in the features of a named CPU, so only those that set it apart show."""
+    """Names variants by processor and the features that set them apart; others vary by release."""
     uses = Counter(each.processor for each in declared)
     holders = Counter((each.processor, f) for each in declared for f in each.features)
     names = []
@@ -121,7 +121,7 @@ def _names(declared: Sequence[_Declared]) -> list[str]:
 
 
 def _spelt(features: Sequence[str]) -> str:
-    """A long list ends in a checksum, which keeps it apart from others that start alike."""
+    """Joins features. A long list ends in a checksum, to keep it apart from similar ones."""
     whole = "".join(features)
     if len(features) <= _MOST_FEATURES_SHOWN:
         return whole

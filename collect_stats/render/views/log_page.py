@@ -23,7 +23,7 @@ def page(
     *,
     by_weight: bool,
 ) -> Page:
-    """`summary` is that of the whole build, and lists no commands. A `top` of 0 lists them all."""
+    """A log's page, around a `summary` that lists no commands. A `top` of 0 lists them all."""
     slowest = sorted(timeline.slices, key=lambda each: -(each.duration_ms or 0))
     names = [each.name for each in slowest if each.module]
     label = labeller(names, False, devices)

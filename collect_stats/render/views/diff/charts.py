@@ -12,7 +12,7 @@ from collect_stats.render.views.sizes.weight_tables import what_happened
 
 
 class _SizeChange(NamedTuple):
-    """`place` tells it from others of its name. `also` is more for the filter to match."""
+    """A bar. `place` tells it from others of its name; `also` is more for the filter to match."""
 
     name: str
     place: str
@@ -63,7 +63,7 @@ def _verdicts(module: ModuleDiff, label: str) -> Iterator[dict[str, object]]:
 
 
 def _module_change(module: ModuleDiff, label: str) -> Iterator[_SizeChange]:
-    """A size that is unknown on one side is no change from or to nothing."""
+    """A module's bar, if any. A size unknown on one side is no change from or to nothing."""
     size = module.size
     if size and module.status in ("added", "removed") and (size.base or size.new):
         yield _SizeChange(label, "", size.base, size.new, module.status, not size.lower_bound)

@@ -51,7 +51,7 @@ def _category(change: MetricChange) -> _Category:
 
 
 def telling_changes(module: ModuleDiff) -> dict[str, MetricChange]:
-    """Its metrics in the order in which people want them, less those that repeat another."""
+    """A module's changes in reading order, less those that repeat another."""
     changes = {
         metric.key: change
         for metric in IN_READING_ORDER
@@ -131,7 +131,7 @@ def table_of_one(module: ModuleDiff) -> Table:
 
 
 def tables_by_verdict(modules: Sequence[ModuleDiff], label: Callable[[str], str]) -> list[Table]:
-    """Regressions come first."""
+    """A table of changes for each verdict, with the regressions first."""
     groups: dict[_Category, list[tuple[str, str, MetricChange]]] = {each: [] for each in _ORDER}
     for module in modules:
         for key, change in telling_changes(module).items():

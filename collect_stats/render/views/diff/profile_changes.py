@@ -44,7 +44,7 @@ def time_sentence(modules: Sequence[ModuleDiff], label: Callable[[str], str]) ->
 
 
 def _likely_phase(modules: Sequence[ModuleDiff]) -> str:
-    """Where only kernels stand out, the phase that moved most is still worth a mention."""
+    """Names the phase that moved most, where only kernels stand out."""
     phases = [delta for m in modules if m.profile for delta in m.profile.phases or ()]
     if len(modules) > 1 or not phases or any(delta.finding for delta in phases):
         return ""
@@ -54,7 +54,7 @@ def _likely_phase(modules: Sequence[ModuleDiff]) -> str:
 
 
 def time_tables(module: ModuleDiff, label: str, top: int | None) -> list[Table]:
-    """Without a finding there is nothing to list, unless the whole changed."""
+    """A module's change in time by phase and by kernel, if a part or the whole changed."""
     change, whole = module.profile, module.metrics.get(PROFILE_CPU_TIME.key)
     if change is None:
         return []

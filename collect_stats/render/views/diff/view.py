@@ -96,7 +96,7 @@ class DiffView(View):
         return with_budgets(document, diff.budgets, full_names)
 
     def _time_tables(self, label: Callable[[str], str], most_explained: int | None) -> list[Table]:
-        """The module whose time changed most comes first, and only its tables are open."""
+        """The tables of time. Those of the module that changed most come first, and are open."""
         timed = [(abs(m.profile.change_ms), m) for m in self._diff.compared if m.profile]
         timed.sort(key=lambda each: -each[0])
         groups = filter(None, (time_tables(m, label(m.name), self._top) for _, m in timed))

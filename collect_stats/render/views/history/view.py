@@ -74,7 +74,7 @@ def _with_failures(headline: str, history: History) -> str:
 
 
 def _failure_table(history: History, label: Callable[[str], str], top: int | None) -> Table:
-    """Those that are not mended come first, and then the latest."""
+    """The table of failures: those that are not mended first, and then the latest."""
     failures = sorted(history.failures, key=lambda each: not each.fixed_commit)[::-1]
     rows = [
         TableRow(
@@ -250,7 +250,7 @@ def _values(metric: str, before: int, after: int) -> list[str]:
 
 
 def _untold(change: Change, told: set[tuple[str, str, str]]) -> Change:
-    """Less the causes that another metric of the same module and commit has listed."""
+    """The change without the causes that another metric of its module and commit has listed."""
     for field in ("weights", "kernels"):
         if (key := (change.name, change.commit, field)) in told:
             change = replace(change, **{field: None})
@@ -260,7 +260,7 @@ def _untold(change: Change, told: set[tuple[str, str, str]]) -> Change:
 
 
 def _causes(change: Change, on_page: bool) -> tuple[list[str], list[str]]:
-    """The first few of each kind. A page has the others too; elsewhere they are only counted."""
+    """The lines for a change's first few causes, and for a page, those for the others."""
     details, further = [], []
     most = None if on_page else _CAUSES_SHOWN
     weights, kernels = change.weights or (), change.kernels or ()

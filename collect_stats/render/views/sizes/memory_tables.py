@@ -49,7 +49,7 @@ def _shown(record: Memory | FunctionMemory, key: str) -> str:
 
 
 def _distinct_functions(memory: Memory) -> list[FunctionMemory]:
-    """Torch and ONNX models export each function twice, and one only waits for the other."""
+    """The functions, less the `$async` twin that Torch and ONNX models export with each."""
     names = {each.name for each in memory.functions}
     return [
         each

@@ -59,7 +59,7 @@ def profile_headline(modules: Sequence[Profiled]) -> str:
 
 
 def profile_notes(modules: Sequence[Profiled]) -> Iterator[str]:
-    """What all the modules share is said once."""
+    """The profiles' notes. What all the modules share is said once."""
     peaks = [profile.peak_rss_bytes for _, profile in modules]
     if peaks and all(peaks):
         yield f"The compiler's memory peaked at {show(max(filter(None, peaks)))}."
@@ -75,7 +75,7 @@ def profile_notes(modules: Sequence[Profiled]) -> Iterator[str]:
 
 
 def profile_tables(modules: Sequence[Profiled], top: int | None) -> list[Table]:
-    """Several modules share the tables. The phases come in the order in which they run."""
+    """The tables of kernels, other work, phases in running order, and passes, for all modules."""
     whole = _whole(modules)
     tables = [_kernel_table(modules, top), _reproducer_table(modules)]
     if any(profile.kernels is not None for _, profile in modules):
@@ -174,7 +174,7 @@ def _reproducer_table(modules: Sequence[Profiled]) -> Table:
 
 
 def profile_chart(label: str, profile: Profile) -> dict[str, object]:
-    """What `profile.js` draws."""
+    """The data that `profile.js` draws."""
     kernels = [
         {
             "name": kernel.name,

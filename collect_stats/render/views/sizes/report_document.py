@@ -92,7 +92,7 @@ def around(
     *,
     full_names: bool = False,
 ) -> Document:
-    """The headline, the problems, `tables`, the advice and the budgets."""
+    """Puts the headline and the problems before `tables`, and the advice and budgets after."""
     entries = report.compilation_statistics
     headline = f"{plural(len(entries), 'module')}, {_total_size(entries)}"
     if entries and (time := total_of(COMPILATION_TIME, entries)) is not None:
@@ -125,7 +125,7 @@ def around(
 
 
 def problem_table(problems: Sequence[Problem], label: Callable[[str], str]) -> Table:
-    """A failed compile's time and memory are what it had used by then."""
+    """The table of problems. A failed compile's time and memory are what it had used by then."""
     is_measured = any(
         each.cpu_ms is not None or each.peak_rss_bytes is not None for each in problems
     )
@@ -140,7 +140,7 @@ def problem_table(problems: Sequence[Problem], label: Callable[[str], str]) -> T
 
 
 def _details(problem: Problem) -> Iterator[str]:
-    """The kernel and the phase stand first, unless the message names them."""
+    """A problem's lines. The kernel and the phase come first, unless the message names them."""
     named = (("kernel", problem.kernel), ("phase", problem.phase))
     places = [f"{noun} {name}" for noun, name in named if name]
     if any(place not in problem.message for place in places):

@@ -80,7 +80,7 @@ def summary_cells(profile: Profile) -> dict[str, Cell]:
 
 
 def part_records(report: Report, top: int | None) -> Iterator[Sequence[Cell]]:
-    """`top` cuts each module's kernels and passes, and one row then holds the rest."""
+    """A row for each part of each profile. Past `top` kernels or passes, one holds the rest."""
     yield _PART_COLUMNS
     for entry in report.compilation_statistics:
         if (profile := entry.profile) is None:

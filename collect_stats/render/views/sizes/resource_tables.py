@@ -18,7 +18,7 @@ _UNKNOWN_NOTE = "A dash marks what the executable does not store."
 def resource_table(
     entries: Sequence[Entry], label: Callable[[str], str], top: int | None, *, brief: bool = False
 ) -> Table:
-    """The neediest kernels first. `brief` leaves out those whose registers are not known."""
+    """The table of GPU resources, neediest first. `brief` lists only known registers."""
     listed = []
     for entry in entries:
         kernels = entry.kernels or ()
@@ -58,7 +58,7 @@ def _cells(resources: Resources) -> list[str]:
 
 
 def resource_change_table(module: ModuleDiff, label: str, top: int | None) -> Table:
-    """Every kernel that has begun to spill is shown, however many there are."""
+    """The table of changed GPU resources. It shows every kernel that has begun to spill."""
     pairs, changes = module.kernels or (), module.resource_changes
     varied = targets_with_variants((pair.target, pair.variant) for pair in pairs)
     shown = changes[: max(top, module.began_to_spill)] if top else changes

@@ -26,7 +26,7 @@ _UNCHECKED_NOTE = (
 
 
 def shipping_table(entries: Sequence[Entry], label: Callable[[str], str]) -> Table:
-    """It has no rows where the file is all there is to say."""
+    """The table of what ships. It has no rows where the file is all there is to say."""
     extras = []
     if any(entry.outside for entry in entries):
         extras = [m for m in (PARAMETER_BYTES, LIBRARY_BYTES) if total_of(m, entries) != 0]

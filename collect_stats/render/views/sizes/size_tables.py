@@ -39,7 +39,7 @@ _SHARE = Column("share", spare=2)
 def size_table(
     entries: Sequence[Entry], chosen: Breakdown | None, label: Callable[[str], str]
 ) -> Table:
-    """Every module in the report's order, or those that `chosen` ranks, and the rest."""
+    """The table of components: of every module, or of those that `chosen` ranks and the rest."""
     whole = total_of(FILE_BYTES, entries) or 0
 
     def row(name: str, group: Sequence[Entry]) -> TableRow:
@@ -69,7 +69,7 @@ def size_table(
 
 
 def shown_total(metric: Metric, entries: Sequence[Entry]) -> str:
-    """What is shared counts once. Where a term is unknown, what is known is a lower bound."""
+    """A metric's sum as text. Shared bytes count once, and an unknown term makes it a bound."""
     total, is_bound = 0, False
     for entry in entries:
         value = total_of(metric, [entry])
