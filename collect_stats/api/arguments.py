@@ -8,8 +8,11 @@ from typing import Any
 from collect_stats.errors import FormatError, UsageError
 from collect_stats.files import StrPath
 from collect_stats.model.quantities import parse_amount
+from collect_stats.model.report import Report
 
 Paths = StrPath | Iterable[StrPath]
+# What a gate reads: a report, or the path of one, of a module or of a folder.
+Source = StrPath | Report
 Texts = str | Iterable[str]
 
 
@@ -28,6 +31,10 @@ def text(value: object, name: str) -> str:
     if not isinstance(value, str):
         raise wrong(value, name, "a string")
     return value
+
+
+def optional_text(value: object, name: str) -> str | None:
+    return None if value is None else text(value, name)
 
 
 def texts(value: Texts | None, name: str) -> tuple[str, ...]:
@@ -50,6 +57,21 @@ def paths(value: Paths | None, name: str, *, required: bool = False) -> tuple[st
     if required and not found:
         raise UsageError(f"{name} names no file")
     return found
+
+
+def source(value: object, name: str, title: str) -> tuple[str, str | Report]:
+    """A path or a report, and what messages call it. A report goes by `title`."""
+    if isinstance(value, Report):
+        return title, value
+    if not isinstance(value, str | os.PathLike):
+        raise wrong(value, name, "a path or a report")
+    return (found := path(value, name)), found
+
+
+def sources(value: Source | Iterable[Source], name: str) -> list[tuple[str, str | Report]]:
+    if not (given := several(value)):
+        raise UsageError(f"{name} names no report")
+    return [source(each, name, f"<report {number}>") for number, each in enumerate(given, 1)]
 
 
 def count(value: int | None, name: str, least: int = 0) -> int | None:

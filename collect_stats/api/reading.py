@@ -1,59 +1,61 @@
-"""The functions of the Python API. `collect_stats` exports them; docs/python.md describes them."""
+"""Reading one module, and the functions that have the retired collector's names."""
 
+import dataclasses
 import functools
 import io
 from collections.abc import Iterator
 from pathlib import Path, PurePath
-from typing import TYPE_CHECKING, BinaryIO, TextIO
+from typing import Any, BinaryIO, TextIO
 
 from msgspec.structs import replace
 
 from collect_stats import limits
-from collect_stats.collect.extras import Extras
+from collect_stats.api import arguments
+from collect_stats.api.arguments import Paths
+from collect_stats.api.reports import size_modules
 from collect_stats.collect.libraries import Libraries
-from collect_stats.collect.reports import report_on_build
 from collect_stats.diagnostics import Diagnostics
 from collect_stats.errors import python_warning
 from collect_stats.files import StrPath, naming
 from collect_stats.model.log import module_target
-from collect_stats.model.report import CompilationInfo, ModuleComponentSizes, Report
+from collect_stats.model.report import CompilationInfo, ModuleComponentSizes, ModuleFacts
 from collect_stats.ninja.lines import LogLines
 from collect_stats.ninja.log import module_lines
 from collect_stats.read.binary.window import Window, seeking_reader
-from collect_stats.read.report import read_report
 from collect_stats.read.settings.config import ModuleInfo, parse_config
 from collect_stats.read.text import unix_lines
 from collect_stats.read.vmfb.module import Module, open_module
 from collect_stats.read.vmfb.segments import read_segments
 
-if TYPE_CHECKING:
-    import pandas
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class ShippedModule(Module):
+    """A module, with the sizes of what ships beside it. One that is not known is None."""
+
+    shipped_bytes: int | None
+    parameter_bytes: int | None
+    library_bytes: int | None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ShippedModule, tuple(getattr(self, each.name) for each in dataclasses.fields(self))
 
 
-def read_module(path: StrPath) -> Module:
+def read_module(path: StrPath, *, parameters: Paths = ()) -> ShippedModule:
     """One `.vmfb`. Its kernels and tree are worked out when first used."""
-    diagnostics = Diagnostics(python_warning)
+    path, diagnostics = arguments.path(path, "path"), Diagnostics()
     module = Libraries(diagnostics).linked_module(open_module(path), path)
-    for problem in diagnostics.problems:
+    problems = diagnostics.problems
+    facts = replace(module.facts(detail=False), shipped_bytes=module.sizes.file_bytes)
+    if parameters or facts.parameters or facts.parameter_bytes != 0 or module.needed_library:
+        # Its warnings are the module's own, and have their attribute.
+        quiet = Diagnostics(lambda _: None)
+        report = size_modules(path, parameters=parameters, detail=False, diagnostics=quiet)
+        problems, entries = list(report.problems), report.compilation_statistics
+        facts = (entries[0].module if entries else None) or ModuleFacts()
+    for problem in problems:
         python_warning(f"{problem.path}: {problem.message}")
-    return module
-
-
-def collect_build(build_dir: StrPath, *, commit: str | None = None, detail: bool = True) -> Report:
-    """What `collect-stats collect` reports. Unreadable inputs are in the report's `problems`."""
-    return report_on_build(build_dir, Diagnostics(), extras=Extras(detail=detail), commit=commit)
-
-
-def load_report(path: StrPath) -> Report:
-    """A saved report, ours or the retired collector's."""
-    return read_report(path)
-
-
-def load_history(db: StrPath, *, branch: str | None = None) -> "pandas.DataFrame":
-    """A history database, with a row for each commit, module and metric."""
-    from collect_stats.history.frame import as_frame
-
-    return as_frame(db, branch)
+    sizes = (facts.shipped_bytes, facts.parameter_bytes, facts.library_bytes)
+    return ShippedModule(module.name, module.path, module._segments, *sizes)
 
 
 def match_module_cmake_target(path: StrPath) -> str | None:

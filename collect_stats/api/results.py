@@ -1,7 +1,6 @@
 """What every result can do, and the result that is a report.
 
-A result is the model's record with the methods of `Result`, which all go through its `View`. Those
-of `diff` and `check` are in `verdicts.py`, so that `collect` does not load them.
+The other results are beside their functions, so that `collect` does not load them.
 """
 
 import functools
@@ -9,6 +8,7 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
+from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from collect_stats.api import arguments
@@ -18,7 +18,7 @@ from collect_stats.files import StrPath, write_whole
 from collect_stats.model.advice import Advice
 from collect_stats.model.parts import Breakdown, Row
 from collect_stats.model.report import Entry, Problem, Report
-from collect_stats.render.formats import Style, format_named, format_of_file
+from collect_stats.render.formats import GROUPINGS, Style, format_named, format_of_file
 from collect_stats.render.printable import printable
 from collect_stats.render.view import View
 from collect_stats.render.views.sizes.report import ReportView
@@ -32,9 +32,10 @@ _DEFAULT_TOP = {"tree": 10, "kernel": 30, "weight": 30}
 
 
 class Result:
-    """The methods of every result. It comes first among the bases of a Struct with `dict=True`.
+    """The methods of every result.
 
-    The fields are what was found. How it was asked for is kept beside them, outside `==`.
+    A Struct has it first among its bases, and `dict=True`. Its fields are what was found; how that
+    was asked for is kept beside them, outside `==`.
     """
 
     __slots__ = ()
@@ -58,7 +59,8 @@ class Result:
         return self._keeping(_inputs=(*self._inputs, *map(os.path.abspath, inputs)))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return functools.partial(type(self), **asdict(self)), (), vars(self)  # type: ignore[arg-type]
+        fields = asdict(self) if isinstance(self, Struct) else {}
+        return functools.partial(type(self), **fields), (), vars(self)
 
     @functools.cached_property
     def _view(self) -> View:
@@ -134,6 +136,15 @@ def report_result(report: Report, inputs: Iterable[StrPath] = ()) -> ReportResul
     return ReportResult._of(report)._made_from(inputs)
 
 
+def check_breakdown(by: str | None, tree: bool, top: int | None) -> None:
+    """Refuses a breakdown that cannot be made."""
+    arguments.count(top, "top")
+    if by is not None and by not in GROUPINGS:
+        raise arguments.wrong(by, "by", f"one of {', '.join(GROUPINGS)}")
+    if by and tree:
+        raise UsageError("--by and --tree show the same bytes in two ways; choose one")
+
+
 def broken_down(
     report: Report,
     by: str | None = None,
@@ -146,8 +157,6 @@ def broken_down(
 
     `with_advice` says that advice was asked for now, and so is what the CSV lists.
     """
-    if by and tree:
-        raise UsageError("--by and --tree show the same bytes in two ways; choose one")
     entries = report.compilation_statistics
     if by in ("weight", "type") and report.problems and all(e.weights is None for e in entries):
         by = None  # The source may be among the problems, which say more than a missing flag.

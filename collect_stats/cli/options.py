@@ -3,12 +3,15 @@
 import copy
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from collect_stats.errors import FormatError, UsageError
 from collect_stats.render import formats
+
+if TYPE_CHECKING:
+    from collect_stats.cli.output import Output as Output  # For the commands' annotations.
 
 DASHBOARD_FORMATS = formats.names_for("report")
 TIMELINE_FORMATS = formats.names_for("timeline")
@@ -101,45 +104,33 @@ own_weights_option = click.option(
 )
 
 
-def extras_options(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Adds the options that say what to find out about each module, and passes them as `extras`."""
-
-    @functools.wraps(function)
-    def wrapper(**arguments: Any) -> Any:
-        from collect_stats.collect.extras import Extras
-
-        chosen = {key: arguments.pop(key) for key in Extras._fields if key in arguments}
-        return function(extras=Extras(**chosen), **arguments)
-
-    return stacked(
-        click.option(
-            "--parameters",
-            "parameter_files",
-            type=PATH,
-            multiple=True,
-            callback=refuse_empty,
-            metavar="[SCOPE=]FILE",
-            help="Check the keys that modules load against this file. Repeatable.",
-        ),
-        click.option(
-            "--weights",
-            "weight_files",
-            type=PATH,
-            multiple=True,
-            callback=refuse_empty,
-            metavar="FILE",
-            help="Name the constants from this source of the model: ONNX, safetensors, GGUF, "
-            "IRPA or MLIR. Repeatable.",
-        ),
-        click.option("--compressed", is_flag=True, help="Add the download size, by deflate."),
-    )(wrapper)
-
-
 def refuse_empty(ctx: click.Context, _: click.Parameter, paths: tuple[str, ...]) -> tuple[str, ...]:
     """An unset variable in a CI script must not switch a gate off."""
     if "" in paths:
         raise click.BadParameter("the file's name is empty")
     return paths
+
+
+extras_options = stacked(
+    click.option(
+        "--parameters",
+        type=PATH,
+        multiple=True,
+        callback=refuse_empty,
+        metavar="[SCOPE=]FILE",
+        help="Check the keys that modules load against this file. Repeatable.",
+    ),
+    click.option(
+        "--weights",
+        type=PATH,
+        multiple=True,
+        callback=refuse_empty,
+        metavar="FILE",
+        help="Name the constants from this source of the model: ONNX, safetensors, GGUF, "
+        "IRPA or MLIR. Repeatable.",
+    ),
+    click.option("--compressed", is_flag=True, help="Add the download size, by deflate."),
+)
 
 
 def budgets_option(text: str, *, required: bool) -> Decorator:
@@ -162,7 +153,7 @@ def top_option(text: str) -> Decorator:
 breakdown_options = stacked(
     click.option(
         "--by",
-        type=click.Choice(["component", "target", "kernel", "section", "weight", "type"]),
+        type=click.Choice(formats.GROUPINGS),
         help="Group the bytes, over all modules.",
     ),
     click.option("--tree", is_flag=True, help="Show each module's tree."),
@@ -194,7 +185,7 @@ def _named_paths(arguments: dict[str, Any]) -> Iterator[str]:
         value = arguments.get(parameter.name or "")
         if value and isinstance(parameter.type, click.Path):
             yield from [value] if isinstance(value, str) else value
-        if value and parameter.name == "parameter_files":
+        if value and parameter.name == "parameters":
             yield from (each.partition("=")[2] for each in value if "=" in each)
 
 

@@ -9,16 +9,19 @@ import click
 
 from collect_stats.api.overwriting import Targets
 from collect_stats.api.results import Result
-from collect_stats.cli.console import console, wants_colour
+from collect_stats.cli.console import console, diagnostics, wants_colour
 from collect_stats.errors import EXIT_INPUT, FileError
 from collect_stats.files import StrPath, append, write_whole
 from collect_stats.model.quantities import show
 from collect_stats.model.report import Problem
 from collect_stats.render.formats import FORMATS, Style, format_of_file
-from collect_stats.render.view import View
 
 
 class Output:
+    """Where one command's result and messages go."""
+
+    diagnostics = diagnostics
+
     def __init__(
         self,
         default: str,
@@ -48,22 +51,24 @@ class Output:
         """Refuses to write over these. Inputs that this process opens itself need no mention."""
         self._targets.refuse_inputs(inputs)
 
-    def finish(self, result: Result | View) -> NoReturn:
+    def finish(self, result: Result) -> NoReturn:
         """Prints what went wrong, writes the result, and exits with its code."""
-        if isinstance(result, View):
-            self._exit(self.write(result), 0)
         for error in result._errors():
             console.error(error)
         show_problems(result.problems)
         self._exit(self.write(result), result.exit_code)
 
+    def show(self, result: Result) -> NoReturn:
+        """Writes an earlier result, whose problems and verdict are not this command's."""
+        self._exit(self.write(result), 0)
+
     def _exit(self, is_written: bool, code: int) -> NoReturn:
         failed = not is_written or (self._strict and console.warnings)
         raise click.exceptions.Exit(EXIT_INPUT if failed else code)
 
-    def write(self, result: Result | View) -> bool:
+    def write(self, result: Result) -> bool:
         """Writes every file that can be written, and says whether that was all of them."""
-        view = result if isinstance(result, View) else result._view
+        view = result._view
         console.end_progress()
         self._targets.refuse_if_read()
         writes = [(write_whole, path, each.pieces(view, self._style)) for path, each in self._files]

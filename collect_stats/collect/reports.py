@@ -71,7 +71,9 @@ def report_on_any(
         _warn_of_log(build, report, diagnostics)
         return stamped(report, commit_of_checkout(path, build.unverified) if is_built_in else None)
     if not is_artifact(path):
-        return _saved_report(path, diagnostics, extras)
+        from collect_stats.read.report import read_report
+
+        return report_on_saved(read_report(path), path, diagnostics, extras)
     [file] = in_paths([path], diagnostics)
     if is_base or is_current(file, diagnostics):
         return _report([file], diagnostics, extras, [path])
@@ -106,10 +108,9 @@ def _warn_of_log(build: Build, report: Report, diagnostics: Diagnostics) -> None
     diagnostics.warn_of(build.gone, "is in the ninja log, but no longer on disk")
 
 
-def _saved_report(path: str, diagnostics: Diagnostics, extras: Extras) -> Report:
-    from collect_stats.read.report import read_report
-
-    report = recounted(read_report(path))
+def report_on_saved(report: Report, path: str, diagnostics: Diagnostics, extras: Extras) -> Report:
+    """An earlier report, with what `extras` can still add to it."""
+    report = recounted(report)
     entries, warn = report.compilation_statistics, diagnostics.warn
     if extras.compressed and any(COMPRESSED_BYTES.read(entry) is None for entry in entries):
         warn(f"{as_text(path)}: was saved without --compressed, so it has no download size")

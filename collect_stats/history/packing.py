@@ -36,10 +36,10 @@ class Packed(NamedTuple):
         return not same_commit(self.commit.id, self.report.commit or "")
 
 
-def pack(path: StrPath, chosen: Commit | None) -> Packed:
-    """Reads a report and makes it ready to store. `chosen` replaces the report's own commit."""
+def pack(path: StrPath, chosen: Commit | None, given: bytes | None = None) -> Packed:
+    """The report in a file, or the `given` JSON. `chosen` takes the place of its own commit."""
     with naming(path):
-        content = read_text(path, limits.REPORT_BYTES)
+        content = given or read_text(path, limits.REPORT_BYTES)
         report, stored = parse_report(content), decode_json(content, JsonObject, "a report")
         if report.uncommitted:
             raise FormatError(

@@ -15,7 +15,7 @@ Samples = tuple[int, ...]
 class Threshold(msgspec.Struct, frozen=True, gc=False):
     """How large a change must be to count: greater than both. With neither, none is judged."""
 
-    percent: float | None = None
+    percent: int | float | None = None  # A saved 5 is written back as 5.
     amount: int | None = None
 
     @property

@@ -19,8 +19,32 @@ _WHAT = "a collect-stats report"
 _HEAD_BYTES = 512
 
 
+REPORT = "collect"
+# A key that tells which command saved a result. The first one that is there decides.
+_TELLING_KEYS = {
+    "compilation_statistics": REPORT,
+    "regressed": "diff",
+    "unbudgeted": "check",
+    "log_version": "ninja-log",
+    "series": "history show",
+    "creep": "history changes",
+}
+
+
 class _Version(msgspec.Struct):
     schema_version: int = SCHEMA_VERSION
+
+
+def kind_of_saved(content: bytes | bytearray) -> str:
+    """The command that saved this JSON. `REPORT` stands for any report, and for what is unknown."""
+    try:
+        keys = decode_json(content, dict[str, msgspec.Raw], _WHAT)
+    except FormatError:
+        return REPORT
+    command = next((each for key, each in _TELLING_KEYS.items() if key in keys), REPORT)
+    if command != REPORT:
+        _require_known(decode_json(content, _Version, _WHAT).schema_version)
+    return command
 
 
 def read_report(path: StrPath) -> Report:
@@ -33,6 +57,9 @@ def parse_report(content: bytes | bytearray) -> Report:
         report = decode_json(content, Report, _WHAT)
     except FormatError:
         _require_no_artifact(content)
+        if (command := kind_of_saved(content)) != REPORT:
+            cause = f"is a result of `{command}`, not a report; `render` or load_result shows it"
+            raise FormatError(cause) from None
         _require_known(decode_json(content, _Version, _WHAT).schema_version)
         raise
     _require_known(report.schema_version)

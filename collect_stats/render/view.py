@@ -27,9 +27,9 @@ class View(abc.ABC):
     def records(self) -> Records:
         """The CSV form."""
 
+    @abc.abstractmethod
     def tables(self) -> Mapping[str, Records]:
         """What `to_frame` offers, by name. Each is a generator, since only one will be read."""
-        return {"modules": self.records()}
 
     @abc.abstractmethod
     def document(self, full_names: bool) -> "Document":

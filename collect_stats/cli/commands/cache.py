@@ -26,20 +26,16 @@ def info(cache_dir: str | None, cache_limit: int | None, name: str) -> None:
 
     Says where the cache is, how many entries it has and how large it is.
     """
+    from collect_stats.api.workspace import cache_info
     from collect_stats.cli.output import print_bytes
-    from collect_stats.compile.cache.store import Cache
-    from collect_stats.files import as_text
     from collect_stats.model.quantities import show
     from collect_stats.render.formats.data import as_json
     from collect_stats.render.printable import printable
 
-    cache = Cache(cache_dir, cache_limit)
-    path, usage = as_text(cache.folder), cache.usage()
-    if name == "json":
-        print_bytes(as_json({"path": path, **usage._asdict(), "limit_bytes": cache.limit_bytes}))
-        return
-    size = f"{show(usage.bytes)} of {show(cache.limit_bytes)}"
-    print_bytes(f"folder   {printable(path)}\nentries  {usage.entries}\nsize     {size}\n".encode())
+    cache = cache_info(cache_dir=cache_dir, cache_limit=cache_limit)
+    size = f"{show(cache.bytes)} of {show(cache.limit_bytes)}"
+    table = f"folder   {printable(cache.path)}\nentries  {cache.entries}\nsize     {size}\n"
+    print_bytes(as_json(cache) if name == "json" else table.encode())
 
 
 @command.command(short_help="Empty the cache.")
@@ -53,14 +49,7 @@ def clear(cache_dir: str | None, cache_limit: int | None) -> None:
     Removes every entry, saved log and downloaded model, and nothing else that the
     folder holds.
     """
-    from collect_stats.cli.console import console
-    from collect_stats.compile.cache.store import Cache
-    from collect_stats.files import naming
-    from collect_stats.model.quantities import show
+    from collect_stats.api.workspace import clear_cache
+    from collect_stats.cli.console import diagnostics
 
-    cache = Cache(cache_dir, cache_limit)
-    with naming(cache.folder, "cleared"):
-        before = cache.usage().bytes
-        cache.clear()
-        freed = max(before - cache.usage().bytes, 0)
-    console.say(f"freed {show(freed)} in {cache.folder}")
+    clear_cache(cache_dir=cache_dir, diagnostics=diagnostics)

@@ -20,13 +20,7 @@ def command(suite: str | None, out: str, compiler: str | None) -> None:
     Writes a CMake project and its benchmark config for SUITE: a TOML file, or a
     built-in one, small (the default) or real, which downloads MiniLM.
     """
-    from collect_stats.cli.console import console
-    from collect_stats.compile.cache.store import Cache
-    from collect_stats.compile.cmake_project import generate
-    from collect_stats.compile.downloads import ModelStore
-    from collect_stats.model.quantities import plural
-    from collect_stats.read.settings.suite import read_suite
+    from collect_stats.api.workspace import generate_project
+    from collect_stats.cli.console import diagnostics
 
-    modules = read_suite(suite, say=console.say)
-    generate(modules, out, compiler, ModelStore(Cache(None), console.say, console.progress))
-    console.say(f"wrote a CMake project with {plural(len(modules), 'module')} to {out}")
+    generate_project(suite, out=out, compiler=compiler, diagnostics=diagnostics)

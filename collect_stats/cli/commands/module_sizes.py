@@ -1,16 +1,10 @@
 """`module-sizes`"""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from typing import Any
 
 import click
 
 from collect_stats.cli import options
-
-if TYPE_CHECKING:
-    from collect_stats.cli.output import Output
-    from collect_stats.collect.extras import Extras
 
 
 @click.command("module-sizes", short_help="Where do the bytes of these modules go?")
@@ -20,15 +14,7 @@ if TYPE_CHECKING:
 @options.detail_option
 @options.extras_options
 @options.output_options("table")
-def command(
-    paths: tuple[str, ...],
-    by: str | None,
-    tree: bool,
-    top: int | None,
-    advice: bool,
-    extras: Extras,
-    output: Output,
-) -> None:
+def command(output: "options.Output", **chosen: Any) -> None:
     """\b
     Example:
       collect-stats module-sizes model.vmfb
@@ -37,9 +23,6 @@ def command(
     Takes modules apart. A PATH is a file, or a folder to search for *.vmfb.
     One module shows its tree; many show a row each.
     """
-    from collect_stats.api.results import broken_down
-    from collect_stats.cli.console import diagnostics
-    from collect_stats.collect.reports import report_on_files
+    from collect_stats.api.reports import size_modules
 
-    report = report_on_files(paths, diagnostics, extras=extras, advice=advice)
-    output.finish(broken_down(report, by, tree, top, with_advice=advice))
+    output.finish(size_modules(**chosen, diagnostics=output.diagnostics))

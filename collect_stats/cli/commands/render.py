@@ -1,32 +1,26 @@
 """`render`"""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from typing import Any
 
 import click
 
 from collect_stats.cli import options
 
-if TYPE_CHECKING:
-    from collect_stats.cli.output import Output
 
-
-@click.command("render", short_help="A saved report in another format.")
-@click.argument("report", type=options.PATH)
+@click.command("render", short_help="A saved result in another format.")
+@click.argument("path", metavar="RESULT", type=options.PATH)
 @options.breakdown_options
 @options.output_options("table", *options.DASHBOARD_FORMATS, *options.TIMELINE_FORMATS)
-def command(report: str, by: str | None, tree: bool, top: int | None, output: Output) -> None:
+def command(output: "options.Output", **chosen: Any) -> None:
     """\b
     Example:
       collect-stats render report.json -o report.html
       collect-stats render report.json --format github-benchmark
       collect-stats render profile.json --format trace -o trace.json
 
-    Shows a report, ours or the retired IREE collector's, in any format. Of a
-    profile, --top says how many kernels and passes are listed.
+    Shows what a command saved as JSON, or a report of the retired IREE collector,
+    in any format. Of a profile, --top says how many kernels and passes are listed.
     """
-    from collect_stats.api.results import broken_down
-    from collect_stats.read.report import read_report
+    from collect_stats.api.saved import load_result
 
-    output.finish(broken_down(read_report(report), by, tree, top)._view)
+    output.show(load_result(**chosen))

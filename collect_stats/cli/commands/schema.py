@@ -14,11 +14,8 @@ def command() -> None:
 
     Prints the JSON Schema of the report, generated from the types that write it.
     """
-    import msgspec
-
+    from collect_stats.api.saved import report_schema
     from collect_stats.cli.output import print_bytes
-    from collect_stats.model.report import Report
     from collect_stats.render.formats.data import as_json
 
-    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    print_bytes(as_json(dialect | msgspec.json.schema(Report)))
+    print_bytes(as_json(report_schema()))

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from collect_stats.render.view import View
 
 ROWS_IN_A_PIECE = 1000
+GROUPINGS = ("component", "target", "kernel", "section", "weight", "type")  # Of `--by`.
 
 
 class Style(NamedTuple):

@@ -16,7 +16,7 @@ _TRACE_PROCESS = 1
 
 
 def write(view: View, style: Style) -> bytes:
-    if isinstance(view, LogView) and view.timeline:
+    if isinstance(view, LogView):
         events = list(_build_events(view.timeline))
     elif isinstance(view, ReportView) and (view.report.has_profiles or view.report.problems):
         events = list(_report_events(view.report))

@@ -1,67 +1,99 @@
 """A ninja log's commands, and the timeline of its build."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import msgspec
 
-from collect_stats.model.log import BuildLog, Commands, Slice, Timeline
+from collect_stats.model.log import Commands, LoggedCommand, Share, Slice, Timeline
 from collect_stats.model.quantities import plural, show, show_share
 from collect_stats.render.document import Column, Document, Table, TableRow
 from collect_stats.render.labels import labeller
 from collect_stats.render.page import Page
-from collect_stats.render.view import Cell, View
+from collect_stats.render.view import Cell, Records, View, records_of, without_null
 from collect_stats.render.views.log_page import page
 
 _MOST_ROWS = 1000
 
 
+class Listing(msgspec.Struct, frozen=True, kw_only=True):
+    """The JSON of `ninja-log`. Early releases wrote none of the keys from `count` on."""
+
+    schema_version: int = 1
+    log_version: int
+    commands: tuple[LoggedCommand, ...] = ()  # Filled only from saved JSON.
+    summary: Timeline | None = None
+    # These three are about all the commands that would be listed without `--top`.
+    count: int | None = None
+    summed_ms: int | None = None
+    only_modules: bool = False
+    other_commands: int = 0
+    last_build: bool = False
+    notes: tuple[str, ...] = ()
+    devices: dict[str, str] = {}  # What a module was compiled for, by output.
+
+
 class LogView(View):
-    """`commands` are the ones to list, slowest first. With `summary`, the whole build instead."""
+    """`commands` come slowest first. A listing with a summary shows the whole build instead."""
 
     kinds = ("timeline",)
 
     def __init__(
         self,
-        log: BuildLog,
-        commands: Commands,
-        timeline: Timeline | None,
-        devices: Mapping[str, str],
-        *,
-        summary: bool,
+        listing: Listing,
+        commands: Commands | Sequence[LoggedCommand],
         top: int | None,
-        notes: Sequence[str] = (),
+        timeline: Timeline | Callable[[], Timeline] | None = None,
     ) -> None:
-        self._notes = notes
-        self._log, self._commands, self.timeline = log, commands, timeline
-        self._summary, self._top = timeline if summary else None, top or None
-        self._top_is_given, self._devices = top is not None, devices
+        if listing.count is None:
+            listing = msgspec.structs.replace(
+                listing,
+                count=len(commands),
+                summed_ms=_summed(listing.commands),
+                only_modules=all(command.modules for command in commands),
+            )
+        self.listing, self._timeline = listing, timeline or listing.summary
+        self._summary, self._devices = listing.summary, listing.devices
+        self._top, self._top_is_given = top or None, top is not None
+        self.listed = commands[:top] if top else commands
+
+    @functools.cached_property
+    def timeline(self) -> Timeline:
+        if callable(self._timeline):
+            return self._timeline()
+        return self._timeline or _durations_only(list(self.listed))
 
     def data(self) -> object:
-        data = {
-            "schema_version": 1,
-            "log_version": self._log.version,
-            "commands": iter(self._commands[: self._top]),
-        }
+        data = without_null(self.listing, "summary") | {"commands": iter(self.listed)}
         if summary := self._summary:
             data["summary"] = msgspec.structs.replace(summary, slices=summary.slices[: self._top])
         return data
 
-    def records(self) -> Iterator[Sequence[Cell]]:
+    def records(self) -> Records:
+        return self.tables()["timeline" if self._summary else "commands"]
+
+    def tables(self) -> dict[str, Records]:
+        tables: dict[str, Records] = {"modules": self._modules(), "commands": self._commands()}
         if self._summary:
-            yield Slice.__struct_fields__
-            yield from map(msgspec.structs.astuple, self._summary.slices[: self._top])
-            return
+            tables["timeline"] = records_of(Slice, self._summary.slices[: self._top])
+        return tables
+
+    def _modules(self) -> Records:
+        yield "name", "compilation_time_ms"
+        yield from ((each.label, each.duration_ms) for each in self.listed if each.modules)
+
+    def _commands(self) -> Iterator[Sequence[Cell]]:
         yield ("output", "target", "start_ms", "end_ms", "duration_ms", "outputs")
-        for c in self._commands[: self._top]:
+        for c in self.listed:
             outputs = ";".join(c.outputs)
             label = outputs if len(c.outputs) == 1 else c.label
             yield label, c.target, c.start_ms, c.end_ms, c.duration_ms, outputs
 
     def _in_scope(self, document: Document) -> Document:
         headline = document.headline
-        if self._log.only_last_build:
+        if self.listing.last_build:
             headline = f"Last build: {headline}"
-        notes = [*document.notes, *self._notes]
+        notes = [*document.notes, *self.listing.notes]
         return document._replace(headline=headline, notes=notes)
 
     def document(self, full_names: bool) -> Document:
@@ -71,25 +103,25 @@ class LogView(View):
         if self._summary:
             top = self._top if self._top_is_given else 10
             return _summary_document(self._summary, top, full_names, self._devices)
-        commands = self._commands
-        listed = commands[: self._top if self._top_is_given else _MOST_ROWS]
+        listed = list(self.listed if self._top_is_given else self.listed[:_MOST_ROWS])
         label = labeller((command.label for command in listed), full_names, self._devices)
-        total = commands.summed_ms()
+        count, total = self.listing.count or 0, self.listing.summed_ms
 
         def row(name: str, time: int | None) -> TableRow:
             share = "-" if time is None or total is None else show_share(time, total)
             return TableRow(name, [show(time, "ms"), share])
 
         rows = [row(label(command.label), command.duration_ms) for command in listed]
-        if rest := commands[len(rows) :]:
-            rows.append(row(f"[{len(rest):,} more]", rest.summed_ms()))
-        only_modules = commands.are_all_modules()
-        headline = plural(len(commands), "module" if only_modules else "command")
-        if commands and total is not None:
+        if count > len(rows):
+            rest = None if total is None else total - (_summed(listed) or 0)
+            rows.append(row(f"[{count - len(rows):,} more]", rest))
+        only_modules = self.listing.only_modules
+        headline = plural(count, "module" if only_modules else "command")
+        if count and total is not None:
             headline += f", {show(total, 'ms')} in all"
         notes = []
-        if others := len(self._log.commands) - len(commands):
-            scope = "build" if self._log.only_last_build else "log"
+        if others := self.listing.other_commands:
+            scope = "build" if self.listing.last_build else "log"
             notes.append(f"--all lists the {scope}'s {plural(others, 'other command')} too.")
         subject = "module" if only_modules else "output"
         return Document(
@@ -97,16 +129,36 @@ class LogView(View):
         )
 
     def page(self) -> Page:
-        assert self.timeline
         document = self._in_scope(_summary_document(self.timeline, 0, True, self._devices))
         top = (self._top or 0) if self._top_is_given else None
         return page(document, self.timeline, self._devices, top, by_weight=bool(self._summary))
 
 
+def _summed(commands: Sequence[LoggedCommand]) -> int | None:
+    durations = [command.duration_ms for command in commands]
+    return None if None in durations else sum(filter(None, durations))
+
+
+def _durations_only(commands: Sequence[LoggedCommand]) -> Timeline:
+    """What JSON without a summary tells of the build: its listed commands, on no clock."""
+    modules, other = ([c for c in commands if bool(c.modules) == kind] for kind in (True, False))
+    slices = (Slice(c.label, bool(c.modules), c.duration_ms, None, None, None) for c in commands)
+    return Timeline(
+        sound=False,
+        reason="the JSON was saved without --summary, and has only the listed commands",
+        wall_ms=None,
+        summed_ms=_summed(commands),
+        parallelism=None,
+        modules=Share(len(modules), _summed(modules), None),
+        other=Share(len(other), _summed(other), None),
+        slices=tuple(slices),
+    )
+
+
 def _summary_document(
     timeline: Timeline, top: int | None, full_names: bool, devices: Mapping[str, str]
 ) -> Document:
-    count = plural(len(timeline.slices), "command")
+    count = plural(timeline.modules.commands + timeline.other.commands, "command")
     summed = f"{show(timeline.summed_ms, 'ms')} summed"
     headline, notes = f"{count}, {summed}" if timeline.summed_ms is not None else count, []
     if timeline.sound:

@@ -14,7 +14,7 @@ def charts_of(history: History, changes: Changes, label: Callable[[str], str]) -
         marks.setdefault((c.name, c.metric), []).append((position[c.commit], c.before, c.after))
     lines: dict[str, list[object]] = {}
     for series in history.series:
-        x, y = zip(*_corners(series), strict=True)
+        x, y = zip(*corners(series), strict=True)
         lines.setdefault(series.metric, []).append(
             {
                 "label": label(series.name),
@@ -34,7 +34,7 @@ def charts_of(history: History, changes: Changes, label: Callable[[str], str]) -
     return {"history": {"commits": commits, "metrics": metrics}}
 
 
-def _corners(series: Series) -> Iterator[tuple[int, int | None]]:
+def corners(series: Series) -> Iterator[tuple[int, int | None]]:
     """Each position at which its value changes. It is None from where it was not measured."""
     expected, last = series.positions[0], None
     for position, value in zip(series.positions, series.values, strict=True):

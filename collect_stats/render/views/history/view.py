@@ -6,7 +6,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from msgspec.structs import asdict, replace
 
 from collect_stats.model.diff import KernelPair
-from collect_stats.model.history import FAILURE, POINT_COLUMNS, Change, Changes, Creep, History
+from collect_stats.model.history import (
+    FAILURE,
+    POINT_COLUMNS,
+    Change,
+    Changes,
+    Creep,
+    Failure,
+    History,
+)
 from collect_stats.model.metrics import IN_READING_ORDER, METRICS, median, percent_change
 from collect_stats.model.parts import targets_with_variants
 from collect_stats.model.quantities import (
@@ -20,8 +28,9 @@ from collect_stats.model.weights import WeightChange
 from collect_stats.render.document import Column, Document, Table, TableRow
 from collect_stats.render.labels import labeller, short_commit
 from collect_stats.render.page import Page, by_label, folded_after
-from collect_stats.render.view import Cell, View
-from collect_stats.render.views.history.charts import charts_of
+from collect_stats.render.view import Cell, Records, View, records_of
+from collect_stats.render.views.history.charts import charts_of, corners
+from collect_stats.render.views.history.saved import Line, Point, SavedHistory, SavedSeries
 from collect_stats.render.views.sizes.weight_tables import what_happened
 
 _BARS = "".join(map(chr, range(0x2581, 0x2589)))
@@ -106,79 +115,125 @@ def _failure_data(history: History) -> list[dict[str, object]]:
 class TrendView(View):
     """`history` may be only the top of one. Its page is that of the `changes` in the whole."""
 
-    def __init__(self, history: History, changes: "ChangesView | None", left_out: int) -> None:
-        self._history, self._changes, self._left_out = history, changes, left_out
+    def __init__(self, history: History, changes: "ChangesView", left_out: int) -> None:
+        self.history, self.found = history, changes.found
+        self._changes, self._left_out = changes, left_out
 
     def data(self) -> object:
-        commits = self._history.commits
+        commits = self.history.commits
         series = [
-            {
-                "name": each.name,
-                "metric": each.metric,
-                "points": [
-                    {
-                        "commit": commits[at].id,
-                        "commit_time": commits[at].time,
-                        "value": value,
-                        "samples": samples,
-                    }
-                    for at, value, samples in each.points()
-                ],
-            }
-            for each in self._history.series
+            SavedSeries(
+                each.name,
+                each.metric,
+                [Point(commits[at].id, commits[at].time, v, own) for at, v, own in each.points()],
+                each.bounds,
+            )
+            for each in self.history.series
         ]
-        return {
-            "schema_version": 1,
-            "branch": self._history.branch,
-            "series": series,
-            "failures": _failure_data(self._history),
-        }
+        own = {"schema_version": 1, "branch": self.history.branch, "series": series}
+        return own | self._changes.shared_data() | {"series_left_out": self._left_out}
+
+    def tables(self) -> dict[str, Records]:
+        return self._changes.tables() | {"modules": self._modules(), "points": self.records()}
+
+    def _modules(self) -> Records:
+        values: dict[tuple[int, str], dict[str, int]] = {}
+        for series in self.history.series:
+            for at, value, _ in series.points():
+                values.setdefault((at, series.name), {})[series.metric] = value
+        yield "commit", "commit_time", "name", *METRICS
+        for (at, name), own in sorted(values.items()):
+            commit = self.history.commits[at]
+            yield commit.id, commit.time, name, *map(own.get, METRICS)
 
     def records(self) -> Iterator[Sequence[Cell]]:
         yield POINT_COLUMNS
-        yield from self._history.rows()
-        times = {commit.id: commit.time for commit in self._history.commits}
-        for each in self._history.failures:
+        yield from self.history.rows()
+        times = {commit.id: commit.time for commit in self.history.commits}
+        for each in self.history.failures:
             for commit in filter(times.__contains__, each.commits):
-                yield commit, times[commit], self._history.branch, each.subject, FAILURE, None, None
+                yield commit, times[commit], self.history.branch, each.subject, FAILURE, None, None
 
     def document(self, full_names: bool) -> Document:
-        names = _module_names(self._history)
+        names = _module_names(self.history)
         label = labeller(names, full_names)
         rows: dict[str, list[TableRow]] = {metric.key: [] for metric in IN_READING_ORDER}
-        for series in self._history.series:
+        for series in self.history.series:
             values = _values(series.metric, series.values[0], series.values[-1])
             row = TableRow(label(series.name), [*values, sparkline(series.values)])
             rows[series.metric].append(row)
         columns = [Column("first"), Column("last"), Column("change"), Column("trend", "text")]
         tables = [Table(METRICS[key].title, "module", columns, own) for key, own in rows.items()]
-        tables.insert(0, _failure_table(self._history, label, None))
-        headline = _with_failures(f"Trends of {plural(len(names), 'module')}", self._history)
-        notes = _range_note(self._history)
+        tables.insert(0, _failure_table(self.history, label, None))
+        headline = _with_failures(f"Trends of {plural(len(names), 'module')}", self.history)
+        notes = _range_note(self.history)
         if self._left_out:
             notes.append(f"This leaves out {self._left_out:,} series; --top 0 shows all.")
         return Document(headline, notes, tables)
 
     def page(self) -> Page:
-        assert self._changes
         return self._changes.page()
 
 
 class ChangesView(View):
-    def __init__(self, history: History, changes: Changes, top: int | None) -> None:
-        self._history, self._changes, self._top = history, changes, top
+    """`saved` is the JSON that the changes were read from, which may hold only their top."""
+
+    def __init__(
+        self, history: History, found: Changes, top: int | None, saved: SavedHistory | None = None
+    ) -> None:
+        self.history, self.found, self._top = history, found, top
+        self._change_count = len(found.changes) + (saved.changes_left_out if saved else 0)
+        self._creep_count = len(found.creep) + (saved.creep_left_out if saved else 0)
 
     def data(self) -> object:
-        top, found = self._top or None, self._changes
-        shown = {"changes": iter(found.changes[:top]), "creep": found.creep[:top]}
-        return asdict(found) | shown | {"failures": _failure_data(self._history)}
+        lines = []
+        for each in self.history.series:
+            positions, values = zip(*corners(each), strict=True)
+            lines.append(Line(each.name, each.metric, positions, values, each.bounds))
+        return asdict(self.found) | self.shared_data() | {"lines": lines}
+
+    def shared_data(self) -> dict[str, object]:
+        """The keys of `SavedHistory` that both commands write."""
+        history, top = self.history, self._top or None
+        changes, creep = self.found.changes[:top], self.found.creep[:top]
+        return {
+            "failures": _failure_data(history),
+            "changes": iter(changes),
+            "creep": creep,
+            "compiler_changes": history.compiler_changes,
+            "commits": [{"id": commit.id, "time": commit.time} for commit in history.commits],
+            "other_branches": history.other_branches,
+            "changes_left_out": self._change_count - len(changes),
+            "creep_left_out": self._creep_count - len(creep),
+        }
+
+    def tables(self) -> dict[str, Records]:
+        return {
+            "modules": self._modules(),
+            "changes": records_of(Change, self.found.changes[: self._top or None]),
+            "creep": records_of(Creep, self.found.creep[: self._top or None]),
+            "failures": records_of(Failure, self.history.failures),
+        }
+
+    def _modules(self) -> Records:
+        """Each module's latest values, and how they changed over the range."""
+        last = {(each.name, each.metric): each.values[-1] for each in self.history.series}
+        change = dict.fromkeys(last, 0) if self._creep_count == len(self.found.creep) else {}
+        change |= {(each.name, each.metric): each.after - each.before for each in self.found.creep}
+        yield "name", *METRICS, *(f"{key}_change" for key in METRICS)
+        for name in self._names():
+            yield name, *(values.get((name, key)) for values in (last, change) for key in METRICS)
+
+    def _names(self) -> list[str]:
+        changed = (each.name for own in (self.found.changes, self.found.creep) for each in own)
+        return list(dict.fromkeys([*_module_names(self.history), *changed]))
 
     def records(self) -> Iterator[Sequence[Cell]]:
         of_changes = ("name", "metric", "commit", "before", "after", "percent", "previous_commit")
         yield (*of_changes, "last_commit", "fixed_commit", "message")
-        for change in self._changes.changes[: self._top or None]:
+        for change in self.found.changes[: self._top or None]:
             yield (*(getattr(change, key) for key in of_changes), None, None, None)
-        for each in self._history.failures:
+        for each in self.history.failures:
             start = (each.subject, FAILURE, each.first_commit, None, None, None, None)
             yield (*start, each.last_commit, each.fixed_commit, each.message)
 
@@ -186,8 +241,8 @@ class ChangesView(View):
         return self._document(changes_shown(["table"], self._top), full_names)
 
     def _document(self, top: int | None, full_names: bool, on_page: bool = False) -> Document:
-        changes, creep = self._changes.changes, self._changes.creep
-        label = labeller(_module_names(self._history), full_names)
+        changes, creep = self.found.changes, self.found.creep
+        label = labeller(self._names(), full_names)
 
         def row(each: Change | Creep, where: str) -> TableRow:
             values = _values(each.metric, each.before, each.after)
@@ -211,16 +266,16 @@ class ChangesView(View):
                 footnote=_more(count - len(rows)),
             )
             for title, column, rows, count in (
-                ("Changes", Column("commit", "name"), steps, len(changes)),
-                ("Total change over the range", Column("steps"), totals, len(creep)),
+                ("Changes", Column("commit", "name"), steps, self._change_count),
+                ("Total change over the range", Column("steps"), totals, self._creep_count),
             )
         ]
-        tables.insert(0, _failure_table(self._history, label, top))
-        headline = _with_failures(plural(len(changes), "change"), self._history)
-        return Document(headline, _range_note(self._history), tables)
+        tables.insert(0, _failure_table(self.history, label, top))
+        headline = _with_failures(plural(self._change_count, "change"), self.history)
+        return Document(headline, _range_note(self.history), tables)
 
     def page(self) -> Page:
-        history = self._history
+        history = self.history
         top = changes_shown(["html"], self._top)
         document = self._document(top, full_names=False, on_page=True)
         if self._top is None:
@@ -229,12 +284,12 @@ class ChangesView(View):
                 for table in document.tables
             ]
             document = document._replace(tables=tables)
-        names = _module_names(history)
+        names = self._names()
         label = labeller(names, full_names=False)
         return Page(
             document,
-            charts_of(history, self._changes, label),
-            leading=sum(1 for rows in (history.failures, self._changes.changes) if rows),
+            charts_of(history, self.found, label) if history.commits else {},
+            leading=sum(1 for rows in (history.failures, self.found.changes) if rows),
             full_names=by_label(names, label),
             aliases=by_label((commit.id for commit in history.commits), short_commit),
         )

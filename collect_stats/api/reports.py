@@ -1,0 +1,82 @@
+"""`module-sizes` and `collect`, and the options for what to find out about each module."""
+
+from collect_stats.api import arguments
+from collect_stats.api.arguments import Paths
+from collect_stats.api.results import ReportResult, broken_down, check_breakdown
+from collect_stats.collect.extras import Extras
+from collect_stats.collect.inputs import build_dir_of
+from collect_stats.collect.reports import report_on_build, report_on_files
+from collect_stats.diagnostics import Diagnostics
+from collect_stats.files import StrPath
+
+
+def size_modules(
+    paths: Paths,
+    *,
+    by: str | None = None,
+    tree: bool = False,
+    top: int | None = None,
+    advice: bool = False,
+    detail: bool = True,
+    parameters: Paths = (),
+    weights: Paths = (),
+    compressed: bool = False,
+    diagnostics: Diagnostics | None = None,
+) -> ReportResult:
+    """Takes apart the modules that `paths` name or hold, as `module-sizes` does."""
+    paths = arguments.paths(paths, "paths", required=True)
+    check_breakdown(by, tree, top)
+    extras = extras_of(parameters, weights, compressed=compressed, detail=detail)
+    report = report_on_files(paths, diagnostics or Diagnostics(), extras=extras, advice=advice)
+    result = broken_down(report, by, tree, top, with_advice=advice)
+    return result._made_from([*paths, *extras.weight_files])
+
+
+def collect_build(
+    build_dir: StrPath | None = None,
+    *,
+    compilation_benchmark_config: StrPath | None = None,
+    build_log: StrPath | None = None,
+    e2e_test_artifacts_dir: StrPath | None = None,
+    commit: str | None = None,
+    detail: bool = True,
+    own_weights: bool = False,
+    parameters: Paths = (),
+    weights: Paths = (),
+    compressed: bool = False,
+    diagnostics: Diagnostics | None = None,
+) -> ReportResult:
+    """The times and sizes of a build, as `collect` reports them."""
+    config = arguments.optional_path(compilation_benchmark_config, "compilation_benchmark_config")
+    log = arguments.optional_path(build_log, "build_log")
+    artifacts_dir = arguments.optional_path(e2e_test_artifacts_dir, "e2e_test_artifacts_dir")
+    extras = extras_of(
+        parameters, weights, compressed=compressed, detail=detail, own_weights=own_weights
+    )
+    report = report_on_build(
+        arguments.optional_path(build_dir, "build_dir") or build_dir_of(log, artifacts_dir),
+        diagnostics or Diagnostics(),
+        extras=extras,
+        commit=arguments.optional_text(commit, "commit"),
+        config=config,
+        log=log,
+        artifacts_dir=artifacts_dir,
+    )
+    return broken_down(report)._made_from(filter(None, [config, log, *extras.weight_files]))
+
+
+def extras_of(
+    parameters: Paths,
+    weights: Paths,
+    *,
+    compressed: bool,
+    detail: bool = True,
+    own_weights: bool = False,
+) -> Extras:
+    return Extras(
+        detail=detail,
+        parameter_files=arguments.paths(parameters, "parameters"),
+        weight_files=arguments.paths(weights, "weights"),
+        compressed=compressed,
+        own_weights=own_weights,
+    )
