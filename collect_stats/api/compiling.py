@@ -9,14 +9,19 @@ from collect_stats.api import arguments
 from collect_stats.api.arguments import Paths, Texts
 from collect_stats.api.results import ReportResult, report_result
 from collect_stats.api.session import CompileOptions, Session
-from collect_stats.api.verdicts import DiffResult, diff_result, warn_of_bounds
+from collect_stats.api.verdicts import (
+    DiffResult,
+    Thresholds,
+    diff_result,
+    thresholds_of,
+    warn_of_bounds,
+)
 from collect_stats.compile.engine import Engine
 from collect_stats.compile.spec import CompileResult, CompileSpec, report_of
 from collect_stats.compile.watching import Watch
 from collect_stats.errors import UsageError
 from collect_stats.files import StrPath, as_text
 from collect_stats.read.commit import commit_of_build, stamped
-from collect_stats.read.settings.thresholds import read_thresholds
 from collect_stats.toolchain.compiler import Toolchain
 
 _USUAL_SLOWEST = 3
@@ -29,7 +34,7 @@ class RunOptions(CompileOptions, total=False):
     passes: bool
     baseline_compiler: StrPath | None
     baseline_flags: Texts | None
-    thresholds: Texts
+    thresholds: Thresholds
     threshold_files: Paths
     fail_on_regression: bool
     commit: str | None
@@ -76,15 +81,17 @@ def _run(
     old_compiler = arguments.optional_path(options.get("baseline_compiler"), "baseline_compiler")
     old_flags = options.get("baseline_flags")
     compares = old_compiler is not None or old_flags is not None
-    limits = arguments.texts(options.get("thresholds"), "thresholds")
-    limit_files = arguments.paths(options.get("threshold_files"), "threshold_files")
+    thresholds, limit_files = thresholds_of(
+        options.get("thresholds", ()), options.get("threshold_files", ())
+    )
     if old_compiler == "":
         raise UsageError("--baseline-compiler: the file's name is empty")
     if compares and watch.passes:
         raise UsageError("a comparison does not show passes; run each side with --passes")
-    if not compares and (options.get("fail_on_regression") or limits or limit_files):
+    if not compares and (options.get("fail_on_regression") or thresholds or limit_files):
         raise UsageError("a regression needs --baseline-compiler or --baseline-flag")
-    thresholds, session = read_thresholds(limits, limit_files), Session(options, RunOptions)
+    session = Session(options, RunOptions)
+    session.inputs += limit_files
 
     toolchain = Toolchain.find(compiler)
     old_toolchain = Toolchain.find(old_compiler) if old_compiler else toolchain
