@@ -61,9 +61,7 @@ def _code_bytes(entry: Entry) -> int | None:
 
 
 def _profiled_times(entry: Entry) -> Samples | None:
-    if entry.profile is None:
-        return None
-    return entry.profile.cpu_ms_samples or (entry.profile.cpu_ms,)
+    return (entry.profile.cpu_ms_samples or (entry.profile.cpu_ms,)) if entry.profile else None
 
 
 def _constant_memory(entry: Entry) -> int | None:

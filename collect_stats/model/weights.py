@@ -124,19 +124,16 @@ def _groups_of(weight: Weight) -> tuple[str, ...]:
 
 def _grouped(placed: Sequence[_Placed], level: int) -> list[Part]:
     """Nests weights by their names from `level` on. A group of one gives way to its member."""
-    nodes = [_leaf(weight) for groups, weight in placed if len(groups) == level]
+    nodes = []
     by_word: dict[str, list[_Placed]] = {}
     for groups, weight in placed:
         if len(groups) > level:
             by_word.setdefault(groups[level], []).append((groups, weight))
+        else:
+            leaf = Part(weight.name, weight.bytes, (), "weight", description=weight.description)
+            nodes.append(replace(leaf, node=weight.node))
     for members in by_word.values():
         inside = _grouped(members, level + 1)
         name = ".".join(members[0][0][: level + 1])
         nodes.append(inside[0] if len(inside) == 1 else sum_of(name, inside, "group"))
     return nodes
-
-
-def _leaf(weight: Weight) -> Part:
-    return Part(
-        weight.name, weight.bytes, (), "weight", description=weight.description, node=weight.node
-    )

@@ -11,13 +11,13 @@ import msgspec
 from collect_stats import limits
 from collect_stats.errors import FormatError
 from collect_stats.model import parts
-from collect_stats.model.parts import Kernel, Part, sum_of, with_rest
+from collect_stats.model.parts import Kernel, Part, sum_of
 from collect_stats.model.report import ModuleFacts
 from collect_stats.read.artifact_kind import Artifact, ArtifactKind, PlainArtifact
 from collect_stats.read.binary import elf
 from collect_stats.read.binary.window import Source
 from collect_stats.read.executables.cpu_elf import KERNEL_NAME, machine_name
-from collect_stats.read.executables.layout import QUERY_FUNCTION, part_of
+from collect_stats.read.executables.layout import QUERY_FUNCTION, executable_part, part_of
 
 QUERY_SUFFIX = "_library_query"
 _EXPORT_TABLE = re.compile(r"\.rela?\..*_library_query_v0_funcs")
@@ -72,22 +72,10 @@ def allocated_contents(data: Source) -> Iterator[bytes]:
 
 def as_part(name: str, objects: Sequence[StaticObject]) -> Part:
     """The tree of all that the objects allocate, as one executable."""
-    target = objects[0].target
-    leaves = [
-        Part(kernel.name, kernel.owned_bytes, (), "kernel", kernel.target)
-        for each in objects
-        for kernel in each.kernels
-    ]
-    sizes = sum((Counter(dict(each.sections)) for each in objects), Counter[str]())
-    children = [
-        parts.sum_of(parts.KERNELS, leaves, "section", target),
-        *(
-            Part(section, sizes[section], (), "section", target)
-            for section in parts.EXECUTABLE_SECTIONS
-        ),
-    ]
+    kernels = (kernel for each in objects for kernel in each.kernels)
+    sections = sum((Counter(dict(each.sections)) for each in objects), Counter[str]())
     size = sum(each.allocated_bytes for each in objects)
-    return with_rest(name, size, children, "executable", target)
+    return executable_part(name, size, objects[0].target, kernels, sections)
 
 
 def _open(data: Source) -> elf.Elf:

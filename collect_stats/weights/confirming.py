@@ -1,5 +1,6 @@
 """Decides which tensor, if any, lies in a range whose byte sum is that of some."""
 
+import functools
 import itertools
 import math
 import zlib
@@ -79,8 +80,8 @@ def _reordered_size(form: Form, room: Source, least: int, *, has_rivals: bool) -
     if len(room) < form.size:
         return None
     step = form.element_bytes
-    stored, least_elements = Stored(room, step), -(-least // step)
-    layouts = likely_layouts(form, stored, least_elements)
+    stored, least_elements = _PoolElements(room, step), -(-least // step)
+    layouts = _likely_layouts(form, stored, least_elements)
     if has_rivals or not form.is_distinctive:
         tried = itertools.islice(layouts, _MOST_LAYOUTS_PROVED)
         return next(
@@ -89,7 +90,7 @@ def _reordered_size(form: Form, room: Source, least: int, *, has_rivals: bool) -
     if layout := next(layouts, None):
         return step * layout.elements
     # An order that is not known here, such as a GPU's swizzle.
-    if starts_like(form, stored) and least_elements <= stored.count:
+    if _starts_like(form, stored) and least_elements <= stored.count:
         return max(form.size, step * least_elements)
     return None
 
@@ -99,7 +100,7 @@ class Arrangement(NamedTuple):
     place: Callable[[Indices], Indices]  # Where it puts each element of the source.
 
 
-class Stored:
+class _PoolElements:
     """The elements from some place of a pool onward."""
 
     def __init__(self, data: Source, element_bytes: int) -> None:
@@ -123,7 +124,9 @@ class Stored:
         )
 
 
-def likely_layouts(form: Form, stored: Stored, least_elements: int) -> Iterator[Arrangement]:
+def _likely_layouts(
+    form: Form, stored: _PoolElements, least_elements: int
+) -> Iterator[Arrangement]:
     """The layouts that fit and put a sample of elements where they are, smallest first."""
     telling = np.argsort(form.sample_values == 0, kind="stable")[:_SAMPLES_TRIED]
     indices, values = form.sample_indices[telling], form.sample_values[telling]
@@ -140,10 +143,11 @@ def likely_layouts(form: Form, stored: Stored, least_elements: int) -> Iterator[
             if len(tilings):
                 tilings = tilings[stored.take(_tiled_place(matrices, tilings, index)) == value]
         for tiling in tilings[np.argsort(_tiled_elements(matrices, tilings), kind="stable")]:
-            yield _tiled(matrices, tiling)
+            size = int(_tiled_elements(matrices, tiling))
+            yield Arrangement(size, functools.partial(_tiled_place, matrices, tiling))
 
 
-def starts_like(form: Form, stored: Stored) -> bool:
+def _starts_like(form: Form, stored: _PoolElements) -> bool:
     """Whether it starts as any layout of the form does: its first element, then a neighbour."""
     first, second = stored.take(np.arange(2)).tolist()
     return first == form.first_element != 0 and second in form.near_the_first
@@ -171,11 +175,6 @@ def _any_matrix(count: int) -> Iterator[tuple[int, int, int]]:
     for side in range(math.isqrt(count), 1, -1):
         if count % side == 0:
             yield from dict.fromkeys([(1, side, count // side), (1, count // side, side)])
-
-
-def _tiled(matrices: tuple[int, int, int], tiling: Indices) -> Arrangement:
-    size = int(_tiled_elements(matrices, tiling))
-    return Arrangement(size, lambda indices: _tiled_place(matrices, tiling, indices))
 
 
 def _tiled_elements(matrices: tuple[int, int, int], tilings: Indices) -> Indices:

@@ -13,8 +13,13 @@ import numpy as np
 from collect_stats import limits
 from collect_stats.errors import FormatError
 from collect_stats.files import naming, open_regular
-from collect_stats.read.binary.window import Source, Window, decode_name, reopening_window
-from collect_stats.weights.source_tensor import SourceTensor, nearest_bf16, numpy_type
+from collect_stats.read.binary.window import Source, Window, decode_name
+from collect_stats.weights.source_tensor import (
+    SourceTensor,
+    nearest_bf16,
+    numpy_type,
+    reopening_window,
+)
 
 _MARK = re.compile(
     rb'//[^\r\n]*|dense<\s*(?:"0x|\[)|dense_resource<("[^"\n]{1,999}"|[^>\s]{1,999})>|\{-#'

@@ -7,12 +7,13 @@ from typing import NamedTuple
 from collect_stats.errors import FormatError
 from collect_stats.model import parts
 from collect_stats.model.report import Entry
-from collect_stats.read.binary.window import Source, narrow, reopening_window
+from collect_stats.read.binary.window import Source, narrow
 from collect_stats.read.embedded.hosts import places
 from collect_stats.read.executables import recognise
 from collect_stats.read.parameters.formats import read_header
 from collect_stats.read.vmfb.container import open_container
 from collect_stats.read.vmfb.segments import read_segments
+from collect_stats.weights.source_tensor import reopening_window
 
 
 class ConstantPool(NamedTuple):

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from collect_stats.errors import FormatError
 from collect_stats.files import naming
-from collect_stats.read.binary.window import Source, Window, reopening_window
+from collect_stats.read.binary.window import Source, Window
 from collect_stats.weights.onnx import load_model
-from collect_stats.weights.source_tensor import Quantisation, SourceTensor
+from collect_stats.weights.source_tensor import Quantisation, SourceTensor, reopening_window
 
 _TYPES = {
     **{"FLOAT": "f32", "FLOAT16": "f16", "BFLOAT16": "bf16", "DOUBLE": "f64", "BOOL": "i1"},

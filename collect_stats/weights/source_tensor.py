@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from collect_stats.read.binary.window import Source
+from collect_stats.files import StrPath, naming, open_regular
+from collect_stats.read.binary.window import Source, Window, open_window, reader_of
 
 # numpy has no bf16, so its bits stand in.
 _NUMPY_TYPES = {
@@ -47,3 +48,14 @@ def numpy_type(element_type: str) -> np.dtype[Any]:
 def nearest_bf16(values: NDArray[np.float32]) -> NDArray[np.uint16]:
     bits = values.view("<u4")
     return np.asarray((bits + 0x7FFF + ((bits >> 16) & 1)) >> 16).astype("<u2")
+
+
+def reopening_window(path: StrPath) -> Window:
+    """A window that opens the file for each read, so that thousands of them hold none open."""
+
+    def read(size: int, offset: int) -> bytes:
+        with naming(path), open_regular(path) as file:
+            return reader_of(file)(size, offset)
+
+    with open_window(path) as data:
+        return Window(read, 0, len(data))

@@ -7,12 +7,12 @@ from collect_stats import limits
 from collect_stats.errors import FormatError
 from collect_stats.files import naming
 from collect_stats.model.weights import UNTYPED
-from collect_stats.read.binary.window import open_window, reopening_window
+from collect_stats.read.binary.window import open_window
 from collect_stats.read.parameters import formats
 from collect_stats.read.parameters.tensors import require_length
 from collect_stats.read.unrecognised import describe
 from collect_stats.weights import mlir_tensors
-from collect_stats.weights.source_tensor import SourceTensor
+from collect_stats.weights.source_tensor import SourceTensor, reopening_window
 
 _NOUN = "a source of weights (ONNX, safetensors, GGUF, IRPA or MLIR text)"
 _MLIR_TEXT = re.compile(rb"\b(?:module|func\.func|util\.(?:func|global)|dense<)|^#\w+ = ", re.M)

@@ -205,8 +205,11 @@ def _reachable(
 
 def load_notes(compared: Sequence[ModuleDiff]) -> Iterator[str]:
     """Whether a longer wall time was more work, where the CPU times tell."""
-    slower = [module for module in compared if _wall_time_regressed(module)]
-    cpu_times = [module.metrics.get(CPU_TIME.key) for module in slower]
+    cpu_times = []
+    for module in compared:
+        walls = (module.metrics.get(metric.key) for metric in (WALL_TIME, COMPILATION_TIME))
+        if any(change and change.verdict == "regressed" for change in walls):
+            cpu_times.append(module.metrics.get(CPU_TIME.key))
     verdicts = [each.verdict for each in cpu_times if each and each.change is not None]
     for count, text in (
         (
@@ -218,8 +221,3 @@ def load_notes(compared: Sequence[ModuleDiff]) -> Iterator[str]:
         if count:
             where = f" in {plural(count, 'module')}" if len(compared) > 1 else ""
             yield f"Wall time regressed{where}, {text}."
-
-
-def _wall_time_regressed(module: ModuleDiff) -> bool:
-    changes = (module.metrics.get(metric.key) for metric in (WALL_TIME, COMPILATION_TIME))
-    return any(change and change.verdict == "regressed" for change in changes)

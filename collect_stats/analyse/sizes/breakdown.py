@@ -94,15 +94,8 @@ def _trees(entries: Sequence[Entry], with_constants: bool) -> list[Part]:
 
 def kernel_rows(entry: Entry) -> list[Row]:
     return [
-        Row(
-            kernel.name,
-            kernel.owned_bytes,
-            entry.name,
-            kernel.target,
-            kernel.exact,
-            variant=kernel.variant,
-        )
-        for kernel in parts.with_repeats_numbered(entry.kernels or ())
+        Row(each.name, each.owned_bytes, entry.name, each.target, each.exact, variant=each.variant)
+        for each in parts.with_repeats_numbered(entry.kernels or ())
     ]
 
 
@@ -111,10 +104,12 @@ def largest(rows: Sequence[Row], top: int | None) -> list[Row]:
     ordered = sorted(rows, key=lambda row: -row.bytes)
     if not top or len(ordered) <= top:
         return ordered
-    rest = ordered[top:]
-    size, exact = sum(row.bytes for row in rest), all(row.exact for row in rest)
-    is_bound = any(row.lower_bound for row in rest)
-    return [*ordered[:top], Row(f"[{len(rest):,} more]", size, exact=exact, lower_bound=is_bound)]
+    return [*ordered[:top], _summed(f"[{len(ordered) - top:,} more]", ordered[top:])]
+
+
+def _summed(name: str, rows: Sequence[Row]) -> Row:
+    size, exact = sum(row.bytes for row in rows), all(row.exact for row in rows)
+    return Row(name, size, exact=exact, lower_bound=any(row.lower_bound for row in rows))
 
 
 def break_down(
@@ -152,17 +147,11 @@ def break_down(
         if rest or is_bound:
             rows.append(Row(OUTSIDE_KERNELS, rest, lower_bound=is_bound))
     else:
-        merged: dict[str, Row] = {}
-        once = with_parameters_once(entries)
-        for row in (row for entry in once for row in _grouped(entry, by, with_constants)):
-            known = merged.get(row.name, Row(row.name, 0))
-            merged[row.name] = Row(
-                row.name,
-                known.bytes + row.bytes,
-                exact=known.exact and row.exact,
-                lower_bound=known.lower_bound or row.lower_bound,
-            )
-        rows = largest(list(merged.values()), top)
+        by_name: dict[str, list[Row]] = {}
+        for entry in with_parameters_once(entries):
+            for row in _grouped(entry, by, with_constants):
+                by_name.setdefault(row.name, []).append(row)
+        rows = largest([_summed(name, own) for name, own in by_name.items()], top)
     return Breakdown(by, sum(row.bytes for row in rows if row.leaf), tuple(rows))
 
 

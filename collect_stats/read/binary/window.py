@@ -70,17 +70,6 @@ class Window:
 Source = bytes | Window
 
 
-def reopening_window(path: StrPath) -> Window:
-    """A window that opens the file for each read, so that thousands of them hold none open."""
-
-    def read(size: int, offset: int) -> bytes:
-        with naming(path), open_regular(path) as file:
-            return reader_of(file)(size, offset)
-
-    with open_window(path) as data:
-        return Window(read, 0, len(data))
-
-
 def take(data: Source, start: int, size: int, what: str) -> bytes:
     if not 0 <= start <= start + size <= len(data):
         raise past_end(what, start)

@@ -1,7 +1,7 @@
 """What every executable format provides, and the helpers that several of them share."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 import msgspec
@@ -9,7 +9,7 @@ import msgspec
 from collect_stats.errors import FormatError
 from collect_stats.model import parts
 from collect_stats.model.advice import Strippable
-from collect_stats.model.parts import Resources
+from collect_stats.model.parts import Kernel, Part, Resources
 from collect_stats.read.binary.elf import Elf
 from collect_stats.read.binary.window import Source
 
@@ -62,6 +62,17 @@ class Format(msgspec.Struct, frozen=True):
 
 def kernel_bytes(kernels: Sequence[Code]) -> int:
     return sum({kernel.start: kernel.size for kernel in kernels}.values())
+
+
+def executable_part(
+    name: str, size: int, target: str, kernels: Iterable[Kernel], sections: Mapping[str, int]
+) -> Part:
+    """An executable's tree: its kernels, its other sections, and what they leave."""
+    leaves = [Part(k.name, k.owned_bytes, (), "kernel", k.target, k.exact) for k in kernels]
+    code = parts.sum_of(parts.KERNELS, leaves, "section", target)
+    code = msgspec.structs.replace(code, exact=all(leaf.exact for leaf in leaves))
+    rest = (Part(s, sections.get(s, 0), (), "section", target) for s in parts.EXECUTABLE_SECTIONS)
+    return parts.with_rest(name, size, (code, *rest), "executable", target)
 
 
 def pick(items: Sequence[_Item], ordinal: int, what: str) -> _Item:

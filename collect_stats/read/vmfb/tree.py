@@ -11,7 +11,7 @@ from collect_stats.model.advice import Strippable, Twins
 from collect_stats.model.parts import Kernel, Part, sum_of, with_rest
 from collect_stats.model.report import ModuleFacts
 from collect_stats.read.executables import FORMATS
-from collect_stats.read.executables.layout import Code, Layout
+from collect_stats.read.executables.layout import Code, Layout, executable_part
 from collect_stats.read.vmfb.bytecode import Bytecode
 from collect_stats.read.vmfb.segments import ExecutableSegment, Segments
 from collect_stats.read.vmfb.variants import kernels_of
@@ -28,8 +28,9 @@ def dissect(name: str, path: str, segments: Segments) -> ModuleFacts:
     )
     opened: dict[int, Part] = {}
     for (index, layout), own in zip(layouts.items(), found, strict=True):
+        each = segments.executables[index]
         try:
-            opened[index] = _executable_part(segments.executables[index], layout, own)
+            opened[index] = executable_part(each.name, each.size, each.target, own, layout.sections)
             kernels += own
         except FormatError as error:
             failures[index] = error
@@ -88,18 +89,6 @@ def _take_apart(executable: ExecutableSegment, format_name: str) -> Layout:
     if any(size < 0 for size in layout.sections.values()):
         raise FormatError("its kernels are larger than its code")
     return layout
-
-
-def _executable_part(executable: ExecutableSegment, layout: Layout, kernels: list[Kernel]) -> Part:
-    target = executable.target
-    leaves = tuple(Part(k.name, k.owned_bytes, (), "kernel", target, k.exact) for k in kernels)
-    size, exact = sum(leaf.bytes for leaf in leaves), all(leaf.exact for leaf in leaves)
-    code = Part(parts.KERNELS, size, leaves, "section", target, exact)
-    sections = (
-        Part(name, layout.sections.get(name, 0), (), "section", target)
-        for name in parts.EXECUTABLE_SECTIONS
-    )
-    return with_rest(executable.name, executable.size, (code, *sections), "executable", target)
 
 
 def _vm_part(segments: Segments) -> Part:

@@ -17,7 +17,7 @@ from collect_stats.render.labels import labeller, short_commit
 from collect_stats.render.views.check import with_budgets
 from collect_stats.render.views.sizes import size_tables
 from collect_stats.render.views.sizes.advice_tables import advice_tables
-from collect_stats.render.views.sizes.memory_tables import memory_tables
+from collect_stats.render.views.sizes.cost_tables import cost_table, memory_tables, pass_tables
 from collect_stats.render.views.sizes.profile_tables import (
     profile_headline,
     profile_notes,
@@ -28,7 +28,6 @@ from collect_stats.render.views.sizes.profile_tables import (
 from collect_stats.render.views.sizes.resource_tables import resource_table
 from collect_stats.render.views.sizes.shipping_tables import parameter_table, shipping_table
 from collect_stats.render.views.sizes.size_tables import shown_total
-from collect_stats.render.views.sizes.time_tables import cost_table, pass_tables
 from collect_stats.render.views.sizes.weight_tables import weights_note
 
 _HOSTS = {"vm": "VM", "const": "const"}

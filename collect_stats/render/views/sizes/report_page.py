@@ -8,7 +8,7 @@ from collect_stats.model.report import Report
 from collect_stats.model.totals import with_parameters_once
 from collect_stats.render.document import Document, Table
 from collect_stats.render.page import Page, by_label, count_of_alarms, table_with_folds, with_folds
-from collect_stats.render.views.sizes.memory_tables import memory_tables
+from collect_stats.render.views.sizes.cost_tables import memory_tables
 from collect_stats.render.views.sizes.profile_tables import profile_chart, profile_tables, profiled
 from collect_stats.render.views.sizes.report_document import around, labeller_of
 from collect_stats.render.views.sizes.resource_tables import resource_table

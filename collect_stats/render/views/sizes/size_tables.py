@@ -44,7 +44,9 @@ def size_table(
 
     def row(name: str, group: Sequence[Entry]) -> TableRow:
         share = show_share(total_of(FILE_BYTES, group) or 0, whole)
-        return TableRow(name, [*(_shown_size(metric, group) for metric in SIZES), share])
+        totals = {metric: total_of(metric, group) for metric in SIZES}
+        cells = [shown_total(m, group) if t is None else show(t) for m, t in totals.items()]
+        return TableRow(name, [*cells, share])
 
     listed, rest = list(entries), {}
     if chosen:
@@ -81,11 +83,6 @@ def shown_total(metric: Metric, entries: Sequence[Entry]) -> str:
     if len(entries) > 1:
         total -= counted_twice(metric, entries)
     return show_at_least(total, metric.unit, is_bound)
-
-
-def _shown_size(metric: Metric, group: Sequence[Entry]) -> str:
-    total = total_of(metric, group)
-    return shown_total(metric, group) if total is None else show(total)
 
 
 def target_table(entries: Sequence[Entry]) -> Table:

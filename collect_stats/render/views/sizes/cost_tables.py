@@ -1,9 +1,19 @@
-"""The tables of what a module needs on its device: flash for what ships, and RAM for a call."""
+"""The tables of what modules cost: time to compile, and flash and RAM on their device."""
 
 from collections.abc import Callable, Sequence
 
 from collect_stats.model.memory import FunctionMemory, Memory
-from collect_stats.model.metrics import SHIPPED_BYTES
+from collect_stats.model.metrics import (
+    COMPILATION_TIME,
+    METRICS,
+    SHIPPED_BYTES,
+    WALL_TIME,
+    Metric,
+    Samples,
+    median,
+    samples_of,
+    total_of,
+)
 from collect_stats.model.quantities import show, show_at_least
 from collect_stats.model.report import Entry
 from collect_stats.render.document import Column, Table, TableRow
@@ -11,6 +21,59 @@ from collect_stats.render.views.sizes.size_tables import LONGEST_OPEN_TABLE, sho
 
 _CALL_KEYS = ("transient_bytes", "input_bytes", "output_bytes")
 _ASYNC = "$async"
+
+_COSTS = [
+    metric
+    for metric in METRICS.values()
+    if metric.heading and (metric.noisy or metric.unit != "bytes")
+]
+_PASSES_NOTE = "From a separate run. A pass includes the passes that it runs, so times may overlap."
+
+
+def cost_table(entries: Sequence[Entry], label: Callable[[str], str]) -> Table:
+    known = [samples_of(entry) for entry in entries]
+    costs = [metric for metric in _COSTS if any(metric.key in samples for samples in known)]
+    costs.sort(key=lambda metric: not metric.noisy)
+    rows, notes = [], set()
+    for entry, samples in zip(entries, known, strict=True):
+        if len(wall := samples.get(WALL_TIME.key, ())) > 1:
+            samples[COMPILATION_TIME.key] = wall
+        if any(len(samples.get(metric.key, ())) > 1 for metric in costs):
+            notes.add("Medians of the repeats, \N{PLUS-MINUS SIGN} half of their range.")
+        row = TableRow(label(entry.name), [_with_spread(samples.get(m.key), m) for m in costs])
+        if entry.measurement and entry.measurement.cached:
+            row = row._replace(remark="cached")
+            notes.add("Cached times are from an earlier run; --no-cache measures again.")
+        rows.append(row)
+    if len(entries) > 1:
+        totals = [show(total_of(m, entries), m.unit) if m.summable else "" for m in costs]
+        rows.append(TableRow("total", totals, tone="strong"))
+    return Table(
+        "Compilation",
+        "module",
+        [Column(metric.heading or "") for metric in costs],
+        rows if costs else [],
+        len(rows) > LONGEST_OPEN_TABLE,
+        " ".join(sorted(notes)),
+    )
+
+
+def pass_tables(entries: Sequence[Entry], label: Callable[[str], str]) -> list[Table]:
+    tables = []
+    for entry in entries:
+        if entry.measurement and entry.measurement.passes:
+            rows = [TableRow(p.name, [show(p.time_ms, "ms")]) for p in entry.measurement.passes]
+            title = f"Slowest passes of {label(entry.name)}"
+            tables.append(Table(title, "pass", [Column("time")], rows, True, _PASSES_NOTE))
+    return tables
+
+
+def _with_spread(samples: Samples | None, metric: Metric) -> str:
+    text = show(median(samples) if samples else None, metric.unit)
+    if samples and len(samples) > 1 and median(samples):
+        spread = (max(samples) - min(samples)) / 2 / median(samples)
+        return f"{text} \N{PLUS-MINUS SIGN}{spread:.0%}"
+    return text
 
 
 def memory_tables(entries: Sequence[Entry], label: Callable[[str], str]) -> list[Table]:
