@@ -22,7 +22,7 @@ from collect_stats.history import doubts
 from collect_stats.history.branches import Checkout, own_branch
 from collect_stats.history.database import transaction
 from collect_stats.history.packing import pack
-from collect_stats.history.store import Selection, Store
+from collect_stats.history.store import HistoryStore, Selection
 from collect_stats.model.history import POINT_COLUMNS, Change, Changes, Creep, Failure, History
 from collect_stats.model.metrics import METRICS
 from collect_stats.model.report import Problem, Report
@@ -111,7 +111,7 @@ def add_to_history(
                 if diagnostics is None:  # A caller has little reason to look at the result.
                     python_warning(str(error))
                 continue
-            store = store or Store(stack.enter_context(transaction(db, write=True)))
+            store = store or HistoryStore(stack.enter_context(transaction(db, write=True)))
             filed = own if branch and own else store.branch_for(own, checkout)
             if not branch:
                 _warn(tell, name, doubts.of_split(filed, store.may_split_from(filed, checkout)))
@@ -196,7 +196,7 @@ def _read(
         last=arguments.count(chosen.get("last"), "last", 1),
     )
     with transaction(db) as connection:
-        store = Store(connection)
+        store = HistoryStore(connection)
         history = store.history(selection, tell.progress)
         _warn(tell, db, doubts.of_history(history))
         if not metrics:
@@ -220,7 +220,9 @@ def export_from_history(
     """The stored report for a commit, as `history export` gives it back."""
     commit, branch = arguments.text(commit, "commit"), arguments.optional_text(branch, "branch")
     with transaction(arguments.path(db, "db")) as connection:
-        document = Store(connection).export(commit, branch, arguments.count(number, "number", 1))
+        document = HistoryStore(connection).export(
+            commit, branch, arguments.count(number, "number", 1)
+        )
         report = parse_report(msgspec.json.encode(document))
     _warn(diagnostics or Diagnostics(), f"the report for {commit}", doubts.of_report(report))
     return report_result(report)._keeping(_view=ReportView(report, verbatim=document))
@@ -231,7 +233,9 @@ def load_history(db: StrPath, *, branch: str | None = None) -> "pandas.DataFrame
     import pandas
 
     with transaction(db := arguments.path(db, "db")) as connection:
-        history = Store(connection).history(Selection(arguments.optional_text(branch, "branch")))
+        history = HistoryStore(connection).history(
+            Selection(arguments.optional_text(branch, "branch"))
+        )
     _warn(Diagnostics(), as_text(db), doubts.of_history(history))
     frame = pandas.DataFrame(list(history.rows()), columns=list(POINT_COLUMNS))
     frame["commit_time"] = pandas.to_datetime(frame["commit_time"], utc=True)

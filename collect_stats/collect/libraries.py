@@ -23,7 +23,7 @@ from collect_stats.read.static_library import (
     read_object,
 )
 from collect_stats.read.vmfb.declarations import plain_name
-from collect_stats.read.vmfb.library import Found, NeededLibrary, file_name
+from collect_stats.read.vmfb.library import FoundObject, NeededLibrary, file_name
 from collect_stats.read.vmfb.module import Module, open_module
 
 _SUFFIXES = (".o", ".obj")
@@ -74,7 +74,7 @@ class Libraries:
 
     def _find(
         self, name: str, module: Module, path: Path, needed: NeededLibrary
-    ) -> tuple[Found, str | None]:
+    ) -> tuple[FoundObject, str | None]:
         """The object, and a warning if another could have been taken."""
         refusals: list[str] = []
         named = self._fitting(self._named(path, needed), name, needed, refusals, is_named=True)
@@ -148,7 +148,7 @@ class Libraries:
         refusals: list[str],
         *,
         is_named: bool,
-    ) -> list[Found]:
+    ) -> list[FoundObject]:
         """Those that hold the library. `refusals` gets why another that might have does not."""
         fitting, spelt = [], set(map(file_name, needed.paths))
         for path in filter(os.path.isfile, dict.fromkeys(map(os.path.normpath, paths))):
@@ -168,7 +168,7 @@ class Libraries:
                 if is_named:
                     refusals.append(f"{shown} is from another compile: it {mismatch}")
             else:
-                fitting.append(Found(path, content))
+                fitting.append(FoundObject(path, content))
         return fitting
 
     def _report(self, error: FileError) -> None:
@@ -197,7 +197,9 @@ class Libraries:
                     continue  # It is reported where it is an input.
         return [each for each in modules if each.needed_library]
 
-    def _current(self, found: list[Found], root: Path | None, refusals: list[str]) -> list[Found]:
+    def _current(
+        self, found: list[FoundObject], root: Path | None, refusals: list[str]
+    ) -> list[FoundObject]:
         outdated = self._outdated_in(root) if found and root else {}
         current = []
         for each in found:
@@ -238,7 +240,7 @@ def _as_spelt(folder: Path, module: Path) -> Path:
     return folder if module.is_absolute() else Path(os.path.relpath(folder))
 
 
-def _the_one(found: Sequence[Found]) -> Found:
+def _the_one(found: Sequence[FoundObject]) -> FoundObject:
     for other in found:
         if other.content != found[0].content:
             both = f"{as_text(found[0].path)} and {as_text(other.path)}"

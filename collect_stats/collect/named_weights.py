@@ -13,7 +13,7 @@ from collect_stats.files import as_text
 from collect_stats.model import parts
 from collect_stats.model.parts import Part
 from collect_stats.model.report import Entry
-from collect_stats.model.weights import Naming, Weight, with_weights
+from collect_stats.model.weights import NamedWeights, Weight, with_weights
 from collect_stats.read.binary.window import open_window
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class Namer:
             self._diagnostics.fail(error)
             return None
 
-    def naming(self, entry: Entry, path: str, place: str, model: str | None) -> Naming | None:
+    def naming(self, entry: Entry, path: str, place: str, model: str | None) -> NamedWeights | None:
         """None without a source, and for what is not a compiled module."""
         if not (self._given or model) or not entry.module:
             return None
@@ -55,7 +55,7 @@ class Namer:
             with open_window(path) as file:
                 pools = pools_of(entry, file, place)
                 if not pools and not self._given:
-                    return Naming((), {})
+                    return NamedWeights((), {})
                 sources = dict(self._given)
                 if model and (tensors := self._own_model(model)) is not None:
                     sources[model] = tensors
@@ -90,7 +90,7 @@ def _nothing_named(entry: Entry, sources: Sequence[str]) -> str:
     return f"no tensor of {names} is in it, so nothing is named; {cause}"
 
 
-def with_naming(entry: Entry, naming: Naming | None) -> Entry:
+def with_naming(entry: Entry, naming: NamedWeights | None) -> Entry:
     if naming is None or entry.module is None:
         return entry
     module = replace(
@@ -102,7 +102,7 @@ def with_naming(entry: Entry, naming: Naming | None) -> Entry:
     return replace(entry, module=module)
 
 
-def _hung(tree: Part, naming: Naming) -> Part:
+def _hung(tree: Part, naming: NamedWeights) -> Part:
     """The pools that the compiler embedded share one section of the VM part."""
     by_pool: dict[tuple[str, str], list[Weight]] = {}
     for weight in naming.weights:

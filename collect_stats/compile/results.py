@@ -19,7 +19,7 @@ from collect_stats.files import as_text
 from collect_stats.model.metrics import median
 from collect_stats.model.quantities import show
 from collect_stats.model.report import Entry, Problem
-from collect_stats.model.weights import Naming
+from collect_stats.model.weights import NamedWeights
 
 _MOST_OTHER_KERNELS = 5
 
@@ -35,7 +35,7 @@ def read_entry(spec: CompileSpec, folder: Path, facts: Facts) -> Entry:
     )
 
 
-def own_weights(entry: Entry, spec: CompileSpec, folder: Path) -> Naming | None:
+def own_weights(entry: Entry, spec: CompileSpec, folder: Path) -> NamedWeights | None:
     """Names the constants from the module's model. No one asked, so naming none is no fault."""
     namer = Namer((), Diagnostics(lambda _: None), no_progress)
     return namer.naming(entry, os.fspath(folder / MODULE_FILENAME), "", os.fspath(spec.model.path))

@@ -11,7 +11,7 @@ from collect_stats.compile.pass_timing import TIMING_FLAGS, slowest_passes
 from collect_stats.model.ir_facts import IrFacts
 from collect_stats.model.profile import Profile
 from collect_stats.model.report import Entry, Measurement, Problem
-from collect_stats.model.weights import Naming
+from collect_stats.model.weights import NamedWeights
 from collect_stats.process.children import Finished, Sample
 from collect_stats.read.shapes import Shapes
 
@@ -21,7 +21,7 @@ class Facts(msgspec.Struct, frozen=True):
 
     measurement: Measurement = Measurement()
     model_shapes: Shapes | None = None
-    naming: Naming | None = None
+    naming: NamedWeights | None = None
     profiles: tuple[Profile, ...] = ()  # Under `profile`, one for each repeat.
     ir_facts: IrFacts | None = None
 

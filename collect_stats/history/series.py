@@ -20,7 +20,9 @@ class SeriesBuilder:
     """Builds every module's series, given the commits in their order."""
 
     def __init__(self, metrics: Sequence[Metric]) -> None:
-        self._modules: dict[str, _Module] = collections.defaultdict(lambda: _Module(metrics))
+        self._modules: dict[str, _ModuleSeries] = collections.defaultdict(
+            lambda: _ModuleSeries(metrics)
+        )
         self.compiler_changes: dict[CompilerChange, None] = {}
 
     def add(self, position: int, commit: str, standing: Mapping[str, Sequence[Entry]]) -> None:
@@ -37,7 +39,7 @@ class SeriesBuilder:
         return tuple(each for name, own in self._modules.items() for each in own.series(name))
 
 
-class _Module:
+class _ModuleSeries:
     """One module's series. Exact metrics are read again only if more than its times changed."""
 
     def __init__(self, metrics: Sequence[Metric]) -> None:

@@ -35,7 +35,7 @@ class Selection(NamedTuple):
     last: int | None = None
 
 
-class Added(NamedTuple):
+class Addition(NamedTuple):
     status: Literal["new", "known", "latest again"]
     # The modules whose values at this commit it overrules, by other sizes or by a failure.
     overruled: Sequence[str] = ()
@@ -48,7 +48,7 @@ class _Stored(NamedTuple):
     detail_ids: list[int | None]
 
 
-class Store:
+class HistoryStore:
     """The reports of a history, for the length of one transaction."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
@@ -90,7 +90,7 @@ class Store:
         [body] = self._sql(latest, (branch,)).fetchone()
         return parse_body(inflate(body)).branch
 
-    def add(self, packed: Packed, branch: str) -> Added:
+    def add(self, packed: Packed, branch: str) -> Addition:
         """Stores a report. One that is there already only becomes the latest."""
         commit = packed.commit
         self._detail_ids.clear()
@@ -105,10 +105,10 @@ class Store:
         for index, each in enumerate(earlier):
             if each.digest == packed.digest:
                 if not merging.is_covered(packed.report, reports[index + 1 :]):
-                    return Added("known")
+                    return Addition("known")
                 again = "REPLACE INTO added_again SELECT NULL, ?, max(id) FROM reports"
                 self._sql(again, (each.id,))
-                return Added("latest again", overruled)
+                return Addition("latest again", overruled)
         ids = msgspec.json.encode(
             [detail and self._add_detail(detail) for detail in packed.details]
         )
@@ -117,7 +117,7 @@ class Store:
             "INSERT OR IGNORE INTO reports VALUES (NULL, ?, ?, ?, ?, ?, ?)",
             (*row, zlib.compress(packed.body)),
         )
-        return Added("new", overruled) if inserted.rowcount else Added("known")
+        return Addition("new", overruled) if inserted.rowcount else Addition("known")
 
     def _spellings_of(self, commit: str) -> list[str]:
         """The stored names of one commit. `Commits` for each report would take quadratic time."""

@@ -70,7 +70,7 @@ class UnnamedConstant(msgspec.Struct, frozen=True, gc=False):
         return " at ".join(filter(None, [self.source.operation, place]))
 
 
-class Naming(msgspec.Struct, frozen=True):
+class NamedWeights(msgspec.Struct, frozen=True):
     """What a search found in one module."""
 
     weights: tuple[Weight, ...]

@@ -16,14 +16,14 @@ from collect_stats.read.vmfb.segments import read_segments
 from collect_stats.weights.source_tensor import reopening_window
 
 
-class ConstantPool(NamedTuple):
+class WeightPool(NamedTuple):
     part: str  # The component that holds it, or `parameters`.
     name: str
     data: Source
     offset: int = 0  # Of a pool of the const part, in its module.
 
 
-def pools_of(entry: Entry, file: Source, place: str) -> list[ConstantPool]:
+def pools_of(entry: Entry, file: Source, place: str) -> list[WeightPool]:
     """A module's pools and parameters. `place` is where it lies in a `file` that holds it."""
     module = next((each.module for each in places(file) if each.name == place), None)
     if module is None or isinstance(module, FormatError):
@@ -31,10 +31,10 @@ def pools_of(entry: Entry, file: Source, place: str) -> list[ConstantPool]:
     return [*_in_module(module), *_in_parameter_files(entry)]
 
 
-def _in_module(module: Source) -> Iterator[ConstantPool]:
+def _in_module(module: Source) -> Iterator[WeightPool]:
     for pool in read_segments(module).constants:
         if pool.kind == "pool" and pool.offset is not None:
-            yield ConstantPool(
+            yield WeightPool(
                 parts.CONST, pool.name, narrow(module, pool.offset, pool.bytes), pool.offset
             )
     container = open_container(module)
@@ -42,7 +42,7 @@ def _in_module(module: Source) -> Iterator[ConstantPool]:
         for index, (start, size) in enumerate(container.embedded):
             segment = container.bytecode.data[start : start + size]
             if not _is_string(segment) and not recognise(segment):
-                yield ConstantPool(parts.VM, f"[embedded {index}]", segment)
+                yield WeightPool(parts.VM, f"[embedded {index}]", segment)
 
 
 def _is_string(segment: bytes) -> bool:
@@ -50,7 +50,7 @@ def _is_string(segment: bytes) -> bool:
     return segment.isascii() and segment.decode().isprintable()
 
 
-def _in_parameter_files(entry: Entry) -> Iterator[ConstantPool]:
+def _in_parameter_files(entry: Entry) -> Iterator[WeightPool]:
     """A pool for each key that the module loads whole."""
     window_of = functools.cache(reopening_window)
     loaded = {(each.file, each.key): each.bytes for each in entry.loaded_parameters}
@@ -58,4 +58,4 @@ def _in_parameter_files(entry: Entry) -> Iterator[ConstantPool]:
         for each in read_header(path).tensors:
             if each.stored_bytes and each.length <= loaded.pop((path, each.key), 0):
                 data = window_of(each.file).within(each.offset, each.length)
-                yield ConstantPool(parts.PARAMETERS, each.key, data)
+                yield WeightPool(parts.PARAMETERS, each.key, data)

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from collect_stats.errors import Progress
-from collect_stats.model.weights import Naming, StoredAs, Weight
+from collect_stats.model.weights import NamedWeights, StoredAs, Weight
 from collect_stats.weights.confirming import TensorCopy
 from collect_stats.weights.forms import Form
-from collect_stats.weights.module_pools import ConstantPool
+from collect_stats.weights.module_pools import WeightPool
 from collect_stats.weights.search import Search
 from collect_stats.weights.source_tensor import SourceTensor
 
@@ -15,8 +15,8 @@ _MOST_EQUALS_NAMED = 20
 
 
 def name_weights(
-    pools: Sequence[ConstantPool], sources: Mapping[str, Sequence[SourceTensor]], progress: Progress
-) -> tuple[Naming, list[str]]:
+    pools: Sequence[WeightPool], sources: Mapping[str, Sequence[SourceTensor]], progress: Progress
+) -> tuple[NamedWeights, list[str]]:
     """Names the weights in the pools, and says which sources (shards or models) named any."""
     tensors = [tensor for own in sources.values() for tensor in own]
     # By their data, which a tensor shares with the guesses at its type.
@@ -38,7 +38,7 @@ def name_weights(
             weights.append(_weight(copy, form, forms, pools[index], offset))
 
     used = [path for path, _ in evidence.most_common()]
-    return Naming(tuple(weights), _bytes_by_type([sources[path] for path in used])), used
+    return NamedWeights(tuple(weights), _bytes_by_type([sources[path] for path in used])), used
 
 
 def _evidence(
@@ -61,7 +61,7 @@ def _evidence(
 
 
 def _weight(
-    copy: TensorCopy, form: Form, equal: Sequence[Form], pool: ConstantPool, offset: int
+    copy: TensorCopy, form: Form, equal: Sequence[Form], pool: WeightPool, offset: int
 ) -> Weight:
     tensor = form.tensor
     stored_as: StoredAs = "verbatim" if copy.in_order else "reordered"

@@ -7,7 +7,7 @@ import msgspec
 from collect_stats.analyse.history.change_points import find_steps
 from collect_stats.history.database import transaction
 from collect_stats.history.packing import pack
-from collect_stats.history.store import Store
+from collect_stats.history.store import HistoryStore
 from collect_stats.render.formats.data import as_json
 from scripts.benchmarks.timing import TOOL, cost_of, median_costs
 from tests.support import builders
@@ -68,7 +68,7 @@ def long_history(folder):
         return path
 
     with transaction(db, write=True) as connection:
-        store = Store(connection)
+        store = HistoryStore(connection)
         for commit in range(2000):
             store.add(pack(write(commit), None), "main")
     stored, reports = db.stat().st_size / 2**20, 2000 * path.stat().st_size / 2**20

@@ -2,7 +2,7 @@
 
 from collect_stats.history.database import transaction
 from collect_stats.history.packing import pack
-from collect_stats.history.store import Selection, Store
+from collect_stats.history.store import HistoryStore, Selection
 from tests.support.builders import entry, report
 from tests.support.files import save
 
@@ -17,7 +17,7 @@ def test_kernels_at_a_commit_need_no_earlier_call_and_follow_what_is_added():
         return [store.detail_at(*place, "m").kernels[0].bytes for place in places]
 
     with transaction("history.db", write=True) as connection:
-        store = Store(connection)
+        store = HistoryStore(connection)
         add("main", "c0", 10)
         add("main", "c1", 20)
         add("other", "c0", 30)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from collect_stats.errors import no_progress
 from collect_stats.weights import confirming
-from collect_stats.weights.module_pools import ConstantPool
+from collect_stats.weights.module_pools import WeightPool
 from collect_stats.weights.naming import name_weights
 from collect_stats.weights.source_tensor import Quantisation, SourceTensor
 from tests.support.builders import padded
@@ -27,7 +27,7 @@ def tensor(name, array, quantisation=None):
 
 def found(stored, source):
     """The weights in a pool of the arrays `stored`. `source` has arrays or tensors by name."""
-    pool = ConstantPool("const", "pool", b"".join(padded(each.tobytes(), 64) for each in stored))
+    pool = WeightPool("const", "pool", b"".join(padded(each.tobytes(), 64) for each in stored))
     tensors = [a if isinstance(a, SourceTensor) else tensor(name, a) for name, a in source.items()]
     return name_weights([pool], {"source": tensors}, no_progress)[0].weights
 

@@ -66,7 +66,7 @@ def _matched(base: Sequence[Kernel], new: Sequence[Kernel]) -> list[Paired]:
         for before, after, sure in _match_variants(*sides):
             found = _within_variant(before, after)
             paired += found if sure else map(_doubted, found)
-    return _with_strays_paired(paired)
+    return _with_shared_code_paired(paired)
 
 
 def as_records(pairs: Iterable[Paired]) -> list[KernelPair]:
@@ -103,7 +103,7 @@ def _doubted(paired: Paired) -> Paired:
     return (base, new, "ambiguous") if base and new and base.bytes != new.bytes else paired
 
 
-def _with_strays_paired(paired: list[Paired]) -> list[Paired]:
+def _with_shared_code_paired(paired: list[Paired]) -> list[Paired]:
     """Pairs a removed and an added kernel whose code two variants share, so that it has neither."""
     removed: dict[tuple[str, str, int], list[int]] = {}
     for position, (base, new, _) in enumerate(paired):

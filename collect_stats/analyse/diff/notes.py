@@ -97,10 +97,10 @@ def _flag_notes(measured: _Measured) -> Iterator[str]:
     for base, new in measured:
         if base.flags == new.flags:
             continue
-        before, after = _telling(base.flags), _telling(new.flags)
+        before, after = _effective(base.flags), _effective(new.flags)
         if base.recorded and new.recorded:
             moves = _moves(base.recorded, new.recorded)
-            before = [_as_in(after, flag, moves) for flag in before]
+            before = [_respelt(after, flag, moves) for flag in before]
         only["base"] |= {flag: None for flag in before if flag not in after}
         only["new"] |= {flag: None for flag in after if flag not in before}
         if set(before) == set(after):
@@ -113,7 +113,7 @@ def _flag_notes(measured: _Measured) -> Iterator[str]:
         yield f"Flags whose values are in another order: {shlex.join(sorted(reordered))}"
 
 
-def _telling(flags: Sequence[str]) -> list[str]:
+def _effective(flags: Sequence[str]) -> list[str]:
     """The flags that can change a module, which asking for statistics does not."""
     return [flag for flag in flags if "-iree-scheduling-dump-statistics-" not in flag]
 
@@ -138,7 +138,7 @@ def _folders(paths: RecordedPaths) -> list[str]:
     return [paths.directory, *absolute, *spelt]
 
 
-def _as_in(others: Sequence[str], flag: str, moves: Sequence[tuple[str, str]]) -> str:
+def _respelt(others: Sequence[str], flag: str, moves: Sequence[tuple[str, str]]) -> str:
     """`flag` as `others` have it, if it differs only by the folders in `moves`."""
     if flag in others:
         return flag

@@ -44,7 +44,7 @@ def most_changed(history: History, top: int | None) -> History:
     """Of each metric, the `top` series that changed most from their first value to their last."""
     if not top:
         return history
-    ranked = sorted(history.series, key=lambda each: _size(each.values[0], each.values[-1]))
+    ranked = sorted(history.series, key=lambda each: _rank(each.values[0], each.values[-1]))
     ranked.sort(key=lambda each: each.metric)
     by_metric = itertools.groupby(ranked, key=lambda each: each.metric)
     kept = (series for _, own in by_metric for series in itertools.islice(own, top))
@@ -69,8 +69,8 @@ def find_changes(history: History) -> Changes:
             creep.append(Creep(series.name, series.metric, ids[0], ids[-1], *total, len(steps)))
     return Changes(
         branch=history.branch,
-        changes=tuple(sorted(changes, key=lambda each: _size(each.before, each.after))),
-        creep=tuple(sorted(creep, key=lambda each: _size(each.before, each.after))),
+        changes=tuple(sorted(changes, key=lambda each: _rank(each.before, each.after))),
+        creep=tuple(sorted(creep, key=lambda each: _rank(each.before, each.after))),
         compiler_changes=history.compiler_changes,
     )
 
@@ -102,7 +102,7 @@ def with_causes(
     return replace(found, changes=tuple(changes))
 
 
-def _size(before: int, after: int) -> float:
+def _rank(before: int, after: int) -> float:
     """A key that puts the largest relative change first."""
     if before == after:
         return 0

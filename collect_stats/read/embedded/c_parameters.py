@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from collect_stats.errors import FormatError
 from collect_stats.read.binary.window import Source
 from collect_stats.read.vmfb import parameters
-from collect_stats.read.vmfb.parameters import Call, Loads, Rodata
+from collect_stats.read.vmfb.parameters import Loads, ParameterCall, Rodata
 
 # A .vmfb keeps smaller data inside its FlatBuffer, and so in the VM part.
 SMALLEST_POOL = 4096
@@ -39,7 +39,7 @@ def read_loads(functions: Source, segments: Sequence[Source]) -> Loads:
         return parameters.unknown_loads(error)
 
 
-def _calls(text: bytes, readers: dict[int, str]) -> Iterator[Call]:
+def _calls(text: bytes, readers: dict[int, str]) -> Iterator[ParameterCall]:
     uncalled = set(readers)
     tables: dict[bytes, bytes] = {}
     imports: dict[bytes, int] = {}

@@ -93,7 +93,7 @@ _SLOTS_BY_VERSION = {
 }
 
 
-class _Library(msgspec.Struct, frozen=True):
+class _ExportTable(msgspec.Struct, frozen=True):
     exports: list[int]
     names: dict[int, str]  # By export ordinal.
     debug_table_bytes: int
@@ -156,7 +156,7 @@ def _upper_bound(image: elf.Elf, starts: list[int], address: int) -> int:
     return min([section.address + section.size, *starts[following : following + 1]]) - address
 
 
-def _find_library(image: elf.Elf, data: bytes) -> _Library | None:
+def _find_library(image: elf.Elf, data: bytes) -> _ExportTable | None:
     """Reads the one struct that points to a header and, four pointers on, to a list of code."""
     pointers, step = image.pointers(), image.pointer_bytes
     for address, header in pointers.items():
@@ -187,19 +187,19 @@ def _find_library(image: elf.Elf, data: bytes) -> _Library | None:
             debug_bytes += sum(len(name) + 1 for name in names.values())
         exports = [pointers[functions + i * step] for i in range(count)]
         own_name = c_string(data, image.offset(pointers[header + step]))
-        return _Library(exports, names, debug_bytes, own_name)
+        return _ExportTable(exports, names, debug_bytes, own_name)
     return None
 
 
-def _library_from_symbols(symbols: dict[int, elf.Symbol]) -> _Library:
+def _library_from_symbols(symbols: dict[int, elf.Symbol]) -> _ExportTable:
     """The exports by their names, for a library whose relocations are packed, as on Android."""
     exports = sorted(at for at, symbol in symbols.items() if KERNEL_NAME.search(symbol.name))
     if not exports:
         raise FormatError("its export table was not found")
-    return _Library(exports, {}, 0)
+    return _ExportTable(exports, {}, 0)
 
 
-def _debug_symbol_bytes(image: elf.Elf, library: _Library) -> int:
+def _debug_symbol_bytes(image: elf.Elf, library: _ExportTable) -> int:
     dropped = [section for section in image.sections if section.name.startswith(".debug")]
     if not dropped:
         return 0

@@ -28,7 +28,7 @@ _OWNER, _METADATA = b"AMDGPU\0", 32
 _Amount = Annotated[int, msgspec.Meta(ge=0, lt=2**32)]
 
 
-class _Kernel(msgspec.Struct, rename=lambda name: f".{name}"):
+class _NotedKernel(msgspec.Struct, rename=lambda name: f".{name}"):
     name: str
     vgpr_count: _Amount | None = None
     vgpr_spill_count: _Amount | None = None
@@ -43,7 +43,7 @@ class _Kernel(msgspec.Struct, rename=lambda name: f".{name}"):
 
 
 class _Metadata(msgspec.Struct):
-    kernels: list[_Kernel] = msgspec.field(name="amdhsa.kernels")
+    kernels: list[_NotedKernel] = msgspec.field(name="amdhsa.kernels")
 
 
 def resources_by_kernel(image: elf.Elf) -> dict[str, Resources]:

@@ -21,7 +21,7 @@ _BODIES = {
 }
 
 
-class _Archive(NamedTuple):
+class _ChainLink(NamedTuple):
     entry_count: int
     entries: bytes
     metadata: bytes
@@ -41,7 +41,7 @@ def read_tensors(data: Source, path: str) -> list[Tensor]:
     return refused(tensors, refusals)
 
 
-def _archives(data: Source, refusals: list[str]) -> Iterator[_Archive]:
+def _archives(data: Source, refusals: list[str]) -> Iterator[_ChainLink]:
     """Follows the chain of headers. Offsets count from their own, so it only leads forward."""
     base = keys = header_bytes = 0
     for _ in range(limits.PARAMETER_FILE_PARTS):
@@ -67,14 +67,14 @@ def _archives(data: Source, refusals: list[str]) -> Iterator[_Archive]:
         limits.check(keys, limits.KEYS, "keys")
         limits.check(header_bytes, limits.PARAMETER_HEADER_BYTES, "bytes of header")
         table, text = take(data, *entries, "the entries"), take(data, *metadata, "the metadata")
-        yield _Archive(count, table, text, *storage)
+        yield _ChainLink(count, table, text, *storage)
         if not following:
             return
         base += following
     raise FormatError(f"its chain is past the limit of {limits.PARAMETER_FILE_PARTS:,} headers")
 
 
-def _entries(archive: _Archive, path: str, refusals: list[str]) -> Iterator[Tensor]:
+def _entries(archive: _ChainLink, path: str, refusals: list[str]) -> Iterator[Tensor]:
     def text(start: int, size: int) -> str:
         return decode_name(take(archive.metadata, start, size, "a name in the metadata"))
 

@@ -44,7 +44,7 @@ _LOOKUP = b"executable.lookup.function"
 UNNAMED = "[unnamed]"
 
 
-class Found(msgspec.Struct, frozen=True):
+class FoundObject(msgspec.Struct, frozen=True):
     path: str
     content: StaticObject
 
@@ -57,7 +57,7 @@ class NeededLibrary(msgspec.Struct, frozen=True):
     targets: frozenset[str]  # Empty if unknown.
     kernels: frozenset[str] | None  # Of all the module's executables, where it names them.
     has_all_kernels: bool  # Whether there is no other executable.
-    found: tuple[Found, ...] = ()  # One for each name, or none.
+    found: tuple[FoundObject, ...] = ()  # One for each name, or none.
     warning: str | None = None
 
     def mismatch(self, content: StaticObject) -> str | None:

@@ -54,7 +54,7 @@ class Loads(msgspec.Struct, frozen=True):
 NO_LOADS = Loads()
 
 
-class Call(NamedTuple):
+class ParameterCall(NamedTuple):
     """The segments that a call of `io_parameters` takes, by ordinal."""
 
     scope: int | None
@@ -100,7 +100,7 @@ def readers_among(imports: Iterable[str]) -> dict[int, str]:
     }
 
 
-def call_with(reader: str, segments: Sequence[int | None]) -> Call:
+def call_with(reader: str, segments: Sequence[int | None]) -> ParameterCall:
     """Makes a call from the segment, if any, in each argument. Results may follow them."""
     count = _ARGUMENT_COUNTS.get(reader)
     if count is None or len(segments) < count:
@@ -108,11 +108,11 @@ def call_with(reader: str, segments: Sequence[int | None]) -> Call:
     table, text, spans = segments[count - 3 : count]
     if table is None or text is None or spans is None:
         raise FormatError(_COMPUTED)
-    return Call(segments[_SCOPE_ARGUMENT], table, text, spans)
+    return ParameterCall(segments[_SCOPE_ARGUMENT], table, text, spans)
 
 
 def loads_of(
-    found: Iterable[Call], places: Sequence[Rodata], content: Callable[[int], bytes]
+    found: Iterable[ParameterCall], places: Sequence[Rodata], content: Callable[[int], bytes]
 ) -> Loads:
     calls = dict.fromkeys(found)
     if any((ordinal or 0) >= len(places) for call in calls for ordinal in call):
@@ -146,7 +146,7 @@ def loads_of(
     )
 
 
-def _calls(bytecode: Bytecode, readers: dict[int, str]) -> Iterator[Call]:
+def _calls(bytecode: Bytecode, readers: dict[int, str]) -> Iterator[ParameterCall]:
     uncalled = set(readers)
     starts = sorted({function.start for function in bytecode.functions()})
     for start, end in itertools.pairwise([*starts, bytecode.bytecode_end()]):

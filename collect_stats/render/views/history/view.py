@@ -252,7 +252,7 @@ class ChangesView(View):
         told: set[tuple[str, str, str]] = set()
         for change in changes[:top]:
             # A page's rows are sorted and filtered, so there each has its own causes.
-            details, further = _causes(change if on_page else _untold(change, told), on_page)
+            details, further = _causes(change if on_page else _new_causes(change, told), on_page)
             step = row(change, short_commit(change.commit))
             steps.append(step._replace(details=details, further_details=further))
         totals = [row(each, show(each.steps, "count")) for each in creep[:top]]
@@ -304,7 +304,7 @@ def _values(metric: str, before: int, after: int) -> list[str]:
     return [show(before, unit), show(after, unit), show_percent(percent_change(before, after))]
 
 
-def _untold(change: Change, told: set[tuple[str, str, str]]) -> Change:
+def _new_causes(change: Change, told: set[tuple[str, str, str]]) -> Change:
     """The change without the causes that another metric of its module and commit has listed."""
     for field in ("weights", "kernels"):
         if (key := (change.name, change.commit, field)) in told:

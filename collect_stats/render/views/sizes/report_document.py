@@ -64,7 +64,7 @@ def document(
     if not report.breakdown:
         tables += [cost_table(entries, label), *pass_tables(entries, label)]
     commit = report.commit if full_names else short_commit(report.commit or "")
-    return around(tables, report, label, commit, full_names=full_names)
+    return document_around(tables, report, label, commit, full_names=full_names)
 
 
 def labeller_of(report: Report, full_names: bool) -> Callable[[str], str]:
@@ -83,7 +83,7 @@ def _total_size(entries: Sequence[Entry]) -> str:
     return text
 
 
-def around(
+def document_around(
     tables: list[Table],
     report: Report,
     label: Callable[[str], str],

@@ -10,7 +10,7 @@ from collect_stats.render.document import Document, Table
 from collect_stats.render.page import Page, by_label, count_of_alarms, table_with_folds, with_folds
 from collect_stats.render.views.sizes.cost_tables import memory_tables
 from collect_stats.render.views.sizes.profile_tables import profile_chart, profile_tables, profiled
-from collect_stats.render.views.sizes.report_document import around, labeller_of
+from collect_stats.render.views.sizes.report_document import document_around, labeller_of
 from collect_stats.render.views.sizes.resource_tables import resource_table
 from collect_stats.render.views.sizes.shipping_tables import parameter_table
 from collect_stats.render.views.sizes.size_tables import breakdown_table, flat_table
@@ -44,7 +44,7 @@ def page(
     most = _KERNELS_SHOWN if top is None else top or None
     *times, resources = with_folds(of_kernels(most), of_kernels(None)).tables
     tables = [*times, *memory_tables(entries, label), *sizes, resources]
-    document = around(tables, report, label, report.commit)
+    document = document_around(tables, report, label, report.commit)
 
     charts: dict[str, object] = {}
     if profiles:
