@@ -15,12 +15,13 @@ STATISTICS_FLAGS = (
     f"--iree-scheduling-dump-statistics-file={MODULE_DIR_VARIABLE}/{SCHEDULING_STATS_FILENAME}",
 )
 
-
+_UNSAFE = re.compile(r"[^0-9a-zA-Z\-_.]")
+_LEADS_OUT = re.compile(r"[/\\:\x00-\x1f]")
 _Path = TypeVar("_Path", bound=PurePath)
 
 
 def safe_name(name: str) -> str:
-    return re.sub(r"[^0-9a-zA-Z\-_.]", "_", name)
+    return _UNSAFE.sub("_", name)
 
 
 def module_dir_names(config: ModuleGenerationConfig) -> list[str]:
@@ -31,7 +32,7 @@ def module_dir_names(config: ModuleGenerationConfig) -> list[str]:
         names.append(f"iree_{model.name}_module_{config.composite_id}")
     names.append(f"iree_{model.id}_{model.name}_{config.compile_config.id}")
     # The older schemes took names as they were, but none may lead out of the artifacts folder.
-    return [re.sub(r"[/\\:\x00-\x1f]", "_", name) for name in names]
+    return [_LEADS_OUT.sub("_", name) for name in names]
 
 
 def get_module_dir_path(config: ModuleGenerationConfig, root: _Path) -> _Path:

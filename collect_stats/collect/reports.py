@@ -18,7 +18,7 @@ from collect_stats.model.metrics import COMPRESSED_BYTES
 from collect_stats.model.report import Entry, Report
 from collect_stats.read.artifact_kind import Artifact
 from collect_stats.read.artifacts import is_artifact
-from collect_stats.read.commit import commit_of_build, commit_of_checkout, stamped
+from collect_stats.read.commit import PendingCommit, commit_of_checkout, stamped
 
 
 def report_on_files(
@@ -46,14 +46,14 @@ def report_on_build(
     """The report on a build. What is not given is looked for in `build_dir`."""
     diagnostics = diagnostics.for_one_report()
     build = Build.open(build_dir, diagnostics, config=config, log=log, artifacts_dir=artifacts_dir)
+    pending = PendingCommit(commit, build_dir, build.unverified)
     report = _report(build.inputs, diagnostics, extras, [build_dir, artifacts_dir or build_dir])
     warn_of_each([str(each) for each in build.duplicates], diagnostics.note)
     _warn_of_log(build, report, diagnostics)
     is_untimed = any(each.compilation_time_ms is None for each in report.compilation_statistics)
     if is_untimed and not build.has_log and not report.problems:
         diagnostics.note(f"{as_text(build_dir)}: has no ninja log, so compilation_time_ms is null")
-    found = commit_of_build(commit, build_dir, build.unverified, note=diagnostics.note)
-    return stamped(report, found)
+    return stamped(report, pending.result(diagnostics.note))
 
 
 def report_on_any(

@@ -33,9 +33,8 @@ class NinjaBuild:
         self, root: str, log: str | None, files: Sequence[BuiltFile], *, is_base: bool = False
     ) -> None:
         self._root, self._log, self._files, self._is_base = root, log, files, is_base
-        self._prefixes = {
-            os.path.join(spell(root), "") for spell in (os.path.abspath, os.path.realpath)
-        }
+        self._real_root = os.path.realpath(root)
+        self._prefixes = {os.path.join(p, "") for p in (os.path.abspath(root), self._real_root)}
         self._present = {each.path for each in files if status_of(os.path.join(root, each.path))}
         self._was_written_here = copied_folders.was_written_here(root, files)
 
@@ -184,9 +183,8 @@ class NinjaBuild:
         return os.path.realpath(os.path.join(self._root, os.fsdecode(path)))
 
     def _only_input(self, edge: Edge, suffix: bytes) -> str | None:
-        root = os.path.realpath(self._root)
         models = {
-            os.path.normpath(os.path.join(root, os.fsdecode(path)))
+            os.path.normpath(os.path.join(self._real_root, os.fsdecode(path)))
             for path in edge.inputs
             if path.endswith(suffix)
         }

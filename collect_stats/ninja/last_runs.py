@@ -80,7 +80,7 @@ class LastRuns:
 
     def has_other_command(self, edge: Edge) -> bool:
         run = self.of(edge)
-        if run is None or run.command_hash is None or edge.value(b"generator"):
+        if run is None or run.command_hash is None:
             return False
         return not any(
             hash_of(edge.command(on_windows=on_windows)) == run.command_hash

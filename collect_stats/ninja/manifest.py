@@ -11,13 +11,13 @@ from collect_stats.errors import FormatError
 from collect_stats.files import StrPath, naming, require_regular
 from collect_stats.ninja.edge import BLOCK, WORD, Edge, bindings_in, canonical
 from collect_stats.ninja.variables import DOLLAR, Expander, Scope
-from collect_stats.read.text import open_text
+from collect_stats.read.text import read_text
 
 _CONTINUATION = re.compile(rb"(\n *#.*|\$\$)|(?:\$([\w-]+))?\$\n *")
 _NOT_AN_EDGE = re.compile(rb"\n(?![ #\n]|build |\Z)(.*)" + BLOCK)
 _OUTPUTS = re.compile(rb"\nbuild (?:((?:[^:$\n]++|\$.)++):)?")
 _PLAIN_INPUTS = re.compile(rb"\nbuild (?:[^:$\n]++|\$.)++: *[\w.-]+([^$\\@\t\n]*+)\n")
-_NOT_CANONICAL = re.compile(rb"/(?:[/ |.]|(?<=[ |]\./))")
+_NOT_CANONICAL = re.compile(rb"/(?:[/ .]|(?<= \./))")
 _BOUND_NAME = re.compile(rb"\n +([\w.-]+)")
 _ASSIGNMENT = re.compile(rb"([\w.-]+) *= *(.*)")
 _RULE_VARIABLES = frozenset(
@@ -45,7 +45,7 @@ class _Run:
 class Manifest:
     """`load` gives the text of a file, from its path as the manifest spells it."""
 
-    def __init__(self, name: bytes, load: Callable[[bytes], bytes]) -> None:
+    def __init__(self, name: bytes, load: Callable[[bytes], bytes | bytearray]) -> None:
         self.name = name
         self._load = load
         self._expand = Expander()
@@ -90,22 +90,33 @@ class Manifest:
             return edges
         unreached = {place for place, edge in self._edges.items() if edge in edges}
         seen, keys = set[int](), list(map(_key, self._defaults))
-        for place in map(self._places.get, keys):
-            if place is not None and place not in seen:
-                seen.add(place)
-                unreached.discard(place)
-                if not unreached:
-                    break
-                keys += self._prerequisite_keys(place)
+        while keys and unreached:
+            places = {each for each in map(self._places.get, keys) if each is not None} - seen
+            seen |= places
+            unreached -= places
+            keys = self._prerequisite_keys(sorted(places)) if unreached else []
         return edges.difference(map(self._edges.get, unreached))
 
-    def _prerequisite_keys(self, place: int) -> list[bytes]:
-        """Most statements spell their inputs plainly, and are not evaluated."""
-        run, start = self._locate(place)
-        plain = _PLAIN_INPUTS.match(run.text, start)
-        if plain and not _NOT_CANONICAL.search(inputs := plain[1] + b" "):
-            return inputs.replace(b"|", b" ").split()
-        return list(map(_key, self._edge_at(place).prerequisites()))
+    def _prerequisite_keys(self, places: list[int]) -> list[bytes]:
+        """All that the statements at these sorted places need.
+
+        Most spell their inputs plainly, and are not evaluated.
+        """
+        keys: list[bytes] = []
+        plain, end = [b""], 0
+        for place in places:
+            if place >= end:
+                run, start = self._locate(place)
+                text, shift = run.text, start - place
+                end = run.span[1] - shift
+            if found := _PLAIN_INPUTS.match(text, place + shift):
+                plain.append(found[1])
+            else:
+                keys += map(_key, self._edge_at(place).prerequisites())
+        inputs = b" ".join([*plain, b""]).replace(b"|", b" ")
+        if _NOT_CANONICAL.search(inputs):
+            return [*keys, *map(canonical, inputs.split())]
+        return keys + inputs.split()
 
     def _locate(self, place: int) -> tuple[_Run, int]:
         index = bisect.bisect(self._run_starts, place) - 1
@@ -241,12 +252,11 @@ def read_dyndep_file(build_dir: StrPath, name: bytes) -> Manifest:
         return Manifest(name, lambda path: b"rule dyndep\n" + load(path))
 
 
-def _loader(build_dir: StrPath) -> Callable[[bytes], bytes]:
-    def load(relative: bytes) -> bytes:
+def _loader(build_dir: StrPath) -> Callable[[bytes], bytes | bytearray]:
+    def load(relative: bytes) -> bytearray:
         path = os.path.join(build_dir, os.fsdecode(canonical(relative)))
         with naming(path):
             require_regular(path)
-        with open_text(path, limits.MANIFEST_BYTES) as chunks:
-            return b"".join(chunks)
+        return read_text(path, limits.MANIFEST_BYTES)
 
     return load

@@ -4,7 +4,7 @@ import datetime
 import os
 import re
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -63,25 +63,40 @@ def from_git(folders: Sequence[StrPath], revision: str = "HEAD") -> Commit | Non
     walk = ["rev-list", "--header", f"--max-count={ANCESTRY_COMMITS}", "--encoding=UTF-8"]
     for folder in _checkouts_among(folders):
         # If an ancestor is damaged, git fails after it has listed the others.
-        if listing := _git(folder, *walk, "--end-of-options", revision, "--"):
+        if listing := _start_git(folder, *walk, "--end-of-options", revision, "--")():
             return _parse_headers(listing.decode("ascii", "replace"))
     return None
 
 
-def _git(folder: str, *arguments: str) -> bytes:
-    """What git prints, which is nothing if it cannot run. It changes no file of the checkout."""
+def _start_git(folder: str | None, *arguments: str) -> Callable[[], bytes]:
+    """Starts git, and gives the function that waits for what it prints: nothing if it cannot run.
+
+    It changes no file of the checkout.
+    """
+    if folder is None:
+        return bytes
     import subprocess
 
     try:
-        return subprocess.run(
+        git = subprocess.Popen(
             ["git", "-C", folder, *arguments],
             stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_GIT_SECONDS,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
             env=os.environ | {"GIT_NO_LAZY_FETCH": "1", "GIT_OPTIONAL_LOCKS": "0"},
-        ).stdout
-    except (OSError, ValueError, subprocess.TimeoutExpired):
-        return b""
+        )
+    except (OSError, ValueError):
+        return bytes
+
+    def printed() -> bytes:
+        with git:
+            try:
+                return git.communicate(timeout=_GIT_SECONDS)[0]
+            except subprocess.TimeoutExpired:
+                git.kill()
+                return b""
+
+    return printed
 
 
 def _checkouts_among(folders: Sequence[StrPath]) -> Iterator[str]:
@@ -101,7 +116,7 @@ def _parse_headers(listing: str) -> Commit:
 
 
 def _in_checkout(folder: StrPath) -> bool:
-    """Spares starting git where it can only fail."""
+    """Whether git could find a checkout there, which is quicker to tell than to start git."""
     path = os.path.realpath(folder)
     while not os.path.exists(os.path.join(path, ".git")):
         if path == (path := os.path.dirname(path)):
@@ -126,35 +141,39 @@ def find_commit(chosen: str | None, build_dir: StrPath = ".") -> Commit | None:
     return Commit(commit, time) if commit else None
 
 
-def commit_of_build(
-    chosen: str | None, build_dir: StrPath = ".", unverified: Sequence[str] = (), *, note: Warn
-) -> Commit | None:
-    """As `find_commit`, with the branch and the state of the checkout if the commit is its HEAD.
+class PendingCommit:
+    """The commit of a build. Git looks at the checkout from now on, while the caller reads on.
 
     `unverified` are the modules that nothing held against their sources. If the checkout has
     changed since they were written, they may be an earlier commit's, and none is guessed.
     """
-    commit = find_commit(chosen, build_dir)
-    if commit is None:
-        return None
-    checkout = next(_checkouts_among([*_folders_of(build_dir), "."]), None)
-    commit = _with_state(commit, checkout)
-    if checkout and not chosen and (later := _changed_after(unverified, checkout)):
-        note(
-            f"{later}: has changed since the modules were built, so their commit is not known; "
-            "build again, or name it with --commit"
-        )
-        return None
-    return commit
+
+    def __init__(self, chosen: str | None, build_dir: StrPath, unverified: Sequence[str]) -> None:
+        self._chosen, self._build_dir = chosen, build_dir
+        self._checkout = _Checkout([*_folders_of(build_dir), "."], () if chosen else unverified)
+
+    def result(self, note: Warn) -> Commit | None:
+        """As `find_commit`, with the branch and state of the checkout if the commit is its HEAD."""
+        commit = self._checkout.with_state(find_commit(self._chosen, self._build_dir))
+        if (later := self._checkout.changed_file()) and commit:
+            note(
+                f"{later}: has changed since the modules were built, so their commit is not known; "
+                "build again, or name it with --commit"
+            )
+            return None
+        return commit
+
+
+def commit_of_build(chosen: str | None, build_dir: StrPath = ".", *, note: Warn) -> Commit | None:
+    """The commit of modules that were built just now."""
+    return PendingCommit(chosen, build_dir, ()).result(note)
 
 
 def commit_of_checkout(build_dir: StrPath, unverified: Sequence[str]) -> Commit | None:
-    """As `commit_of_build`, but only from the checkout that holds the build or its sources."""
-    checkout = next(_checkouts_among(_folders_of(build_dir)), None)
-    if checkout is None or _changed_after(unverified, checkout):
-        return None
-    commit = from_git([checkout])
-    return commit and _with_state(commit, checkout)
+    """As `PendingCommit`, but only from the checkout that holds the build or its sources."""
+    checkout = _Checkout(_folders_of(build_dir), unverified)
+    commit = checkout.with_state(from_git([checkout.folder]) if checkout.folder else None)
+    return None if checkout.changed_file() else commit
 
 
 def stamped(report: Report, commit: Commit | None) -> Report:
@@ -170,16 +189,45 @@ def stamped(report: Report, commit: Commit | None) -> Report:
     )
 
 
-def _with_state(commit: Commit, checkout: str | None) -> Commit:
-    options = ("--porcelain=v2", "--branch", "--no-ahead-behind", "--untracked-files=no")
-    status = os.fsdecode(_git(checkout, "status", *options)).splitlines() if checkout else []
-    headers = dict(line[2:].partition(" ")[::2] for line in status if line.startswith("# "))
-    if commit.id == headers.get("branch.oid"):
-        branch = None if headers["branch.head"] == "(detached)" else as_text(headers["branch.head"])
-        commit = replace(commit, branch=branch, uncommitted=len(status) > len(headers))
-    if commit.id in map(os.environ.get, CI_VARIABLES) and (named := _branch_of_ci()):
-        return replace(commit, branch=named)
-    return commit
+class _Checkout:
+    """The first git checkout around some folders, if there is one."""
+
+    def __init__(self, folders: Sequence[StrPath], modules: Sequence[str]) -> None:
+        self.folder, self._modules = next(_checkouts_among(folders), None), modules
+        options = ("--porcelain=v2", "--branch", "--no-ahead-behind", "--untracked-files=no")
+        self._status = _start_git(self.folder, "status", *options)
+        self._files = _start_git(self.folder if modules else None, "ls-files", "-z", "--", ":/")
+
+    def with_state(self, commit: Commit | None) -> Commit | None:
+        """The commit with its branch, and whether tracked files have edits on top of it."""
+        status = os.fsdecode(self._status()).splitlines()
+        if commit is None:
+            return None
+        headers = dict(line[2:].partition(" ")[::2] for line in status if line.startswith("# "))
+        if commit.id == headers.get("branch.oid"):
+            head = headers["branch.head"]
+            branch = None if head == "(detached)" else as_text(head)
+            commit = replace(commit, branch=branch, uncommitted=len(status) > len(headers))
+        if commit.id in map(os.environ.get, CI_VARIABLES) and (named := _branch_of_ci()):
+            return replace(commit, branch=named)
+        return commit
+
+    def changed_file(self) -> str | None:
+        """A tracked file that was written after all the modules, unless git tracks those too."""
+        if self.folder is None or not self._modules:
+            return None
+        top = os.path.join(self.folder, "")
+        tracked = {os.path.normpath(top + n) for n in os.fsdecode(self._files()).split("\0") if n}
+        dated = [(each.st_mtime_ns, path) for path in self._modules if (each := status_of(path))]
+        dated.sort(reverse=True)
+        untracked = (ns for ns, path in dated if os.path.realpath(path) not in tracked)
+        if (built_ns := next(untracked, None)) is None:
+            return None
+        for path in sorted(tracked):
+            status = status_of(path)
+            if status and stat.S_ISREG(status.st_mode) and status.st_mtime_ns > built_ns:
+                return as_text(os.path.relpath(path))
+        return None
 
 
 def _branch_of_ci() -> str | None:
@@ -187,20 +235,3 @@ def _branch_of_ci() -> str | None:
         return None
     names = filter(None, map(os.environ.get, CI_BRANCH_VARIABLES))
     return next((as_text(name).removeprefix("refs/heads/") for name in names), None)
-
-
-def _changed_after(modules: Sequence[str], checkout: str) -> str | None:
-    """A tracked file that was written after all of `modules`, unless git tracks those too."""
-    if not modules:
-        return None
-    listing = _git(checkout, "ls-files", "-z", "--", ":/")
-    tracked = {
-        os.path.normpath(os.path.join(checkout, os.fsdecode(p))) for p in listing.split(b"\0") if p
-    }
-    built = (path for path in map(os.path.realpath, modules) if path not in tracked)
-    built_ns = max((each.st_mtime_ns for each in map(status_of, built) if each), default=None)
-    for path in sorted(tracked) if built_ns is not None else ():
-        status = status_of(path)
-        if status and stat.S_ISREG(status.st_mode) and status.st_mtime_ns > (built_ns or 0):
-            return as_text(os.path.relpath(path))
-    return None

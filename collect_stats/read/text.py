@@ -20,7 +20,8 @@ from collect_stats.errors import FormatError, Progress, no_progress
 from collect_stats.files import StrPath, naming
 
 STDIN = "-"
-_CHUNK_BYTES = 1 << 18
+# Larger chunks leave the cache, and each is mapped afresh by the allocator.
+_CHUNK_BYTES = 1 << 16
 _GZIP_MAGIC = b"\x1f\x8b"
 _HEAD_BYTES = 512
 _NO_TEXT = rb"[\0-\x08]"  # Unless it is UTF-16 or UTF-32.

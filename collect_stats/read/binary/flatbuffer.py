@@ -64,8 +64,10 @@ class FlatTable:
 
     def vector(self, slot: int, item_bytes: int = 1) -> tuple[int, int]:
         """The position of the first item, and the number of items."""
-        position = self.target(slot)
-        return _vector(self.data, position, item_bytes) if position else (0, 0)
+        fields, data = self._fields, self.data
+        if slot < len(fields) and fields[slot]:
+            return _vector(data, _follow(data, self.position + fields[slot]), item_bytes)
+        return 0, 0
 
     def string(self, slot: int) -> str:
         start, size = self.vector(slot)

@@ -19,6 +19,9 @@ from collect_stats.read.vmfb.library import NeededLibrary, with_library
 from collect_stats.read.vmfb.segments import Segments, read_segments
 from collect_stats.read.vmfb.tree import dissect, find_waste
 
+# Up to here, one read of the whole file is quicker than twenty of its parts.
+_SMALL_BYTES = 1 << 17
+
 
 class _Memo:
     """Room for a computed value outside the record's fields, and so outside `==` and pickles."""
@@ -110,6 +113,8 @@ def open_module(path: StrPath) -> Module:
 
 
 def _read(data: Source, name: str, path: str) -> list[Module]:
+    if len(data) <= _SMALL_BYTES:
+        data = data[:]
     return [Module(name, path, read_segments(data))]
 
 
