@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
+import msgspec
 from msgspec.structs import replace
 
 from collect_stats.collect.build_systems import (
@@ -31,7 +31,7 @@ _TO_BE_SURE = (
 )
 
 
-class Build(NamedTuple):
+class Build(msgspec.Struct, frozen=True):
     inputs: list[Input]
     has_log: bool
     gone: list[str]  # In the log, but no longer on disk.
@@ -181,12 +181,12 @@ def _current(
 def _with_record(state: FileState, file: Input) -> FileState:
     """Adds the verdict of the file's record, which knows inputs by content, to that of its rule."""
     if has_failed_since(file.path):
-        return state._replace(outdated_by="its last compile failed")
+        return replace(state, outdated_by="its last compile failed")
     record = file.record
     if record is None or not record.is_in_place or state.outdated_by:
         return state
     doubt = None if state.saw_sources else record.doubt
-    return state._replace(outdated_by=record.outdated_by, doubt=doubt, saw_sources=True)
+    return replace(state, outdated_by=record.outdated_by, doubt=doubt, saw_sources=True)
 
 
 def _accepts(file: Input, state: FileState, diagnostics: Diagnostics) -> bool:

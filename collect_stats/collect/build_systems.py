@@ -5,7 +5,8 @@ A module need not lie where ninja or make ran.
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
+
+import msgspec
 
 from collect_stats.errors import FileError, Warn
 from collect_stats.files import StrPath, as_text
@@ -20,7 +21,7 @@ _MAKEFILE_NAMES = ("GNUmakefile", "makefile", "Makefile")
 _BUILD_FILES = {*folders.LOG_NAMES, *_MAKEFILE_NAMES, "build.ninja"}
 
 
-class BuildFolder(NamedTuple):
+class BuildFolder(msgspec.Struct, frozen=True):
     root: StrPath  # Where the build runs: its rules are there, and their paths start there.
     log: StrPath | None = None
     lines: tuple[ModuleLine, ...] = ()

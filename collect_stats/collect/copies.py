@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterator, Sequence, Set
-from typing import NamedTuple
+
+import msgspec
 
 from collect_stats.collect.inputs import Input
 from collect_stats.read.find import status_of
@@ -13,7 +14,7 @@ _SAMPLES = 16
 _SAMPLE_BYTES = 4096
 
 
-class Duplicate(NamedTuple):
+class Duplicate(msgspec.Struct, frozen=True):
     file: Input
     original: Input
     is_certain: bool  # Otherwise only the bytes tell, and two compiles may give the same.

@@ -3,8 +3,8 @@
 import functools
 import os
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
 
+import msgspec
 from msgspec.structs import replace
 
 from collect_stats.collect.compressed import Compressor
@@ -25,7 +25,7 @@ from collect_stats.read.compiler.statistics import corrected, read_stream_stats
 from collect_stats.read.shapes import Shapes, combined, shapes_of_model
 
 
-class ArtifactContext(NamedTuple):
+class ArtifactContext(msgspec.Struct, frozen=True):
     """What an entry is about: an artifact, its file, and what its compile wrote beside it."""
 
     artifact: Artifact

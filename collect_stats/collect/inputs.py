@@ -3,7 +3,6 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import msgspec
 
@@ -55,7 +54,7 @@ class Input(msgspec.Struct, frozen=True):
         return (self.rule.imported_from if self.rule else None) or self.model_path
 
 
-class Listing(NamedTuple):
+class Listing(msgspec.Struct, frozen=True):
     """What a build folder holds."""
 
     inputs: list[Input]

@@ -5,6 +5,8 @@ import os
 import re
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from collect_stats import limits
 from collect_stats.files import as_text
 from collect_stats.model.log import MODULE_SUFFIX
@@ -56,7 +58,7 @@ class MakeBuild:
         if self._is_copy:
             return state
         if cause := self._reconfiguration:
-            return state._replace(outdated_by=cause)
+            return replace(state, outdated_by=cause)
         paths, seen, doubt = list(inputs), set[str](), None
         for each in paths:
             if each in seen or len(seen) > _MOST_STEPS:
@@ -71,9 +73,9 @@ class MakeBuild:
             elif path.startswith(os.path.join(each, "")):
                 continue  # The build itself touches the module's folders.
             elif status and min(status.st_mtime_ns, status.st_ctime_ns) > module.st_mtime_ns:
-                return state._replace(outdated_by=f"{as_text(each)} has changed")
+                return replace(state, outdated_by=f"{as_text(each)} has changed")
         is_parted = not any(self._status(each) for each in seen) and not any("$" in e for e in seen)
-        return state if is_parted else state._replace(doubt=doubt, saw_sources=not doubt)
+        return state if is_parted else replace(state, doubt=doubt, saw_sources=not doubt)
 
     @functools.cached_property
     def _reconfiguration(self) -> str | None:

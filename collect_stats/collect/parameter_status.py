@@ -1,10 +1,10 @@
 """Holds a module's keys against the files that it loads from."""
 
-import dataclasses
 import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+import msgspec
 from msgspec.structs import replace
 
 from collect_stats.errors import FileError
@@ -13,17 +13,16 @@ from collect_stats.model.outside import Parameter, ParameterFile, covered_bytes
 from collect_stats.read.parameters.tensors import Tensor
 
 
-@dataclasses.dataclass(eq=False)
-class Archive:
+class Archive(msgspec.Struct, eq=False):
     """A parameter file, or the shards of one, as far as it could be read."""
 
     path: str
-    shards: list[str] = dataclasses.field(default_factory=list)
-    file_bytes: dict[str, int] = dataclasses.field(default_factory=dict)
-    tensors: list[Tensor] = dataclasses.field(default_factory=list)
-    by_key: dict[str, Tensor] = dataclasses.field(default_factory=dict)
-    refusals: dict[str, str] = dataclasses.field(default_factory=dict)  # IREE's, by key.
-    errors: list[FileError] = dataclasses.field(default_factory=list)
+    shards: list[str] = []
+    file_bytes: dict[str, int] = {}
+    tensors: list[Tensor] = []
+    by_key: dict[str, Tensor] = {}
+    refusals: dict[str, str] = {}  # IREE's, by key.
+    errors: list[FileError] = []
 
     def add(self, tensor: Tensor, shard: str) -> None:
         self.tensors.append(tensor)

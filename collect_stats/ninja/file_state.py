@@ -1,7 +1,8 @@
 """What a build system says of a module: whether it, or its statistics, are out of date."""
 
 import os
-from typing import NamedTuple
+
+import msgspec
 
 from collect_stats.ninja.lines import MS, TICK_NS
 from collect_stats.ninja.log import ModuleLine
@@ -12,7 +13,7 @@ _ROUNDING_NS = 3000 * MS
 _HIDDEN_FLAGS = (b"--flagfile", b" @", b' "@')
 
 
-class BuiltFile(NamedTuple):
+class BuiltFile(msgspec.Struct, frozen=True):
     """A file to hold against a build. Its paths start from the build's folder."""
 
     path: str
@@ -20,7 +21,7 @@ class BuiltFile(NamedTuple):
     line: ModuleLine | None = None
 
 
-class FileState(NamedTuple):
+class FileState(msgspec.Struct, frozen=True):
     """What the rule that makes a file says of it."""
 
     is_removed: bool = False  # The build made it once, and has no rule for it any more.
@@ -34,7 +35,7 @@ class FileState(NamedTuple):
     has_outdated_stats: bool | None = None  # Known if another rule writes the statistics.
 
 
-class Audit(NamedTuple):
+class Audit(msgspec.Struct, frozen=True):
     """What one build says of the files that it was asked about."""
 
     states: dict[str, FileState]  # By path, for the files that the build knows.

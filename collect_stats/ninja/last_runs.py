@@ -4,7 +4,8 @@ import functools
 import os
 import re
 from collections.abc import Set
-from typing import NamedTuple
+
+import msgspec
 
 from collect_stats import limits
 from collect_stats.ninja.command_hash import murmur_hash, rapid_hash
@@ -22,7 +23,7 @@ _LOGGING_NS = 100 * MS
 _SISO_FILES = (".siso_fs_state", ".siso_deps")
 
 
-class LastRun(NamedTuple):
+class LastRun(msgspec.Struct, frozen=True):
     mtime_ns: int | None
     duration_ms: int
     end_ms: int

@@ -3,7 +3,7 @@
 import operator
 import re
 from collections.abc import Iterator, Sequence, Set
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 import msgspec
 
@@ -29,7 +29,7 @@ _TIMES = msgspec.json.Decoder(list[Annotated[int, msgspec.Meta(lt=10**_MOST_DIGI
 _MTIMES = msgspec.json.Decoder(list[Annotated[int, msgspec.Meta(lt=_MTIME_BOUND)]])
 
 
-class Columns(NamedTuple):
+class Columns(msgspec.Struct, frozen=True):
     """Some lines, field by field. An mtime that is no number is 0."""
 
     starts: list[int]
@@ -151,8 +151,9 @@ class LogLines:
     def ending_in(self, suffixes: tuple[str, ...]) -> Iterator[LogLine]:
         """Only the lines for such outputs. Of the others, just the number of fields is checked."""
         endings = tuple(suffix.encode() for suffix in suffixes)
-        # Without the dot, which every path has, this takes half the time of `bytes.find`.
-        mark = re.compile(b"|".join(re.escape(each.lstrip(b".")) + b"\t" for each in endings))
+        # Without the dot, which every path has, searching is quicker.
+        marks = [each.lstrip(b".") + b"\t" for each in endings]
+        mark = re.compile(b"|".join(map(re.escape, marks)))
         for block in self._all_blocks():
             separators = block.translate(None, _ALL_BUT_SEPARATORS)
             count = len(separators) // 5
@@ -160,7 +161,9 @@ class LogLines:
                 yield from (line for line in self._parse_block(block) if line[3].endswith(endings))
                 continue
             position, number = 0, self._lines_before + 1
-            while found := mark.search(block, position):
+            # Most blocks have none, and looking from the end is the quickest way to tell.
+            has_any = any(block.rfind(each) >= 0 for each in marks)
+            while has_any and (found := mark.search(block, position)):
                 start = block.rfind(b"\n", 0, found.start()) + 1
                 number += block.count(b"\n", position, start)
                 position = block.find(b"\n", found.start())

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterator
-from typing import NamedTuple
+
+import msgspec
 
 from collect_stats import limits
 from collect_stats.errors import Progress, Warn, no_progress
@@ -13,7 +14,7 @@ from collect_stats.ninja.lines import LogLines, mtime_ns
 from collect_stats.read.text import open_text
 
 
-class ModuleLine(NamedTuple):
+class ModuleLine(msgspec.Struct, frozen=True):
     path: str
     duration_ms: int | None
     command: tuple[int, int, bytes]

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator
 
 from collect_stats import limits
 from collect_stats.errors import FormatError
-from collect_stats.files import StrPath, naming, require_regular
+from collect_stats.files import StrPath, naming
 from collect_stats.ninja.edge import BLOCK, WORD, Edge, bindings_in, canonical
 from collect_stats.ninja.variables import DOLLAR, Expander, Scope
-from collect_stats.read.text import read_text
+from collect_stats.read.text import read_found_text
 
 _CONTINUATION = re.compile(rb"(\n *#.*|\$\$)|(?:\$([\w-]+))?\$\n *")
 _NOT_AN_EDGE = re.compile(rb"\n(?![ #\n]|build |\Z)(.*)" + BLOCK)
@@ -253,10 +253,8 @@ def read_dyndep_file(build_dir: StrPath, name: bytes) -> Manifest:
 
 
 def _loader(build_dir: StrPath) -> Callable[[bytes], bytes | bytearray]:
-    def load(relative: bytes) -> bytearray:
+    def load(relative: bytes) -> bytes | bytearray:
         path = os.path.join(build_dir, os.fsdecode(canonical(relative)))
-        with naming(path):
-            require_regular(path)
-        return read_text(path, limits.MANIFEST_BYTES)
+        return read_found_text(path, limits.MANIFEST_BYTES)
 
     return load

@@ -4,14 +4,15 @@ A command that fails leaves no trace in the log, and nothing records which targe
 """
 
 from collections.abc import Mapping, Set
-from typing import NamedTuple
+
+import msgspec
 
 from collect_stats.model.log import MODULE_SUFFIX
 from collect_stats.ninja.edge import Edge
 from collect_stats.ninja.manifest import Manifest
 
 
-class ModuleEdges(NamedTuple):
+class ModuleEdges(msgspec.Struct, frozen=True):
     """The edges of one manifest that make modules, each with its module's path."""
 
     manifest: Manifest

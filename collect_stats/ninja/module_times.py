@@ -4,6 +4,8 @@ import posixpath
 from collections import Counter
 from collections.abc import Collection, Iterable
 
+from msgspec.structs import replace
+
 from collect_stats.model.log import is_absolute, module_target
 from collect_stats.ninja.log import ModuleLine
 
@@ -18,7 +20,7 @@ class ModuleTimes:
     def __init__(
         self, lines: Iterable[ModuleLine], build_dir: str, modules: Collection[str]
     ) -> None:
-        lines = [line._replace(path=_normal(line.path)) for line in lines]
+        lines = [replace(line, path=_normal(line.path)) for line in lines]
         here = _normal(build_dir)
         roots = sorted({here, *_former_roots(lines, here, modules)}, key=len, reverse=True)
         self.by_path: dict[str, ModuleLine] = {}
@@ -56,7 +58,7 @@ def _former_roots(lines: list[ModuleLine], here: str, modules: Collection[str]) 
     unexplained = set(modules).difference(*relative.values())
     votes = Counter(
         path[:index]
-        for path, *_ in absolute
+        for path in (line.path for line in absolute)
         for index, character in enumerate(path)
         if character == "/" and path[index + 1 :] in unexplained
     )

@@ -7,8 +7,8 @@ import os
 import re
 
 from collect_stats import limits
-from collect_stats.files import naming, require_regular
-from collect_stats.read.text import read_text
+from collect_stats.files import naming
+from collect_stats.read.text import read_found_text
 
 _CMAKE_TARGETS = "CMakeFiles/Makefile2"
 _ASSIGNMENT = re.compile(r"(?:export |override )?([\w.-]+)\s*(:{0,2}|[?+!])=\s*(.*)")
@@ -72,8 +72,9 @@ class Makefile:
     def _read(self, name: str) -> None:
         path = os.path.join(self._folder, name)
         with naming(path):
-            require_regular(path)
-            text = os.fsdecode(bytes(read_text(path, limits.MANIFEST_BYTES))).replace("\0", "")
+            text = os.fsdecode(bytes(read_found_text(path, limits.MANIFEST_BYTES))).replace(
+                "\0", ""
+            )
             text = re.sub(r"(?ms)^define .*?(?:^endef|\Z)", "", text.replace("\\\n", " "))
             for line in re.findall(r"(?m)^[^\t\n#](?:\\#|[^\n#])*", text):
                 self._take(line.strip())

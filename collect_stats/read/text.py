@@ -5,7 +5,6 @@ import contextlib
 import functools
 import io
 import itertools
-import json
 import os
 import re
 import sys
@@ -17,7 +16,7 @@ import msgspec
 
 from collect_stats import limits
 from collect_stats.errors import FormatError, Progress, no_progress
-from collect_stats.files import StrPath, naming
+from collect_stats.files import StrPath, naming, open_regular
 
 STDIN = "-"
 # Larger chunks leave the cache, and each is mapped afresh by the allocator.
@@ -25,6 +24,7 @@ _CHUNK_BYTES = 1 << 16
 _GZIP_MAGIC = b"\x1f\x8b"
 _HEAD_BYTES = 512
 _NO_TEXT = rb"[\0-\x08]"  # Unless it is UTF-16 or UTF-32.
+_NO_PLAIN_TEXT = rb"[\0-\x08\r]"
 _Decoded = TypeVar("_Decoded")
 
 
@@ -65,11 +65,13 @@ def _as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
 
         if cause := describe_binary(head):
             raise FormatError(cause)
-    encoding = json.detect_encoding(first)
-    if encoding in ("utf-8", "utf-8-sig"):
+    if b"\0" not in first[:2] and not first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         yield first.removeprefix(codecs.BOM_UTF8)
         yield from chunks
         return
+    import json
+
+    encoding = json.detect_encoding(first)
     try:
         for text in codecs.iterdecode(itertools.chain([first], chunks), encoding):
             yield text.encode()
@@ -92,6 +94,16 @@ def read_text(path: StrPath, limit: int) -> bytearray:
         for chunk in chunks:
             content += chunk
     return content
+
+
+def read_found_text(path: StrPath, limit: int) -> bytes | bytearray:
+    """As `read_text`, for a file that the user did not name, and which may not be a pipe."""
+    with naming(path), open_regular(path) as file:
+        start = file.read(min(_CHUNK_BYTES, limit))
+        # A build has such a file for each module, and nearly all are short and plain.
+        if start.isascii() and not re.search(_NO_PLAIN_TEXT, start) and not file.read(1):
+            return start
+    return read_text(path, limit)
 
 
 def overlapping_pieces(file: IO[bytes], overlap: int) -> Iterator[tuple[bytes, int]]:

@@ -1,7 +1,6 @@
 """What the writer and the reader of a record agree on. docs/record.md has the format."""
 
 import contextlib
-import json
 import os
 
 RECORD_SUFFIX = ".record.json"
@@ -29,7 +28,9 @@ def remove(path: str) -> None:
 
 
 def write_json(path: str, document: object) -> None:
-    """Whole or not at all. There is no fsync, which would wait for the new module's data too."""
+    """Writes it whole or not at all. An fsync would wait for the new module's data too."""
+    import json
+
     draft = draft_beside(path)
     try:
         with open(draft, "x", encoding="ascii") as file:

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from collect_stats import limits
 from collect_stats.errors import FormatError
-from collect_stats.files import naming, require_regular
+from collect_stats.files import naming
 from collect_stats.model.parts import Count
 from collect_stats.read.compiler.statistics import stream_stats_in
-from collect_stats.read.text import decode_json, read_text
+from collect_stats.read.text import decode_json, read_found_text
 from collect_stats.record.checksum import SMALL_BYTES, Checksum
 from collect_stats.record.command_line import StoredCommand, without_wrapper
 from collect_stats.record.record_file import RECORD_VERSION, stamp_of
@@ -62,8 +62,7 @@ class _Versioned(msgspec.Struct):
 def read_record(path: str) -> tuple[Record, dict[str, int] | None]:
     """The record, and the numbers of its statistics."""
     with naming(path):
-        require_regular(path)
-        text = read_text(path, limits.RECORD_BYTES)
+        text = read_found_text(path, limits.RECORD_BYTES)
         version = decode_json(text, _Versioned, _WHAT).record_version
         if version != RECORD_VERSION:
             raise FormatError(

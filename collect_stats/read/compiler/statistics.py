@@ -5,9 +5,9 @@ from typing import Any
 
 from collect_stats import limits
 from collect_stats.errors import FormatError
-from collect_stats.files import StrPath, naming, require_regular
+from collect_stats.files import StrPath, naming
 from collect_stats.read.shapes import Shapes
-from collect_stats.read.text import decode_json, read_text
+from collect_stats.read.text import decode_json, read_found_text
 
 _TRANSIENT = "transient_memory_size"
 _WHAT = "a statistics file from --iree-scheduling-dump-statistics-format=json"
@@ -15,8 +15,7 @@ _WHAT = "a statistics file from --iree-scheduling-dump-statistics-format=json"
 
 def read_stream_stats(path: StrPath) -> dict[str, int]:
     with naming(path):
-        require_regular(path)
-        document = decode_json(read_text(path, limits.CONFIG_BYTES), dict[str, Any], _WHAT)
+        document = decode_json(read_found_text(path, limits.CONFIG_BYTES), dict[str, Any], _WHAT)
         return stream_stats_in(document)
 
 

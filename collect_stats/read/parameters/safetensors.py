@@ -8,11 +8,11 @@ import msgspec
 
 from collect_stats import limits
 from collect_stats.errors import FormatError
-from collect_stats.files import naming, require_regular
+from collect_stats.files import naming
 from collect_stats.model.parts import Count
 from collect_stats.read.binary.window import U64, Source, integer
 from collect_stats.read.parameters.tensors import Tensor, require_length
-from collect_stats.read.text import decode_json, read_text
+from collect_stats.read.text import decode_json, read_found_text
 
 
 class _Described(msgspec.Struct, gc=False):
@@ -59,8 +59,7 @@ def _escaped(keys: Iterable[str], text: bytes) -> set[str]:
 
 def shards_in_index(path: str) -> list[str]:
     with naming(path):
-        require_regular(path)
-        content = read_text(path, limits.PARAMETER_HEADER_BYTES)
+        content = read_found_text(path, limits.PARAMETER_HEADER_BYTES)
         names = set(decode_json(content, _Index, "a safetensors index").weight_map.values())
         limits.check(len(names), limits.PARAMETER_FILE_PARTS, "shards")
         limits.check_names(names)

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from pathlib import Path, PurePath
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
@@ -31,7 +31,7 @@ class ModuleInfo(msgspec.Struct, frozen=True):
     stream_stats_path: Path
 
 
-class Listed(NamedTuple):
+class Listed(msgspec.Struct, frozen=True):
     """Its paths are text, since making `Path`s for a large config is slow."""
 
     info: CompilationInfo

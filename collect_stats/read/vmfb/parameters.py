@@ -27,13 +27,11 @@ _ARGUMENT_COUNTS = {"io_parameters.load": 11, "io_parameters.gather": 9}
 _SCOPE_ARGUMENT = 4  # The key table, the text and the spans are the last three.
 _KEY, _SPAN = struct.Struct("<II"), struct.Struct("<QQQ")
 _LAST_USE = 0x4000  # In a register's number.
-_INSTRUCTION = re.compile(
-    rb"""(?sx)(?=
+_INSTRUCTION = rb"""(?sx)(?=
       \x11 (?P<segment>...\0) (?P<filled>.[\x80-\xbf])
     | (?: \x10 | \x6d .[\x80-\xff] .{6} ) (?P<emptied>.[\x80-\xbf])  # Null, or a clone.
     | \x58 (?P<callee>..)\0\x80 \0? (?P<count>[\x09\x0b])\0 (?P<arguments>.{22})
     )"""
-)
 _SLACK = bytes(4)  # The pattern takes the longer list of arguments from either call.
 _COMPUTED = "they are computed as it runs, or passed in a way that is not known here"
 
@@ -151,7 +149,7 @@ def _calls(bytecode: Bytecode, readers: dict[int, str]) -> Iterator[ParameterCal
     starts = sorted({function.start for function in bytecode.functions()})
     for start, end in itertools.pairwise([*starts, bytecode.bytecode_end()]):
         segments: dict[int, int] = {}  # By register.
-        for found in _INSTRUCTION.finditer(bytecode.data[start:end] + _SLACK):
+        for found in re.finditer(_INSTRUCTION, bytecode.data[start:end] + _SLACK):
             if found["filled"]:
                 segments[_number(found["filled"])] = _number(found["segment"])
             elif found["emptied"]:
