@@ -30,7 +30,9 @@ PARSED_ONLY = {
     "run suite.toml --scheduler tcp://10.0.0.1:8786": "the cluster is on another machine",
 }
 KNOWN_FAULTS = {
-    "profile models/net.onnx --passes -o profile.html": "an ONNX model gets no pass times",
+    "profile models/net.onnx --passes -o profile.html": (
+        "no pass times: IREE 3.14 may end in 'Bad address' when it prints around every pass"
+    ),
 }
 AMOUNT = r"[1-9][\d,.]* (B|KiB|MiB|s|ms)\b"
 SIZES = rf"\A[1-9]\d* [\w ,]+, (>= )?{AMOUNT}"
