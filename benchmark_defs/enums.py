@@ -76,5 +76,5 @@ class DeviceArchitecture(Enum):
 
 
 def member_name(member: Enum | str) -> str:
-    """A member that these enums lack is kept as its name."""
+    """The name of a member. One that these enums lack is already its name."""
     return member if isinstance(member, str) else member.name

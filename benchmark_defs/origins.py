@@ -27,7 +27,7 @@ class WebFile(NamedTuple):
     url: str
 
     def __str__(self) -> str:
-        """Without the query and the fragment, which may hold a secret."""
+        """The address without its query and fragment, which may hold a secret."""
         return re.split("[?#]", self.url)[0]
 
     def __repr__(self) -> str:

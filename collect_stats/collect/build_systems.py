@@ -13,8 +13,7 @@ from collect_stats.files import StrPath, as_text
 from collect_stats.model.log import is_absolute
 from collect_stats.ninja import folders
 from collect_stats.ninja.file_state import Audit, BuiltFile, FileState
-from collect_stats.ninja.log import ModuleLine, read_module_lines
-from collect_stats.ninja.module_times import ModuleTimes
+from collect_stats.ninja.log import ModuleLine, ModuleTimes, read_module_lines
 from collect_stats.read.artifacts import searched_suffixes
 
 _MAKEFILE_NAMES = ("GNUmakefile", "makefile", "Makefile")

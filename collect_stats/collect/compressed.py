@@ -19,7 +19,7 @@ _RAW_DEFLATE = -zlib.MAX_WBITS
 
 
 class Compressor:
-    """Each file is deflated on its own, as in a zip, and once however many modules use it."""
+    """Works out download sizes. Each file is deflated on its own, as in a zip, and only once."""
 
     def __init__(self, diagnostics: Diagnostics) -> None:
         self._diagnostics = diagnostics
@@ -29,7 +29,7 @@ class Compressor:
     def with_compressed_bytes(
         self, entry: Entry, path: str, place: str = "", objects: Sequence[str] = ()
     ) -> Entry:
-        """`place` is where the module lies, if the file only holds it.
+        """The entry with its download size. `place` is where the module lies in its file.
 
         Of `objects`, which `path` may be among, only the allocated sections count.
         """

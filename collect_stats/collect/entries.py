@@ -14,11 +14,18 @@ from collect_stats.collect.libraries import Libraries, objects_of
 from collect_stats.collect.named_weights import Namer, with_naming
 from collect_stats.collect.parameter_files import ParameterChecker
 from collect_stats.collect.recorded import StaleRecord
-from collect_stats.collect.shipping import with_shipped_bytes
 from collect_stats.diagnostics import Diagnostics
 from collect_stats.errors import FileError
 from collect_stats.files import StrPath, as_text
+from collect_stats.model.metrics import (
+    FILE_BYTES,
+    LIBRARY_BYTES,
+    PARAMETER_BYTES,
+    SHIPPED_BYTES,
+    VM_BYTES,
+)
 from collect_stats.model.report import CompilationInfo, Entry, IrStats
+from collect_stats.model.totals import with_whole_files
 from collect_stats.read.artifact_kind import Artifact
 from collect_stats.read.artifacts import read_artifacts
 from collect_stats.read.compiler.statistics import corrected, read_stream_stats
@@ -49,11 +56,11 @@ class Steps:
         self._extras = extras
         self._compressor = Compressor(diagnostics)
         self._parameters = ParameterChecker(extras.parameter_files, diagnostics)
-        self.namer = Namer(extras.weight_files, diagnostics, diagnostics.progress)
+        self.namer = Namer(extras.weight_files, diagnostics)
         self._steps: list[Step] = [
             self._add_statistics,
             self._add_parameter_files,
-            self._add_shipped_size,
+            lambda entry, _: with_shipped_bytes(entry),
             self._add_weights,
             self._add_download_size,
             *extras.steps,
@@ -90,9 +97,6 @@ class Steps:
 
     def _add_parameter_files(self, entry: Entry, context: ArtifactContext) -> Entry:
         return self._parameters.with_statuses(entry, context.file.path)
-
-    def _add_shipped_size(self, entry: Entry, context: ArtifactContext) -> Entry:
-        return with_shipped_bytes(entry)
 
     def _add_weights(self, entry: Entry, context: ArtifactContext) -> Entry:
         model = context.file.source_path if self._extras.own_weights else None
@@ -166,6 +170,34 @@ def read_entries(
         diagnostics.warn_of(
             without_source, "build.ninja names no model for it; give that with --weights"
         )
+
+
+def with_shipped_bytes(entry: Entry) -> Entry:
+    """Sets `shipped_bytes`. If a term is unknown it is null, and what is known is a lower bound."""
+    assert entry.module
+    if entry.module.shipped_bytes is None:  # Or else only a part of its file ships.
+        entry = _with_own_sum(entry)
+    return with_whole_files(entry)
+
+
+def _with_own_sum(entry: Entry) -> Entry:
+    """The entry with the sum of its file, what it loads, and its library."""
+    module, sizes = entry.module, entry.module_component_sizes
+    assert module
+    if None not in (terms := (sizes.file_bytes, module.parameter_bytes, module.library_bytes)):
+        return replace(entry, module=replace(module, shipped_bytes=sum(filter(None, terms))))
+    components = entry.components
+    known = {
+        FILE_BYTES: sum(part.bytes for part in components),
+        PARAMETER_BYTES: module.parameter_bytes or 0,
+        LIBRARY_BYTES: module.library_bytes or 0,
+    }
+    known |= {SHIPPED_BYTES: sum(known.values()), VM_BYTES: components[0].bytes}
+    bounds = {
+        metric.key: size for metric, size in known.items() if size and metric.read(entry) is None
+    }
+    bounds[SHIPPED_BYTES.key] = known[SHIPPED_BYTES]
+    return replace(entry, lower_bounds=(entry.lower_bounds or {}) | bounds)
 
 
 def _artifacts_in(file: Input, diagnostics: Diagnostics) -> Iterator[Artifact]:

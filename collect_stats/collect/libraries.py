@@ -36,7 +36,7 @@ class _Unusable(Exception):
 
 
 class Libraries:
-    """Each folder is searched once, and each object read once, however many modules ask.
+    """Links modules with their static libraries, searching each folder and object once.
 
     `folders` are those that the user named. With `is_fresh`, a module was compiled just now in a
     folder of its own, so its object is where it says.
@@ -102,7 +102,7 @@ class Libraries:
         raise _Unusable(*refusals[:1])
 
     def _named(self, module: Path, needed: NeededLibrary) -> Iterator[str]:
-        """A relative path started from wherever the compiler ran, so from any folder above."""
+        """Where the module says its object is. A relative path may start from any folder above."""
         for spelt in needed.paths:
             yield str(module.parent / file_name(spelt))
             yield str(module.parent / spelt)
@@ -112,7 +112,7 @@ class Libraries:
             yield from (str(module.with_suffix(suffix)) for suffix in _SUFFIXES)
 
     def _folders_above(self, module: Path) -> list[Path]:
-        """Up to its build folder or, without one, the current folder."""
+        """The folders above a module, up to its build folder or else the current one."""
         top = os.path.abspath(self._root_of(module) or os.curdir)
         above = Path(os.path.abspath(module)).parents
         return [_as_spelt(each, module) for each in above if each.is_relative_to(top)]
@@ -132,7 +132,7 @@ class Libraries:
             yield self._objects_in(root).get(plain_name(name), [])
 
     def _objects(self, root: Path) -> dict[str, list[str]]:
-        """By their library's name."""
+        """The objects under `root`, by their library's name."""
         found: dict[str, list[str]] = {}
         for relative in find_files(root, _SUFFIXES, lambda _: None):
             content = self._read(path := str(root / relative))
@@ -149,7 +149,7 @@ class Libraries:
         *,
         is_named: bool,
     ) -> list[FoundObject]:
-        """Those that hold the library. `refusals` gets why another that might have does not."""
+        """The objects that hold the library. `refusals` gets why a likely one does not."""
         fitting, spelt = [], set(map(file_name, needed.paths))
         for path in filter(os.path.isfile, dict.fromkeys(map(os.path.normpath, paths))):
             content, shown = self._read(path), as_text(os.path.basename(path))
@@ -187,7 +187,7 @@ class Libraries:
         return False
 
     def _modules(self, folder: Path) -> list[Module]:
-        """Those that need a library."""
+        """The modules in a folder that need a library."""
         modules = []
         for path in self._listing(folder):
             if path.endswith(MODULE_SUFFIX):
@@ -256,7 +256,7 @@ def _listing(folder: Path) -> list[str]:
 
 
 def _read(path: str) -> StaticObject | FileError | None:
-    """None for a file that is sound but holds no library that we can read, as a Mach-O object."""
+    """The library in an object. None for a sound file without one that we can read, as Mach-O."""
     try:
         with open_window(path) as data:
             if len(data) <= len(elf.MAGIC):

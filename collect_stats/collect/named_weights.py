@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from collect_stats.diagnostics import Diagnostics
-from collect_stats.errors import FileError, Progress
+from collect_stats.errors import FileError
 from collect_stats.files import as_text
 from collect_stats.model import parts
 from collect_stats.model.parts import Part
@@ -23,10 +23,10 @@ _SEARCHED_CONTAINERS = ("zip", "flat")
 
 
 class Namer:
-    """The `given` sources are tried on every module, and each is read once."""
+    """Names a module's weights from sources. The `given` ones are tried on every module."""
 
-    def __init__(self, given: Sequence[str], diagnostics: Diagnostics, progress: Progress) -> None:
-        self._diagnostics, self._progress = diagnostics, progress
+    def __init__(self, given: Sequence[str], diagnostics: Diagnostics) -> None:
+        self._diagnostics = diagnostics
         self._given = {path: own for path in given if (own := self._read(path)) is not None}
         self._unused: dict[str, None] = {}
         self._used: set[str] = set()
@@ -43,7 +43,7 @@ class Namer:
             return None
 
     def naming(self, entry: Entry, path: str, place: str, model: str | None) -> NamedWeights | None:
-        """None without a source, and for what is not a compiled module."""
+        """The names of its weights. None without a source, and for what is no compiled module."""
         if not (self._given or model) or not entry.module:
             return None
         if entry.module.container not in _SEARCHED_CONTAINERS:
@@ -63,7 +63,7 @@ class Namer:
                     return None
                 from collect_stats.weights.naming import name_weights
 
-                naming, used = name_weights(pools, sources, self._progress)
+                naming, used = name_weights(pools, sources, self._diagnostics.progress)
         except FileError as error:
             self._diagnostics.fail(error)
             return None
@@ -75,7 +75,7 @@ class Namer:
         return naming
 
     def idle_sources(self) -> list[str]:
-        """Those given that named nothing in modules whose weights another source did name."""
+        """The given sources that named nothing in modules where another source did."""
         return [as_text(path) for path in self._unused if path not in self._used]
 
 
@@ -103,7 +103,7 @@ def with_naming(entry: Entry, naming: NamedWeights | None) -> Entry:
 
 
 def _hung(tree: Part, naming: NamedWeights) -> Part:
-    """The pools that the compiler embedded share one section of the VM part."""
+    """The tree with each weight under its pool. Embedded pools share a section of the VM part."""
     by_pool: dict[tuple[str, str], list[Weight]] = {}
     for weight in naming.weights:
         pool = parts.EMBEDDED_DATA if weight.part == parts.VM else weight.pool

@@ -1,45 +1,63 @@
-"""Finds the parameter files of a module: those that the user gave, or else those beside it."""
+"""Holds a module's keys against its parameter files: those given, or else those beside it."""
 
 import os
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
+import msgspec
 from msgspec.structs import replace
 
-from collect_stats.collect.parameter_status import Archive, checked
-from collect_stats.collect.shipping import recounted
 from collect_stats.diagnostics import Diagnostics
 from collect_stats.errors import FileError
 from collect_stats.files import StrPath, as_text, naming
-from collect_stats.model.outside import CANNOT_LOAD, Parameter, load_failures
+from collect_stats.model.outside import (
+    CANNOT_LOAD,
+    Parameter,
+    ParameterFile,
+    covered_bytes,
+    load_failures,
+)
 from collect_stats.model.report import Entry, Report
 from collect_stats.read.binary.window import open_window
 from collect_stats.read.parameters import formats
 from collect_stats.read.parameters.tensors import Tensor, require_length
 
 
-class Given(NamedTuple):
-    scope: str | None  # None for any.
-    path: str
-
-
-def parse_given(argument: str) -> Given:
-    """`FILE`, or `scope=FILE` as IREE's tools take it."""
+def _scope_and_path(argument: str) -> tuple[str | None, str]:
+    """Splits `scope=FILE`, as IREE's tools take it. A bare `FILE` is for any scope."""
     scope, equals, path = argument.partition("=")
     if not (equals and path) or "/" in scope or os.path.exists(argument):
-        return Given(None, argument)
-    return Given(scope, os.path.expanduser(path))  # A shell leaves the ~ in `--parameters=a=~/b`.
+        return None, argument
+    return scope, os.path.expanduser(path)  # A shell leaves the ~ in `--parameters=a=~/b`.
+
+
+class Archive(msgspec.Struct, eq=False):
+    """A parameter file, or the shards of one, as far as it could be read."""
+
+    path: str
+    shards: list[str] = []
+    file_bytes: dict[str, int] = {}
+    tensors: list[Tensor] = []
+    by_key: dict[str, Tensor] = {}
+    refusals: dict[str, str] = {}  # IREE's, by key.
+    errors: list[FileError] = []
+
+    def add(self, tensor: Tensor, shard: str) -> None:
+        self.tensors.append(tensor)
+        if self.by_key.setdefault(tensor.key, tensor) is tensor and tensor.refusal:
+            self.refusals[tensor.key] = f"{as_text(os.path.basename(shard))} {tensor.refusal}"
 
 
 class ParameterChecker:
-    """Reads each file once, however many modules ask, and reports each damaged one once."""
+    """Gives each key its status. A file is read once, and reported once if it is damaged."""
 
     def __init__(self, arguments: Sequence[str], diagnostics: Diagnostics) -> None:
         self._diagnostics = diagnostics
         self._archives: dict[str, Archive] = {}
         self._folders: dict[str, list[Archive]] = {}
         self._reported: set[tuple[str, bool]] = set()
-        self._given = [(scope, self._archive(path)) for scope, path in map(parse_given, arguments)]
+        given = map(_scope_and_path, arguments)
+        self._given = [(scope, self._archive(path)) for scope, path in given]
         self._report([archive for _, archive in self._given], as_problem=True)
 
     def with_statuses(self, entry: Entry, module_path: str | None) -> Entry:
@@ -67,14 +85,14 @@ class ParameterChecker:
                     )
             elif module_path and (beside := self._beside(module_path, own)):
                 sources[scope] = beside
-        parameters, files = checked(entry.loaded_parameters, sources)
+        parameters, files = _checked(entry.loaded_parameters, sources)
         kept = [each for each in module.warnings if not each.startswith(CANNOT_LOAD)]
         warnings = (*kept, *notes, *load_failures(parameters))
         module = replace(module, parameters=parameters, parameter_files=files, warnings=warnings)
         return replace(entry, module=module)
 
     def _beside(self, module_path: str, keys: Sequence[Parameter]) -> list[Archive]:
-        """For the keys of one scope. Files that hold under half of them are another model's."""
+        """The files beside a module for one scope's keys, unless they hold under half of them."""
         folder = os.path.dirname(module_path)
         if folder not in self._folders:
             self._folders[folder] = self._archives_in(folder)
@@ -126,6 +144,47 @@ class ParameterChecker:
                     self._diagnostics.warn(str(error))
 
 
+def _checked(
+    keys: Sequence[Parameter], sources: Mapping[str | None, Sequence[Archive]]
+) -> tuple[tuple[Parameter, ...], tuple[ParameterFile, ...]]:
+    """The keys with their statuses, then the unused ones; and the files. `sources` is by scope."""
+    parameters = []
+    loaded: dict[Tensor, int] = {}
+    used: dict[Archive, None] = {}
+    for key in keys:
+        key = replace(key, status="unchecked", file=None, stored_bytes=None, reason=None)
+        archives = sources.get(key.scope, ())
+        if holder := next((each for each in archives if key.key in each.by_key), None):
+            tensor = holder.by_key[key.key]
+            used[holder] = None
+            loaded[tensor] = max(loaded.get(tensor, 0), min(key.bytes, tensor.stored_bytes))
+            status = "found" if tensor.length >= (key.needed_bytes or key.bytes) else "too small"
+            key = replace(key, status=status, file=as_text(tensor.file), stored_bytes=tensor.length)
+            if reason := holder.refusals.get(key.key):
+                key = replace(key, status="unloadable", reason=reason)
+        elif key.scope in sources and not any(each.errors for each in archives):
+            used |= dict.fromkeys(archives)  # What they hold in its place may tell why.
+            key = replace(key, status="missing")
+        parameters.append(key)
+
+    tensors = dict.fromkeys(tensor for archive in used for tensor in archive.tensors)
+    parameters += [
+        Parameter(each.key, each.stored_bytes, "unused", None, as_text(each.file), each.length)
+        for each in tensors
+        if each not in loaded
+    ]
+    stored, read = defaultdict(list), defaultdict(list)
+    for tensor in tensors:
+        stored[tensor.file].append((tensor.offset, tensor.stored_bytes))
+        read[tensor.file].append((tensor.offset, loaded.get(tensor, 0)))
+    sizes = {path: size for archive in used for path, size in archive.file_bytes.items()}
+    files = (
+        ParameterFile(as_text(path), size, covered_bytes(stored[path]) - covered_bytes(read[path]))
+        for path, size in sizes.items()
+    )
+    return tuple(parameters), tuple(files)
+
+
 def _stem(path: str) -> str:
     return os.path.basename(path).partition(".")[0]
 
@@ -133,7 +192,7 @@ def _stem(path: str) -> str:
 def _best_first(
     archives: Sequence[Archive], keys: Sequence[Parameter], names: Sequence[str | None]
 ) -> list[Archive]:
-    """One of a telling name comes first even if it lacks keys, lest another file hide that."""
+    """Sorts by fit. A telling name comes first even if it lacks keys, lest another hide that."""
 
     def merit(archive: Archive) -> tuple[bool, int, int, int, int]:
         spare = [
@@ -171,7 +230,7 @@ def _read_archive(path: str) -> Archive:
 
 
 def _require_data(tensor: Tensor, file_bytes: dict[str, int]) -> None:
-    """An IRPA entry may point into another file, which is then added to `file_bytes`."""
+    """Refuses a tensor past its file's end. Another file that it lies in joins `file_bytes`."""
     if tensor.file not in file_bytes:
         with open_window(tensor.file) as data:
             file_bytes[tensor.file] = len(data)
@@ -189,11 +248,11 @@ def rechecked(report: Report, arguments: Sequence[str], diagnostics: Diagnostics
             if warning.startswith(CANNOT_LOAD):
                 diagnostics.warn(f"{entry.name}: {warning}")
     problems = (*report.problems, *diagnostics.problems)
-    return recounted(replace(report, compilation_statistics=entries, problems=problems))
+    return replace(report, compilation_statistics=entries, problems=problems)
 
 
 def with_files_moved(entry: Entry, old: StrPath, new: StrPath | None) -> Entry:
-    """Where nothing is kept, a file goes by its name and its module's, and so stays distinct."""
+    """The entry with its parameter files in `new`. Without that, each is named for its module."""
     module = entry.module
     if not (module and module.parameter_files):
         return entry

@@ -10,12 +10,12 @@ from collect_stats.collect.entries import read_entries
 from collect_stats.collect.extras import USUAL, Extras
 from collect_stats.collect.inputs import Input, in_paths
 from collect_stats.collect.parameter_files import rechecked
-from collect_stats.collect.shipping import recounted
 from collect_stats.diagnostics import Diagnostics, warn_of_each
 from collect_stats.files import StrPath, as_text
 from collect_stats.model.advice import Advice
 from collect_stats.model.metrics import COMPRESSED_BYTES
 from collect_stats.model.report import Entry, Report
+from collect_stats.model.totals import with_whole_files
 from collect_stats.read.artifact_kind import Artifact
 from collect_stats.read.artifacts import is_artifact
 from collect_stats.read.commit import PendingCommit, commit_of_checkout, stamped
@@ -110,15 +110,16 @@ def _warn_of_log(build: Build, report: Report, diagnostics: Diagnostics) -> None
 
 def report_on_saved(report: Report, path: str, diagnostics: Diagnostics, extras: Extras) -> Report:
     """An earlier report, with what `extras` can still add to it."""
-    report = recounted(report)
     entries, warn = report.compilation_statistics, diagnostics.warn
     if extras.compressed and any(COMPRESSED_BYTES.read(entry) is None for entry in entries):
         warn(f"{as_text(path)}: was saved without --compressed, so it has no download size")
     if extras.weight_files and any(entry.weights is None for entry in entries):
         warn(f"{as_text(path)}: was saved without --weights, and its pools are not at hand")
     if extras.parameter_files:
-        return rechecked(report, extras.parameter_files, diagnostics)
-    return report
+        report = rechecked(report, extras.parameter_files, diagnostics)
+    # It may be from before a parameter file was counted whole.
+    entries = tuple(map(with_whole_files, report.compilation_statistics))
+    return replace(report, compilation_statistics=entries)
 
 
 def _advice_on(artifact: Artifact, entry: Entry) -> list[Advice]:

@@ -14,7 +14,7 @@ from collect_stats.compile.out_dir import deliver
 from collect_stats.compile.spec import CompileResult, CompileSpec
 from collect_stats.compile.watching import Facts, FailureSite, Outcome
 from collect_stats.diagnostics import Diagnostics
-from collect_stats.errors import FileError, no_progress
+from collect_stats.errors import FileError
 from collect_stats.files import as_text
 from collect_stats.model.metrics import median
 from collect_stats.model.quantities import show
@@ -37,7 +37,7 @@ def read_entry(spec: CompileSpec, folder: Path, facts: Facts) -> Entry:
 
 def own_weights(entry: Entry, spec: CompileSpec, folder: Path) -> NamedWeights | None:
     """Names the constants from the module's model. No one asked, so naming none is no fault."""
-    namer = Namer((), Diagnostics(lambda _: None), no_progress)
+    namer = Namer((), Diagnostics(lambda _: None))
     return namer.naming(entry, os.fspath(folder / MODULE_FILENAME), "", os.fspath(spec.model.path))
 
 

@@ -1,7 +1,9 @@
 """Holds a ninja build's modules against its manifests. Ninja is not run: it may delete the log."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
+
+import msgspec
 
 from collect_stats import limits
 from collect_stats.errors import FileError
@@ -12,7 +14,6 @@ from collect_stats.ninja.edge import Edge, canonical
 from collect_stats.ninja.file_state import Audit, BuiltFile, FileState
 from collect_stats.ninja.lines import LogLines
 from collect_stats.ninja.manifest import Manifest, read_manifest
-from collect_stats.ninja.missing_modules import ModuleEdges, tried_modules
 from collect_stats.ninja.rebuilds import Rebuilds
 from collect_stats.read.cmake import is_configured_elsewhere
 from collect_stats.read.find import status_of
@@ -20,6 +21,14 @@ from collect_stats.read.text import open_text
 
 _MODEL_SUFFIX = b".mlir"
 _UNKNOWN_MANIFEST = "ninja made it from a manifest that is not among its folder's *.ninja files"
+
+
+class _ModuleEdges(msgspec.Struct, frozen=True):
+    """The edges of one manifest that make modules, each with its module's path."""
+
+    manifest: Manifest
+    logged: Mapping[Edge, str]
+    absent: Mapping[Edge, str]
 
 
 class NinjaBuild:
@@ -50,7 +59,7 @@ class NinjaBuild:
             except FileError as error:
                 errors.append(error)
         with naming(os.path.join(self._root, names[0])):
-            missing = tried_modules(module_edges)
+            missing = _tried_modules(module_edges)
         # A compile that fails deletes the module which it was to replace.
         missing.update(p for p, s in states.items() if s.outdated_by and p not in self._present)
         for file in self._files:
@@ -74,7 +83,7 @@ class NinjaBuild:
             max(map(self._mtime_ns, {*names, *included})),
         )
 
-    def _judge(self, manifest: Manifest, states: dict[str, FileState]) -> ModuleEdges:
+    def _judge(self, manifest: Manifest, states: dict[str, FileState]) -> _ModuleEdges:
         """Adds to `states`, in which a file stays current once a manifest has said so."""
         makers = self._makers(manifest)
         pending = {f: edge for f, edge in makers.items() if not _is_current(states.get(f.path))}
@@ -87,7 +96,7 @@ class NinjaBuild:
             judged = dict(self._judged(manifest, pending, is_copy=True))
         states |= {path: s for path, s in judged.items() if path not in states or _is_current(s)}
         logged = {edge: file.path for file, edge in makers.items() if file.line}
-        return ModuleEdges(manifest, logged, self._absent(manifest, is_copy))
+        return _ModuleEdges(manifest, logged, self._absent(manifest, is_copy))
 
     def _mtime_ns(self, path: str) -> int:
         status = status_of(os.path.join(self._root, path))
@@ -96,7 +105,7 @@ class NinjaBuild:
     def _without_a_rule(
         self, file: BuiltFile, errors: list[FileError], written_ns: int
     ) -> FileState:
-        """For a file that the log has, but no manifest. `written_ns` is when those last changed."""
+        """The state of a file that only the log has. `written_ns` is the newest manifest's."""
         assert file.line
         if errors:
             if self._was_written_here or os.path.exists(errors[0].path):
@@ -196,7 +205,7 @@ def _is_current(state: FileState | None) -> bool:
 
 
 def _dyndep_makers(log: str, manifest: Manifest, files: list[BuiltFile]) -> dict[BuiltFile, Edge]:
-    """A dyndep file can give an edge more outputs, which the log shows under the same command."""
+    """The edges to which a dyndep file added these outputs, told by their command in the log."""
     commands = {each.line.command for each in files if each.line}
     makers = {}
     with open_text(log, limits.LOG_BYTES) as chunks:
@@ -205,3 +214,42 @@ def _dyndep_makers(log: str, manifest: Manifest, files: list[BuiltFile]) -> dict
             if edge and edge.value(b"dyndep"):
                 makers[start, end, command] = edge
     return {f: makers[f.line.command] for f in files if f.line and f.line.command in makers}
+
+
+def _tried_modules(manifests: list[_ModuleEdges]) -> set[str]:
+    """The absent modules that are default targets, or in a target whose other modules were made.
+
+    A command that fails leaves no trace in the log, and nothing notes which targets were asked for.
+    """
+    if not any(each.absent for each in manifests):
+        return set()
+    defaults = [each.manifest.built_by_default({*each.logged, *each.absent}) for each in manifests]
+    made = [
+        {path for edge, path in each.logged.items() if edge in default}
+        for each, default in zip(manifests, defaults, strict=True)
+    ]
+    tried: set[str] = set()
+    for each, default, own in zip(manifests, defaults, made, strict=True):
+        # If another manifest explains all this and more, ninja was given that one.
+        if not any(own < other for other in made):
+            optional = {
+                edge for edge, path in each.logged.items() if not any(path in m for m in made)
+            }
+            edges = default | _of_unfinished_targets(each, optional - each.absent.keys())
+            tried.update(path for edge, path in each.absent.items() if edge in edges)
+    return tried
+
+
+def _of_unfinished_targets(modules: _ModuleEdges, made: Set[Edge]) -> set[Edge]:
+    """The absent modules that each target with one of `made` also has."""
+    if not made or not modules.absent:
+        return set()
+    manifest = modules.manifest
+    lacking_with: dict[Edge, list[set[Edge]]] = {}
+    for target in set(manifest.edges_that_mention(MODULE_SUFFIX.encode())):
+        members = set(filter(None, map(manifest.edge, target.prerequisites())))
+        lacking = members & modules.absent.keys()
+        if lacking or target not in modules.absent:
+            for member in members & made:
+                lacking_with.setdefault(member, []).append(lacking)
+    return set[Edge]().union(*(set.intersection(*each) for each in lacking_with.values()))

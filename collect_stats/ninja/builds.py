@@ -82,7 +82,7 @@ def _first_sign_of_several(rows: LogRows) -> str | None:
 
 
 def last_build(log: BuildLog) -> LastBuild:
-    """Raises `FormatError` where it cannot be told. Each caveat names a guess that was made."""
+    """The commands of the last build, with a caveat for each guess, or a `FormatError`."""
     commands, rows, caveats = log.commands, log.commands.rows, []
     regenerations = {
         rows.command_of(row) for row, path in enumerate(rows.paths) if _is_manifest(path)

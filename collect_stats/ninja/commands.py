@@ -57,7 +57,7 @@ def current_commands(rows: LogRows) -> Commands:
 
 
 def _last_of_each(paths: Sequence[bytes]) -> bytearray:
-    """Ninja appends on each rebuild, so the last line for an output is the current one."""
+    """Marks the last line for each output, which is the current one: ninja only appends."""
     unseen = set(paths)
     is_last = bytearray([True]) * len(paths)
     if len(unseen) < len(paths):
@@ -70,7 +70,7 @@ def _last_of_each(paths: Sequence[bytes]) -> bytearray:
 
 
 def _rows_of_one_command(rows: LogRows) -> Iterator[list[int]]:
-    """For each command that has several. After a rewrite of the log, they may lie far apart."""
+    """The rows of each command that has several. After a rewrite, they may lie far apart."""
     fingerprints = rows.fingerprints
     parts = [array("I") for _ in range(_PARTS)]
     for row, fingerprint in enumerate(fingerprints):
@@ -85,5 +85,5 @@ def _rows_of_one_command(rows: LogRows) -> Iterator[list[int]]:
 
 
 def _is_stale_twin(path: bytes, rebuilt: set[bytes]) -> bool:
-    """CMake's absolute spelling of an output that was built again after the folder moved."""
+    """Whether it is CMake's absolute spelling of an output that was rebuilt after a move."""
     return is_absolute(decoded(path)) and any(path.endswith(b"/" + twin) for twin in rebuilt)

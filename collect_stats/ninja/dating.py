@@ -53,7 +53,7 @@ def dated(commands: Commands, row: int) -> Dated | None:
 def newest_build(
     commands: Commands, version: int, rows: Iterable[int], earlier: Dated | None = None
 ) -> Newest:
-    """Those of `rows` without an mtime are left out. `earlier` is known to be of an older build."""
+    """The dated `rows` that are of the newest build. `earlier` is known to be of an older one."""
     newest_first = sorted(filter(None, (dated(commands, row) for row in rows)), reverse=True)
     if not newest_first:
         return Newest(set(), None)
@@ -73,7 +73,7 @@ def newest_build(
 
 
 class _Build:
-    """Grows from its newest command backwards, and narrows down when it began."""
+    """A build that grows from its newest command backwards, and narrows down when it began."""
 
     def __init__(self, commands: Commands, version: int, newest: Dated) -> None:
         self._commands = commands
@@ -131,7 +131,7 @@ def began_together(one: Dated, other: Dated) -> bool:
 
 
 def is_cmakes(commands: Commands, row: int) -> bool:
-    """CMake's custom commands have `restat`, and are logged under an absolute path too."""
+    """Whether it is a custom command of CMake's: those have `restat` and an absolute twin."""
     return set(map(is_absolute, commands.outputs_at(row))) == {True, False}
 
 

@@ -28,7 +28,7 @@ def parse_depfile(text: bytes) -> list[bytes]:
 
 
 class DepsLog:
-    """Like ninja, reads up to the first damaged record, and nothing of another version."""
+    """A `.ninja_deps`, read as ninja does: up to any damage, and only in this version."""
 
     def __init__(self, data: bytes) -> None:
         self._paths: list[bytes] = []

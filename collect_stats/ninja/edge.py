@@ -45,7 +45,7 @@ def _for_windows(path: bytes) -> bytes:
 
 
 class Edge:
-    """`inputs` are those whose change makes it run: not the order-only ones, nor validations."""
+    """One `build` statement. `inputs` leave out the order-only ones and validations."""
 
     def __init__(self, text: bytes, start: int, scope: Scope, moment: int, expand: Expander):
         found = _STATEMENT.match(text, start)
@@ -76,7 +76,7 @@ class Edge:
         return [canonical(self._expand(word, self._value_in_path)) for word in words]
 
     def _paths(self, text: bytes) -> tuple[list[bytes], list[bytes]]:
-        """The explicit ones as written, and those with the implicit ones in canonical form."""
+        """The explicit paths as written, and all the paths in canonical form."""
         explicit: list[bytes] = []
         implicit: list[bytes] = []
         group = explicit

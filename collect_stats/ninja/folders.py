@@ -30,18 +30,12 @@ def find_manifests(build_dir: StrPath) -> list[str]:
 
 
 def log_of(build_dir: StrPath) -> str | None:
-    """The one in the manifest's `builddir` outranks one that is left from before that was set."""
+    """The build's log. One in the manifest's `builddir` outranks one from before that was set."""
     for folder in filter(None, (builddir_of(build_dir), build_dir)):
         for name in LOG_NAMES:
             if os.path.isfile(path := os.path.join(folder, name)):
                 return path
     return None
-
-
-def find_log(build_dir: StrPath) -> str:
-    if log := log_of(build_dir):
-        return log
-    raise missing_log(build_dir)
 
 
 def missing_log(build_dir: StrPath) -> FileError:
@@ -65,7 +59,7 @@ def folder_that_logs_into(folder: StrPath) -> str | None:
 
 
 def folders_above(path: StrPath) -> Iterator[str]:
-    """The nearest first, and relative if `path` is."""
+    """The folders above `path`, nearest first, and relative if it is."""
     folder = os.path.abspath(path)
     while folder != (folder := os.path.dirname(folder)):
         yield folder if os.path.isabs(path) else os.path.relpath(folder)

@@ -69,7 +69,7 @@ def _numbers(fields: list[bytes], decoder: "msgspec.json.Decoder[list[int]]") ->
 
 
 def _flawless_columns(block: bytes) -> Columns | None:
-    """None unless every line is just as ninja writes it."""
+    """The block's columns, if every line is just as ninja writes it."""
     separators = block.translate(None, _ALL_BUT_SEPARATORS)
     if separators != b"\t\t\t\t\n" * (len(separators) // 5):
         return None
@@ -216,7 +216,7 @@ class LogLines:
         return None
 
     def warnings(self) -> list[str]:
-        """Complete once the lines have been read."""
+        """What was wrong with the lines that have been read."""
         found = []
         if self.version > NEWEST_VERSION:
             found.append(f"log v{self.version} is newer than v{NEWEST_VERSION}; read as that")

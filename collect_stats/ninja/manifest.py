@@ -43,7 +43,7 @@ class _Run:
 
 
 class Manifest:
-    """`load` gives the text of a file, from its path as the manifest spells it."""
+    """The edges of a manifest, by output. `load` gives a file's text from its path there."""
 
     def __init__(self, name: bytes, load: Callable[[bytes], bytes | bytearray]) -> None:
         self.name = name
@@ -67,7 +67,7 @@ class Manifest:
         return os.fsdecode(self._top.value(b"builddir"))
 
     def edge(self, output: bytes) -> Edge | None:
-        """The one that makes `output`, a canonical path. Its other outputs give the same object."""
+        """The edge that makes `output`, a canonical path: one object for all its outputs."""
         place = self._places.get(_key(output))
         return None if place is None else self._edge_at(place)
 
@@ -76,7 +76,7 @@ class Manifest:
         return [key.replace(_INNER_SPACE, b" ") for key in keys]
 
     def edges_that_mention(self, text: bytes) -> Iterator[Edge]:
-        """Those whose statement has `text` as it is written, which spares evaluating the rest."""
+        """The edges whose statement has `text` as it is written. No other is evaluated."""
         for run, run_start in zip(self._runs, self._run_starts, strict=True):
             position, end = run.span
             while (found := run.text.find(text, position, end)) >= 0:
@@ -195,7 +195,7 @@ class Manifest:
         places.pop(b"", None)
 
     def _expanded_outputs(self, texts: list[bytes], run: _Run) -> bytes:
-        """A line for each statement. Each `$` form is worked out once."""
+        """The outputs, with a line for each statement. Each `$` form is worked out once."""
         known = {b"$ ": _INNER_SPACE, b"$:": b":", b"$$": b"$"}
 
         def replacement(found: re.Match[bytes]) -> bytes:
@@ -210,7 +210,7 @@ class Manifest:
 
 
 def _without_continuation(found: re.Match[bytes]) -> bytes:
-    """A variable's name ends where its line does, so it gets braces. Comments and `$$` stay."""
+    """Joins two lines. A variable that ended the first gets braces; comments and `$$` stay."""
     return b"${%b}" % found[2] if found[2] else found[1] or b""
 
 
@@ -229,7 +229,7 @@ def _lines_with(text: bytes, marks: tuple[bytes, ...]) -> set[bytes]:
 
 
 class _Variables(Manifest):
-    """Without its edges, which are most of the work."""
+    """A manifest without its edges, which are most of the work."""
 
     def _index(self, run: _Run) -> None:
         pass
@@ -246,7 +246,7 @@ def read_variables(build_dir: StrPath, name: str) -> Manifest:
 
 
 def read_dyndep_file(build_dir: StrPath, name: bytes) -> Manifest:
-    """Such a file is a manifest whose statements all use the built-in rule `dyndep`."""
+    """Reads a dyndep file, as a manifest whose statements all use the built-in rule `dyndep`."""
     load = _loader(build_dir)
     with naming(os.path.join(build_dir, os.fsdecode(name))):
         return Manifest(name, lambda path: b"rule dyndep\n" + load(path))

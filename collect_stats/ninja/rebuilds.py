@@ -152,7 +152,7 @@ class Rebuilds:
         return self._runs.was_running_at(run, moment_ns)
 
     def _was_deleted(self, path: bytes, edge: Edge, built_ns: int | None) -> bool:
-        """Where no source is left around it, the build was only parted from its sources."""
+        """Whether an input was deleted. With no source left around it, it was only left behind."""
         if self._is_copy or self._status(path):
             return False
         folder = os.path.dirname(path)

@@ -19,7 +19,7 @@ from collect_stats.model.log import (
 
 
 def slowest_first(commands: Commands) -> Commands:
-    """Those that took equally long stay in the log's order. An untimed one ranks as 0 ms."""
+    """The commands by duration, and then in the log's order. An untimed one ranks as 0 ms."""
     durations, count = commands.durations, len(commands.durations)
     # One number for both the duration and the row takes half the memory of sorting by a key.
     ranks = [row - durations[row] % UNTIMED * count for row in commands.first_rows]
@@ -28,7 +28,7 @@ def slowest_first(commands: Commands) -> Commands:
 
 
 def timeline(log: BuildLog, doubt: str | None) -> Timeline:
-    """`doubt` says why the commands are not on one clock, if so."""
+    """The build's timeline. `doubt` says why the commands are not on one clock, if so."""
     commands = list(log.commands)
     spans = [
         (c.start_ms, c.end_ms) for c in commands if c.start_ms is not None and c.end_ms is not None
@@ -79,7 +79,7 @@ def _summed(commands: Sequence[LoggedCommand]) -> int | None:
 
 
 def _weights(spans: Sequence[tuple[int, int]]) -> list[float]:
-    """Each moment is shared equally among the commands that run in it."""
+    """Each command's weighted time: a moment is shared equally among those that run in it."""
     steps = Counter(start for start, _ in spans)
     steps.subtract(end for _, end in spans)
     earned: dict[int, float] = {}  # What a command running since the beginning would have.

@@ -13,7 +13,7 @@ _ESCAPES = {b"$": b"$", b" ": b" ", b":": b":", b"^": b"\n"}
 
 
 class Expander:
-    """Counts what it produces, since a few lines can double a value again and again."""
+    """Expands `$` forms up to a limit, since a few lines can double a value again and again."""
 
     def __init__(self) -> None:
         self._produced = 0
@@ -57,7 +57,7 @@ class Scope:
         return name in self._history
 
     def value(self, name: bytes, moment: int | None = None) -> bytes:
-        """As it was at `moment`, or at the end."""
+        """A variable as it was at `moment`, or at the end."""
         if name in self._history:
             moments, values = self._history[name]
             if count := len(values) if moment is None else bisect.bisect(moments, moment):

@@ -16,7 +16,7 @@ _PLAIN_FILE = (
 def find_files(
     root: StrPath, suffixes: tuple[str, ...], on_error: Callable[[FileError], None]
 ) -> list[str]:
-    """Paths relative to `root`, sorted. Linked folders are followed, and each is entered once."""
+    """The files with these suffixes, sorted, by paths from `root`. Links are followed once."""
     found: list[str] = []
     seen: set[tuple[int, int]] = set()
     top = os.path.realpath(root)

@@ -61,7 +61,7 @@ class Makefile:
         return os.path.exists(os.path.join(self._folder, path))
 
     def _read_cmakes(self) -> None:
-        """CMake lists its targets in one file, and gives each a `build.make` of its own."""
+        """Reads CMake's list of targets, and the `build.make` of each."""
         self._read(_CMAKE_TARGETS)
         for target in [each for each in self._inputs if each.endswith(".dir/all")]:
             folder = target.removesuffix("/all")

@@ -15,7 +15,7 @@ _POLL_SECONDS = 0.02
 
 
 class Checksum:
-    """Of a file that may grow between one call and the next."""
+    """The CRC-32 of a file that may grow between one call and the next."""
 
     def __init__(self, path: str) -> None:
         self._path = path
@@ -37,7 +37,7 @@ class Checksum:
                 self.bytes += len(chunk)
 
     def final(self) -> str:
-        """The compiler only appends, but a script around it may write the file a second time.
+        """The whole file's checksum, begun anew if a script has written the file again.
 
         Should the samples miss that, the record fits no module, and so is never used.
         """

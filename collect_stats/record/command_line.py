@@ -36,7 +36,7 @@ class CommandLine(NamedTuple):
     flag_files: list[str]
 
     def value_of(self, name: str) -> str | None:
-        """The last one holds."""
+        """The last value of a flag."""
         values = [flag.partition("=")[2] for flag in self.flags if _name_of(flag) == name]
         return values[-1] if values else None
 
@@ -90,7 +90,7 @@ def without_wrapper(command: StoredCommand, compiler_version: str | None) -> Sto
 
 
 def parse(arguments: Sequence[str], *, is_wrapped: bool = False) -> CommandLine:
-    """Of a wrapper's arguments, only those that are surely the compiler's are kept."""
+    """Splits a command line. Of a wrapper's, only what is surely the compiler's is kept."""
     files: list[str] = []
 
     def should_read(path: str) -> bool:
@@ -121,7 +121,7 @@ def parse(arguments: Sequence[str], *, is_wrapped: bool = False) -> CommandLine:
 
 
 def _name_of(word: str) -> str:
-    """Empty for what is no flag. One dash is as good as two."""
+    """A flag's name, with one dash as good as two. Empty for what is no flag."""
     return word.partition("=")[0].lstrip("-") if word.startswith("-") else ""
 
 
@@ -136,7 +136,7 @@ def _place_of_wrapped_input(words: Sequence[str]) -> int | None:
 
 
 def _place_of_input(words: Sequence[str], among: Sequence[int] | None = None) -> int | None:
-    """Only the compiler knows whether the word after `--flag` is that flag's value."""
+    """Guesses the input: only the compiler knows if the word after `--flag` is its value."""
     places = [at for at, word in enumerate(words) if not _name_of(word)] if among is None else among
     certain = [at for at in places if at == 0 or not _may_take_value(words[at - 1])]
     models = [at for at in places if words[at].endswith(_MODEL_SUFFIXES)]

@@ -47,13 +47,12 @@ def identify(program: CompilerProgram) -> CompilerTraits:
         return CompilerTraits()  # The next compile may have more luck.
     files = [*own_files, *((path, stamp_of(path)) for path in loaded)]
     with contextlib.suppress(OSError):
-        os.makedirs(os.path.dirname(memo), exist_ok=True)
         write_json(memo, {"key": key, "files": files, "compiler": compiler})
     return compiler
 
 
 def _memo_folder() -> str:
-    """In the cache of `run`. Asking platformdirs for that would add half to our start-up time."""
+    """Our folder in the cache of `run`. Asking platformdirs would add half to our start-up."""
     if sys.platform == "darwin":
         caches = os.path.expanduser("~/Library/Caches")
     else:
@@ -63,7 +62,7 @@ def _memo_folder() -> str:
 
 
 def _libraries_of(path: str) -> list[str]:
-    """The executable is a stub, and only glibc's loader says what it loads."""
+    """The compiler's libraries beside its stub. Only glibc's loader says which it loads."""
     import glob
 
     folder = glob.escape(os.path.dirname(os.path.realpath(path)))
@@ -95,7 +94,7 @@ def _probe(program: CompilerProgram) -> tuple[CompilerTraits, list[str]]:
 
 
 def _answer(argv: list[str], variables: dict[str, str]) -> str:
-    """Empty if it refuses. An `OSError` if it could not answer."""
+    """What the program prints, or nothing if it refuses. An `OSError` if it could not answer."""
     import subprocess
 
     try:

@@ -55,7 +55,7 @@ def become(command: list[str]) -> NoReturn:
 
 
 def _first_environment() -> dict[bytes, bytes]:
-    """In the C locale, Python sets LC_CTYPE on starting."""
+    """The environment that we were given. In the C locale, Python adds LC_CTYPE to it."""
     try:
         with open("/proc/self/environ", "rb") as file:
             pairs = (each.partition(b"=") for each in file.read().split(b"\0"))
@@ -65,7 +65,7 @@ def _first_environment() -> dict[bytes, bytes]:
 
 
 class Child:
-    """From its start on, signals wait for `wait` to pass them on."""
+    """A running command. From its start on, signals wait for `wait` to pass them on."""
 
     def __init__(self, command: list[str]) -> None:
         # A background job that touches the terminal must stop as a whole.
@@ -94,7 +94,7 @@ class Child:
         become(command)
 
     def wait(self, *, is_wrapper: bool) -> tuple[int, Cost]:
-        """Its exit code, or minus its signal. A wrapper's own CPU time is given apart."""
+        """Waits for its exit code, or minus its signal, and its cost without a wrapper's."""
         while True:
             number, is_from_terminal = self._next_signal()
             if number != signal.SIGCHLD:
@@ -157,7 +157,7 @@ def _libc() -> "ctypes.CDLL | None":
 
 
 def _own_peak_bytes() -> int | None:
-    """Not from `getrusage`, which would give the size of the build tool that started us."""
+    """Our own peak memory. `getrusage` would give that of the build tool that started us."""
     with contextlib.suppress(OSError), open("/proc/self/status", "rb") as file:
         for line in file:
             if line.startswith(b"VmHWM:"):

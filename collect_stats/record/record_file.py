@@ -3,6 +3,8 @@
 import contextlib
 import os
 
+from collect_stats.files import replacing
+
 RECORD_SUFFIX = ".record.json"
 # An empty file beside a module whose compile under Make has begun and not succeeded.
 UNFINISHED_SUFFIX = ".record.unfinished"
@@ -10,7 +12,7 @@ RECORD_VERSION = 1
 
 
 def stamp_of(path: str) -> str | None:
-    """Changes whenever the file does, as ctime cannot be set back. None if there is no file."""
+    """Text that changes whenever the file does, as ctime cannot be set back. None without one."""
     try:
         status = os.stat(path)
     except (OSError, ValueError):
@@ -31,10 +33,5 @@ def write_json(path: str, document: object) -> None:
     """Writes it whole or not at all. An fsync would wait for the new module's data too."""
     import json
 
-    draft = draft_beside(path)
-    try:
-        with open(draft, "x", encoding="ascii") as file:
-            file.write(json.dumps(document, indent=2) + "\n")
-        os.replace(draft, path)
-    finally:
-        remove(draft)
+    with replacing(path) as draft, open(draft, "x", encoding="ascii") as file:
+        file.write(json.dumps(document, indent=2) + "\n")

@@ -56,7 +56,7 @@ def _warning_on_failure() -> Iterator[None]:
 
 
 def _started(command: list[str]) -> "_Recording | None":
-    """None where the command writes no file that a record could lie beside."""
+    """Starts the command, unless it writes no file that a record could lie beside."""
     program = find_compiler(command)
     start = len(program.words) if program else start_of_arguments(command)
     line = parse(command[start:], is_wrapped=not program)
@@ -121,7 +121,7 @@ class _Recording:
             raise
 
     def finish(self) -> int:
-        """The command's exit code, or minus its signal."""
+        """Waits for the command and writes the record. Gives the exit code, or minus a signal."""
         # What is loaded from here on is loaded while the compiler works.
         from collect_stats.record.checksum import Follower, InputReader
 
@@ -179,7 +179,7 @@ class _Recording:
         return {"path": as_text(path), "bytes": size, "crc32": crc32, "stamp": stamp}
 
     def _new_statistics(self) -> object:
-        """None where the compile wrote none, as with `--compile-to=flow`."""
+        """The statistics that the compile wrote. There are none with `--compile-to=flow`."""
         path = self._statistics
         if not path or not _is_plain_file(path) or stamp_of(path) == self._old_statistics_stamp:
             return None

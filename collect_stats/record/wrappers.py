@@ -40,7 +40,7 @@ class CompilerProgram(NamedTuple):
 
 
 def find_compiler(command: Sequence[str]) -> CompilerProgram | None:
-    """None unless the words after the program go to the compiler, and nowhere else."""
+    """The compiler, if the words after the program go to it and nowhere else."""
     place = 0
     while place < len(command) - 1 and os.path.basename(command[place]) in _LAUNCHERS:
         place += 1
@@ -77,7 +77,7 @@ def start_of_arguments(command: Sequence[str]) -> int:
 
 
 def on_path(name: str, search_path: Sequence[str]) -> str | None:
-    """As `shutil.which`, whose module loads three compression libraries."""
+    """Finds a program as `shutil.which` does, whose module loads three compression libraries."""
     places = [name] if "/" in name else [os.path.join(each, name) for each in search_path]
     return next((p for p in places if os.path.isfile(p) and os.access(p, os.X_OK)), None)
 
@@ -104,7 +104,7 @@ def _is_named(word: str) -> bool:
 
 
 def _script_text(path: str) -> str:
-    """Empty for a binary."""
+    """The text of a script. Empty for a binary."""
     with contextlib.suppress(OSError), open(path, "rb") as file:
         if b"\0" not in (head := file.read(_LONGEST_SCRIPT_BYTES)):
             return os.fsdecode(head)

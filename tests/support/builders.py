@@ -7,7 +7,7 @@ import zipfile
 
 from msgspec.structs import replace
 
-from collect_stats.collect.shipping import with_shipped_bytes
+from collect_stats.collect.entries import with_shipped_bytes
 from collect_stats.model.outside import Library, Parameter
 from collect_stats.model.parts import Kernel, Part, sum_of
 from collect_stats.model.report import (

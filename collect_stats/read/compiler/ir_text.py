@@ -24,7 +24,7 @@ class Place(NamedTuple):
 
 
 def line_starts(path: Path) -> Iterator[str]:
-    """A line may hold all the weights of a model, so only its start is kept."""
+    """The start of each line. A whole one may hold all the weights of a model."""
     with open(path, "rb") as file:
         while start := file.readline(_LONGEST_LINE_BYTES):
             yield start.decode(errors="replace").rstrip()
@@ -34,7 +34,7 @@ def line_starts(path: Path) -> Iterator[str]:
 
 
 def unquoted(word: str) -> str:
-    """MLIR spells each byte that is not printable ASCII as a backslash and two hex digits."""
+    """The text of a quoted string, in which MLIR spells odd bytes as two hex digits."""
     if not word.startswith('"'):
         return word
 
@@ -51,7 +51,7 @@ def location_of(line: str) -> str:
 
 
 class Dump:
-    """`lines` leave out the bodies of executables, which are most of a dump."""
+    """A phase's dump. `lines` leave out the bodies of executables, which are most of it."""
 
     def __init__(self, path: Path) -> None:
         self.lines: list[str] = []
@@ -69,7 +69,7 @@ class Dump:
                 self.lines.append(line)
 
     def places(self, location: str) -> tuple[Place, ...]:
-        """In the order written: an operation comes before the functions that it was called in."""
+        """The places of a location: an operation's, then those of the calls that led to it."""
         if location not in self._places:
             found: list[Place] = []
             for token in _LOCATION_TOKEN.finditer(location):
@@ -85,6 +85,6 @@ class Dump:
 
 
 def dump_path(folder: Path, phase: str) -> Path | None:
-    """The files are called `<module>.<number>.<phase>.mlir`."""
+    """The dump of a phase, which is called `<module>.<number>.<phase>.mlir`."""
     names = os.listdir(folder) if folder.is_dir() else []
     return next((folder / name for name in names if name.endswith(f".{phase}.mlir")), None)

@@ -1,6 +1,5 @@
 """Tells the formats of parameter files apart, and finds the files that belong together."""
 
-import json
 import os
 import re
 
@@ -25,6 +24,8 @@ def format_of(data: Source) -> str | None:
         return head[:4].decode().lower()
     if head[4:] == b"\0\0\0\0{":
         return "safetensors"
+    import json
+
     text = data[:_INDEX_HEAD_BYTES].decode(json.detect_encoding(head), "replace")
     return INDEX if re.match(r'(?s)\s*\{.*"weight_map"\s*:\s*\{', text) else None
 

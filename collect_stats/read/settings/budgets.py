@@ -13,7 +13,7 @@ _HINT = " (write [[budget]])"
 
 
 def read_budgets(path: StrPath) -> list[Budget]:
-    """Refuses whatever could make a gate pass without having checked what was meant."""
+    """The budgets in a file. Refuses whatever could make a gate pass without checking."""
     document = read_toml(path)[1]
     with naming(path):
         for key in document.keys() - {"budget", "complete"}:

@@ -32,7 +32,7 @@ class ModuleInfo(msgspec.Struct, frozen=True):
 
 
 class Listed(msgspec.Struct, frozen=True):
-    """Its paths are text, since making `Path`s for a large config is slow."""
+    """A module of a config. Its paths are text, since making many `Path`s is slow."""
 
     info: CompilationInfo
     folder: str

@@ -19,7 +19,7 @@ from collect_stats.read.text import read_toml
 
 
 def built_in_suite(word: str) -> Path | None:
-    """A file of that name wins. A folder does not: `--out` may well have made one."""
+    """The suite of that name, unless a file has it too. A folder may be just from `--out`."""
     if os.path.exists(word) and not os.path.isdir(word):
         return None
     return BUILT_IN_SUITES.get(word)

@@ -10,7 +10,7 @@ from collect_stats.read.text import read_toml
 
 
 def read_thresholds(arguments: Sequence[str], paths: Sequence[StrPath]) -> dict[str, Threshold]:
-    """Arguments win over files, and a later file over an earlier one."""
+    """The thresholds by metric. Arguments win over files, and a later file over an earlier."""
     thresholds: dict[str, Threshold] = {}
     for path in paths:
         document = read_toml(path)[1]
