@@ -1,6 +1,7 @@
 """Diffs, budgets and histories of many modules."""
 
 import random
+import statistics
 
 import msgspec
 
@@ -9,7 +10,7 @@ from collect_stats.history.database import transaction
 from collect_stats.history.packing import pack
 from collect_stats.history.store import HistoryStore
 from collect_stats.render.formats.data import as_json
-from scripts.benchmarks.timing import TOOL, cost_of, median_costs
+from scripts.benchmarks.timing import TOOL, cost_of, cpu_seconds_of, median_costs
 from tests.support import builders
 
 
@@ -75,8 +76,9 @@ def long_history(folder):
     print(f"2,000 commits: {stored:.0f} MiB for {reports:,.0f} MiB of reports")
     print(f"add: {cost_of(TOOL, 'history', 'add', write(2000), '--db', db)} (goal: 1 s)")
     for name in ("table", "markdown", "csv", "html", "json"):
-        [cost] = median_costs([TOOL, "history", "changes", "--db", db, "--format", name], rounds=3)
-        print(f"changes as {name}: {cost} (goal: 3 s)")
+        changes = [TOOL, "history", "changes", "--db", db, "--format", name]
+        seconds = statistics.median(cpu_seconds_of(*changes) for _ in range(3))
+        print(f"changes as {name}: {seconds:.2f} s of CPU time (goal: 3 s)")
 
 
 def change_points(folder):
