@@ -19,7 +19,7 @@ from collect_stats.diagnostics import Diagnostics
 from collect_stats.errors import FileError, UsageError, python_warning, unknown_name
 from collect_stats.files import StrPath, as_text, naming
 from collect_stats.history import doubts
-from collect_stats.history.branches import Checkout, own_branch
+from collect_stats.history.branches import GitBranches, own_branch
 from collect_stats.history.database import transaction
 from collect_stats.history.packing import pack
 from collect_stats.history.store import HistoryStore, Selection
@@ -96,7 +96,7 @@ def add_to_history(
         raise UsageError("--branch is empty")
     tell = (diagnostics or Diagnostics()).for_one_report()
     chosen = find_commit(arguments.text(commit, "commit")) if commit else None
-    store, checkout = None, Checkout()
+    store, checkout = None, GitBranches()
     statuses: list[str] = []
     commits: dict[str, set[str]] = {}  # By branch.
     with contextlib.ExitStack() as stack:

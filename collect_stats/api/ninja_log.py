@@ -12,7 +12,7 @@ from collect_stats.ninja import builds
 from collect_stats.ninja.log import read_log
 from collect_stats.ninja.timeline import slowest_first, timeline
 from collect_stats.read.settings.config import devices_of
-from collect_stats.render.views.log import Listing, LogView
+from collect_stats.render.views.log import LogListing, LogView
 
 
 class LogResult(Result):
@@ -67,7 +67,7 @@ def read_ninja_log(
         hint = "--all lists its other commands" if build.commands else "--all finds no others"
         scope = "the last build" if last_build else "this log"
         tell.say(f"{log}: no command in {scope} writes a .vmfb module; {hint}")
-    listing = Listing(
+    listing = LogListing(
         log_version=build.version,
         summary=whole if summary else None,
         count=len(commands),

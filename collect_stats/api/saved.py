@@ -56,14 +56,14 @@ def _other_result(content: bytearray, command: str, top: int | None) -> Result:
 def _decoded(content: bytearray, command: str, what: str, top: int | None) -> Result:
     from collect_stats.api.ninja_log import LogResult
     from collect_stats.api.verdicts import CheckResult, DiffResult
-    from collect_stats.render.views.log import Listing, LogView
+    from collect_stats.render.views.log import LogListing, LogView
 
     if command == "diff":
         return decode_json(content, DiffResult, what)._keeping(_top=top)
     if command == "check":
         return decode_json(content, CheckResult, what)
     if command == "ninja-log":
-        listing = decode_json(content, Listing, what)
+        listing = decode_json(content, LogListing, what)
         return LogResult()._keeping(_view=LogView(listing, listing.commands, top))
     return _history_result(content, what, top)
 

@@ -43,7 +43,7 @@ class _GitHubEvent(msgspec.Struct):
     repository: _Repository
 
 
-class Checkout:
+class GitBranches:
     """What git and the CI know of the branches in the current folder."""
 
     @functools.cached_property
@@ -96,14 +96,14 @@ def _way_to(commit: str, refs: Collection[str]) -> str:
     return "" if way == "undefined" else way
 
 
-def stored_trunk(stored: Collection[str], checkout: Checkout) -> str | None:
+def stored_trunk(stored: Collection[str], checkout: GitBranches) -> str | None:
     """Which of a history's branches holds the trunk's commits."""
     if MAIN in stored:
         return MAIN
     return next((name for name in (checkout.trunk, *USUAL_TRUNKS) if name in stored), None)
 
 
-def own_branch(packed: Packed, checkout: Checkout) -> str | None:
+def own_branch(packed: Packed, checkout: GitBranches) -> str | None:
     """The branch that the report names. Git is asked if it names none, or for another commit."""
     named = packed.report.branch
     if named and not packed.is_moved:

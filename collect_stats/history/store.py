@@ -11,7 +11,7 @@ import msgspec
 
 from collect_stats.errors import FormatError, Progress, no_progress
 from collect_stats.history import merging
-from collect_stats.history.branches import MAIN, USUAL_TRUNKS, Checkout, stored_trunk
+from collect_stats.history.branches import MAIN, USUAL_TRUNKS, GitBranches, stored_trunk
 from collect_stats.history.commits import SHORTEST_PREFIX, Commits, full_names
 from collect_stats.history.failures import CommitOutcome, Failures, outcome_of
 from collect_stats.history.packing import JsonObject, Packed, inflate, parse_body, unpack
@@ -64,7 +64,7 @@ class HistoryStore:
         self._known_commits = self._known_commits or Commits(self._connection)
         return self._known_commits
 
-    def branch_for(self, own: str | None, checkout: Checkout) -> str:
+    def branch_for(self, own: str | None, checkout: GitBranches) -> str:
         """A report's `own` branch, except that the trunk goes on under the name it has here."""
         stored = self.branches()
         trunk = stored_trunk(stored, checkout)
@@ -74,7 +74,7 @@ class HistoryStore:
             return trunk if own == checkout.trunk else own
         return trunk if own in USUAL_TRUNKS and self._last_named(trunk) in (None, own) else own
 
-    def may_split_from(self, branch: str, checkout: Checkout) -> str | None:
+    def may_split_from(self, branch: str, checkout: GitBranches) -> str | None:
         """The stored trunk, if `branch` is new and could be what its reports were really of."""
         stored = self.branches()
         trunk = stored_trunk(stored, checkout)
@@ -175,7 +175,7 @@ class HistoryStore:
 
     def history(self, selection: Selection, progress: Progress = no_progress) -> History:
         branches = self.branches(selection.branch)
-        branch = branches[0] if len(branches) == 1 else stored_trunk(branches, Checkout())
+        branch = branches[0] if len(branches) == 1 else stored_trunk(branches, GitBranches())
         if branch is None:
             raise FormatError(f"has the branches {', '.join(branches)}; choose one with --branch")
         order = self.commits.in_order(branch)

@@ -16,7 +16,7 @@ from collect_stats.render.views.log_page import page
 _MOST_ROWS = 1000
 
 
-class Listing(msgspec.Struct, frozen=True, kw_only=True):
+class LogListing(msgspec.Struct, frozen=True, kw_only=True):
     """The JSON of `ninja-log`. Early releases wrote none of the keys from `count` on."""
 
     schema_version: int = 1
@@ -40,7 +40,7 @@ class LogView(View):
 
     def __init__(
         self,
-        listing: Listing,
+        listing: LogListing,
         commands: Commands | Sequence[LoggedCommand],
         top: int | None,
         timeline: Timeline | Callable[[], Timeline] | None = None,
