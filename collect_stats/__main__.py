@@ -4,7 +4,7 @@ import sys
 
 
 def _recorded_command(words: list[str]) -> list[str]:
-    """Empty unless `words` are `record` and a command, with no option of ours."""
+    """The command that `words` ask to record, if they have no option of ours; else empty."""
     match words:
         case ["record", "--", *command]:
             return command

@@ -10,7 +10,7 @@ _MOST_NAMED = 10
 
 
 def _ignore(message: str) -> None:
-    """For callers that show none."""
+    """Shows nothing."""
 
 
 class Diagnostics:
@@ -42,7 +42,7 @@ class Diagnostics:
 
 
 def warn_of_each(messages: Sequence[str], warn: Warn) -> None:
-    """Of the first few modules, and how many more there are."""
+    """Warns of the first few modules, and says how many more there are."""
     for message in messages[:_MOST_NAMED]:
         warn(message)
     if len(messages) > _MOST_NAMED:

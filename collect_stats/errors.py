@@ -56,7 +56,7 @@ def without_url_secrets(text: str) -> str:
 
 
 def no_progress(done: int, total: int) -> None:
-    """For callers that show none."""
+    """Shows no progress."""
 
 
 def python_warning(message: str) -> None:

@@ -137,7 +137,7 @@ class _Signalled(BaseException):
 
 @contextlib.contextmanager
 def cleaning_up_on_signals() -> Iterator[None]:
-    """A signal that would end the process does so only once the block has removed its drafts."""
+    """Lets the block remove its drafts before a signal ends the process."""
     import signal
 
     def unwind(number: int, _: object) -> None:

@@ -47,12 +47,12 @@ class Targets:
             refuse_precious(path)
 
     def watch_reading(self) -> None:
-        """From now on, opening a target to read it is refused, whichever reader finds it."""
+        """Refuses from now on to open a target for reading, whichever reader finds it."""
         if any(map(os.path.exists, self._paths.values())):
             sys.addaudithook(self._on_event)
 
     def refuse_if_read(self) -> None:
-        """A reader may have taken the refusal for one input's failure, and carried on."""
+        """Refuses again what a reader may have taken for one input's failure."""
         if self._opened:
             raise _refusal(self._opened, _INPUT)
 
@@ -63,6 +63,14 @@ class Targets:
         if not flags & os.O_WRONLY and (identity := _identity(file)) in self._paths:
             self._opened = self._paths[identity]
             self.refuse_if_read()
+
+
+def refuse_saving(path: str, named_inputs: Iterable[StrPath]) -> None:
+    """Refuses a path once the work is done. Inputs that it found are told by their kind."""
+    Targets([path]).refuse_inputs(named_inputs)
+    refuse_precious(path)
+    if os.path.isfile(path) and os.path.realpath(path).endswith((".record.json", ".mlir")):
+        raise _refusal(path, "a model or the record of a compile")
 
 
 def refuse_precious(path: str) -> None:
@@ -92,7 +100,7 @@ def _precious_kind(path: str) -> str | None:
 
 
 def _identity(file: StrPath | int) -> _Identity | None:
-    """None for a terminal, pipe or device, where writing destroys nothing."""
+    """What tells a file from others; None for a stream, where writing destroys nothing."""
     try:
         status = os.stat(file)
     except OSError:

@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from collect_stats.api import arguments
-from collect_stats.api.overwriting import Targets
+from collect_stats.api.overwriting import refuse_saving
 from collect_stats.errors import EXIT_INPUT, EXIT_VERDICT, UsageError
 from collect_stats.files import StrPath, write_whole
 from collect_stats.model.advice import Advice
@@ -101,11 +101,9 @@ class Result:
 
     def save(self, path: StrPath, format: str | None = None, *, full_names: bool = False) -> None:
         """Writes a file in `format`, or else in the format of its extension."""
-        path = arguments.path(path, "path")
+        path = os.path.expanduser(arguments.path(path, "path"))
         chosen = format_of_file(path, None) if format is None else format_named(str(format))
-        target = Targets([path])
-        target.refuse_inputs(self._inputs)
-        target.refuse_precious()
+        refuse_saving(path, self._inputs)
         write_whole(path, chosen.pieces(self._view, Style(full_names=full_names)))
 
     def __repr__(self) -> str:

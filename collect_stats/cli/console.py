@@ -24,7 +24,7 @@ def wants_colour(stream: TextIO) -> bool:
 
 
 class Console:
-    """Messages scroll above the progress bar, which appears only for long work on a terminal."""
+    """Prints messages, above a progress bar that appears only for long work on a terminal."""
 
     def __init__(self) -> None:
         self.warnings = 0
@@ -42,7 +42,7 @@ class Console:
         self.say(message, "warning: ", "yellow")
 
     def note(self, message: str) -> None:
-        """Worth knowing, but nothing to mend: `--strict` lets it pass."""
+        """Prints what is worth knowing but nothing to mend: `--strict` lets it pass."""
         self.say(message, "note: ", "cyan")
 
     def error(self, message: str) -> None:

@@ -1,19 +1,20 @@
-"""The group of commands. Errors are printed here, once."""
+"""The group of commands, and the standard streams. Errors are printed here, once."""
 
 import contextlib
 import gc
 import importlib
+import io
+import os
 import sys
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, TextIO
 
 import click
 
 from collect_stats import __version__
 from collect_stats.cli.options import debug_option, refuse_repeats
-from collect_stats.cli.streams import prepare_streams
 from collect_stats.errors import EXIT_INPUT, CollectStatsError, without_url_secrets
-from collect_stats.files import cleaning_up_on_signals
+from collect_stats.files import cleaning_up_on_signals, naming, write_to_descriptor
 
 _COMMANDS = (
     *("module-sizes", "ninja-log", "record", "collect", "generate", "run", "profile", "cache"),
@@ -89,10 +90,46 @@ def group() -> None:
     """
 
 
+class _StandardOutput(io.FileIO):
+    def write(self, content: Any) -> int:
+        with naming("standard output", "written"):
+            write_to_descriptor(self.fileno(), content)
+        return len(content)
+
+
+class _StandardError(io.FileIO):
+    """Drops a message that cannot be shown, since the result matters more."""
+
+    def write(self, content: Any) -> int:
+        with contextlib.suppress(OSError):
+            write_to_descriptor(self.fileno(), content)
+        return len(content)
+
+
+def _prepare_streams() -> None:
+    """Makes standard streams that are closed or full safe for click and for Python's exit."""
+    # The next file to be opened would take a closed stream's number, and get what is meant for
+    # the stream. A placeholder that is open the wrong way round fails as the closed one would.
+    for descriptor, wrong_way in enumerate((os.O_WRONLY, os.O_RDONLY, os.O_RDONLY)):
+        try:
+            os.fstat(descriptor)
+        except OSError:
+            os.set_inheritable(os.open(os.devnull, wrong_way), True)
+    sys.stdin = sys.stdin or io.TextIOWrapper(io.BufferedReader(io.FileIO(0, closefd=False)))
+    sys.stdout = _unbuffered(_StandardOutput(1, "w", closefd=False), sys.stdout)
+    sys.stderr = _unbuffered(_StandardError(2, "w", closefd=False), sys.stderr)
+
+
+def _unbuffered(raw: io.FileIO, original: TextIO | None) -> TextIO:
+    """A text stream without a buffer, which would fail again at exit after a full disk."""
+    encoding = original.encoding if original else "utf-8"
+    return io.TextIOWrapper(raw, encoding, "backslashreplace", write_through=True)
+
+
 def main() -> None:
     # The records hold no cycles, and collections over millions of them would double the time.
     gc.set_threshold(200_000)
-    prepare_streams()
+    _prepare_streams()
     try:
         # Shell completion prints before any command is parsed.
         with cleaning_up_on_signals(), _exiting_on_error({}):

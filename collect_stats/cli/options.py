@@ -105,7 +105,7 @@ own_weights_option = click.option(
 
 
 def refuse_empty(ctx: click.Context, _: click.Parameter, paths: tuple[str, ...]) -> tuple[str, ...]:
-    """An unset variable in a CI script must not switch a gate off."""
+    """Refuses an empty name, so that an unset variable in a CI script switches no gate off."""
     if "" in paths:
         raise click.BadParameter("the file's name is empty")
     return paths

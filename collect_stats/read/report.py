@@ -84,7 +84,7 @@ def _require_known(version: int) -> None:
 
 
 def _names(report: Report) -> Iterator[str | None]:
-    """What tables are made of. Messages are prose, and may be as long as a compiler made them."""
+    """The names that tables show. Messages are left out: a compiler may make them long."""
     yield from (report.commit, report.commit_time, *report.compiler_versions)
     for problem in report.problems:
         yield from (problem.name, problem.path)

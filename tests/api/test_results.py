@@ -156,7 +156,7 @@ def test_save_spares_modules_histories_and_inputs():
     shutil.copy(X86, "net.vmfb")
     loaded = cs.load_report(save("r.json", sized(100)))
     checked = cs.check_budgets(loaded, budgets(1))
-    for path in ("net.vmfb", history(), "r.json", "b.toml"):
+    for path in ("net.vmfb", history(), "r.json", "b.toml", write("net.mlir", "module {}")):
         before = Path(path).read_bytes()
         with pytest.raises(cs.CollectStatsError, match="is left as it is"):
             checked.save(path)

@@ -321,13 +321,18 @@ def test_shown_output_is_real(page, inputs):
     assert page.read_text() == real, "if the new output is right, run again with UPDATE_GOLDEN=1"
 
 
-def test_python_example_runs(inputs, monkeypatch):
+def test_python_examples_run(inputs, monkeypatch):
     monkeypatch.setenv("COLLECT_STATS_CACHE_DIR", "empty")  # So that the compile takes a while.
-    [script] = blocks("python.md", "python")
+    script = "".join(blocks("python.md", "python"))
     inputs.provide(re.findall(r'"(.*?)"', script))
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    sizes, finished, cpu_ms = done.stdout.splitlines()
+    line, largest, change, checked, sizes, finished, cpu_ms = done.stdout.splitlines()
+    assert line == f"<ReportResult: 1 module, {X86.stat().st_size / 1024:.1f} KiB>"
+    assert largest == "main_dispatch_0_matmul_4x32x64_f32"
+    assert largest in Path("sizes.html").read_text()
+    growth = Path("new.vmfb").stat().st_size - Path("old.vmfb").stat().st_size
+    assert (change, checked) == (f"False {growth}", "True")
     assert sizes.startswith(f"{X86.stat().st_size} [('main_dispatch_0_matmul_4x32x64_f32', 508)")
     assert finished == "False"
     assert re.fullmatch(r"\([1-9]\d*,\)", cpu_ms)

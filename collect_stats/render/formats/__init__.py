@@ -34,7 +34,7 @@ class OutputFormat(NamedTuple):
         return b"".join(self.pieces(view, style))
 
     def pieces(self, view: "View", style: Style) -> Iterable[bytes]:
-        """A format that can grow very long is made as it is written, in whole characters."""
+        """The bytes in pieces of whole characters, so that long output is made as it is written."""
         if self.only_for and self.only_for not in view.kinds:
             known = ", ".join(name for kind in (None, *view.kinds) for name in names_for(kind))
             raise UsageError(f"this result cannot be written as {self.name}; choose from {known}")

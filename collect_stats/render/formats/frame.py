@@ -10,7 +10,7 @@ from collect_stats.render.view import Records
 
 # These have NA, so that one unknown value does not turn a column of integers into floats.
 _TYPES = {bool: "boolean", int: "Int64", float: "Float64", str: "string"}
-_NUMBERS = ("bytes", "_ms", "_count", "_base", "_change", "_percent")
+_NUMBERS = ("bytes", "_ms", "_count", "_base", "_change", "percent", "registers", "spills")
 
 
 def as_frame(records: Records) -> pandas.DataFrame:

@@ -38,7 +38,7 @@ class _Row(NamedTuple):
 
 
 class Card(NamedTuple):
-    """`id` stands for the table in the address. `full_name` is that of the module in its title."""
+    """One table of a page, with its `id` in the address and the `full_name` of its module."""
 
     id: str
     title: str
@@ -61,7 +61,7 @@ def words_of(name: str) -> list[str]:
 
 
 def cards_of(page: Page) -> Iterator[Card]:
-    """A table's form without constants has the id of the usual one, and so is sorted like it."""
+    """The page's tables. One without constants shares the usual one's id, and so its order."""
     uses: Counter[tuple[str, bool]] = Counter()
     shown = 0
     for table in page.document.filled_tables:
@@ -91,7 +91,7 @@ def _has_remarks(rows: Sequence[TableRow]) -> bool:
 
 
 def _full_name_in(table: Table, full_names: Mapping[str, str]) -> str:
-    """A module's label is some run of the title's words."""
+    """The full name of the module whose label is a run of the title's words, if any."""
     words = table.title.replace(",", " ,").split(" ")
     runs = itertools.combinations(range(min(len(words), 20) + 1), 2)
     labels = (" ".join(words[start:end]).replace(" ,", ",") for start, end in runs)

@@ -34,7 +34,7 @@ def _escaped(text: str) -> str:
 
 
 def _code(text: str) -> str:
-    """GitHub makes no links or mentions inside code."""
+    """The text as code, inside which GitHub makes no links or mentions."""
     if _SAFE_IN_BACKTICKS.fullmatch(text):
         return f"`{text}`"
     return f"<code>{_escaped(text)}</code>" if text else ""
@@ -66,7 +66,7 @@ def _cells(table: Table, row: TableRow, has_remarks: bool) -> list[str]:
 
 
 def _lines(table: Table, most_rows: int) -> list[str]:
-    """Only numbers are padded: one long name would lengthen every row."""
+    """A table's lines. Only numbers are padded: one long name would lengthen every row."""
     has_remarks = table.has_remarks
     titles = [table.subject, *(column.title for column in table.columns)]
     aligns = [None, *("right" if column.holds == "number" else None for column in table.columns)]
@@ -89,7 +89,7 @@ def write(view: View, style: Style) -> bytes:
 
 
 def as_markdown(document: Document) -> str:
-    """Tables come in order of importance, so it is the end that is cut."""
+    """The document, cut to fit in a comment at its end, where the least important is."""
     pieces = [f"### {_MARKS.get(document.tone, '')}{_prose(document.headline)}\n\n"]
     room = COMMENT_LIMIT - _ROOM_FOR_ENDING - len(pieces[0].encode())
 

@@ -12,7 +12,7 @@ _MOST_ROUNDS = 8
 
 
 def width_of(text: str) -> int:
-    """In a terminal's cells."""
+    """The width of a text, in a terminal's cells."""
     if text.isascii():
         return len(text)
     import wcwidth

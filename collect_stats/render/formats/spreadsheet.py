@@ -40,7 +40,7 @@ def _quoted(rows: list[Sequence[Cell]]) -> str:
 
 
 def _inert(cell: str) -> str:
-    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
+    """The cell, with an apostrophe in front if a spreadsheet would run it as a formula."""
     if cell.lstrip(" ").startswith(_FORMULA_STARTS):
         return "'" + printable(cell)
     return printable(cell)

@@ -131,7 +131,7 @@ def _with_remark(name: str, remark: str, edge: int, room: int | None) -> str:
 def _fitted(
     names: Sequence[str], remarks: Sequence[str], rooms: Sequence[int]
 ) -> tuple[list[str], list[str], str]:
-    """What the long names share goes first. A name leaves some of its room to its remark."""
+    """The names shortened to fit: first by what they share, and leaving room for remarks."""
     too_long = {
         name
         for name, remark, room in zip(names, remarks, rooms, strict=True)
@@ -157,7 +157,7 @@ def _fitted(
 
 
 def _wrap(text: str, style: Style, indent: str = "") -> list[str]:
-    """Breaks at spaces only. A name too long for a line is shortened, but a flag never is."""
+    """The text broken at spaces. A name too long for a line is shortened, a flag never."""
     text, room = printable(text), max(style.width - len(indent), _NARROWEST_NAME)
     if width_of(text) <= room:
         return [indent + text] if text else []

@@ -26,7 +26,7 @@ def write(view: View, style: Style) -> bytes:
 
 
 def _report_events(report: Report) -> Iterator[dict[str, object]]:
-    """Each module is a process, with its own CPU clock."""
+    """The profiles' events. Each module is a process, with its own CPU clock."""
     for process, entry in enumerate(report.compilation_statistics, _TRACE_PROCESS):
         if entry.profile:
             yield {"name": "process_name", "ph": "M", "pid": process, "args": {"name": entry.name}}
@@ -35,7 +35,7 @@ def _report_events(report: Report) -> Iterator[dict[str, object]]:
 
 
 def _profile_events(profile: Profile) -> Iterator[dict[str, object]]:
-    """A span comes before those inside it, which is how a viewer nests two that start together."""
+    """One profile's events. A span precedes those inside it, so that a viewer nests them."""
     facts = {
         kernel.name: {
             "total_cpu_ms": kernel.cpu_ms,
@@ -59,7 +59,7 @@ def _profile_events(profile: Profile) -> Iterator[dict[str, object]]:
 
 
 def _build_events(timeline: Timeline) -> Iterator[dict[str, object]]:
-    """Where the log has no one clock, the durations are laid end to end and named as such."""
+    """A build's events. Without one clock, durations are laid end to end and named as such."""
     title = "ninja" if timeline.sound else f"durations only, not a timeline: {timeline.reason}"
     yield {"name": "process_name", "ph": "M", "pid": _TRACE_PROCESS, "args": {"name": title}}
     laid = 0

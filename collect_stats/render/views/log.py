@@ -34,7 +34,7 @@ class LogListing(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class LogView(View):
-    """`commands` come slowest first. A listing with a summary shows the whole build instead."""
+    """Shows a log's `commands`, slowest first, or the whole build if the listing has a summary."""
 
     kinds = ("timeline",)
 

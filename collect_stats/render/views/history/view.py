@@ -113,7 +113,7 @@ def _failure_data(history: History) -> list[dict[str, object]]:
 
 
 class TrendView(View):
-    """`history` may be only the top of one. Its page is that of the `changes` in the whole."""
+    """Shows the series of a history, or of its top. The page is that of the `changes` in all."""
 
     def __init__(self, history: History, changes: "ChangesView", left_out: int) -> None:
         self.history, self.found = history, changes.found
@@ -176,7 +176,7 @@ class TrendView(View):
 
 
 class ChangesView(View):
-    """`saved` is the JSON that the changes were read from, which may hold only their top."""
+    """Shows the changes. `saved` is the JSON that they came from, which may hold only their top."""
 
     def __init__(
         self, history: History, found: Changes, top: int | None, saved: SavedHistory | None = None

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from collect_stats.model.advice import Advice
 from collect_stats.model.budget import BudgetResult
 from collect_stats.model.outside import Parameter
-from collect_stats.model.parts import Breakdown, Kernel, Row
+from collect_stats.model.parts import Breakdown, Row
 from collect_stats.model.report import Problem, Report
 from collect_stats.model.weights import Weight
 from collect_stats.render.view import (
@@ -26,8 +26,9 @@ if TYPE_CHECKING:
 
 
 class ReportView(View):
-    """`shown` is the breakdown for people to read, which may be shorter than the report's own.
+    """Shows a report.
 
+    `shown` is the breakdown for people to read, which may be shorter than the report's own.
     The CSV has a row for each module, or with `rows`, those. `verbatim` is the report's JSON as it
     was stored, with any keys that `Report` does not know. `top` is how many kernels the tables
     of time and of GPU resources list, where the user said so; 0 is all. For the page, `whole` gives
@@ -74,7 +75,7 @@ class ReportView(View):
         modules = zip(report_records.records(report), bounds, strict=True)
         tables = {
             "modules": ([*row, bounded] for row, bounded in modules),
-            "kernels": records_by_module(Kernel, entries, "kernels"),
+            "kernels": report_records.kernel_records(report),
             "weights": records_by_module(Weight, entries, "weights"),
             "parameters": records_by_module(Parameter, entries, "loaded_parameters"),
             "problems": records_of(Problem, report.problems),

@@ -6,6 +6,7 @@ import msgspec
 from msgspec.structs import asdict
 
 from collect_stats.model.metrics import METRICS, values_of
+from collect_stats.model.parts import Kernel, Resources
 from collect_stats.model.profile import KernelTime, Profile, Stretch
 from collect_stats.model.report import Entry, Report
 from collect_stats.render.view import Cell
@@ -97,3 +98,13 @@ def part_records(report: Report, top: int | None) -> Iterator[Sequence[Cell]]:
                 if isinstance(part, KernelTime) and part.source:
                     cells |= asdict(part.source)
                 yield [cells.get(column) for column in _PART_COLUMNS]
+
+
+def kernel_records(report: Report) -> Iterator[Sequence[Cell]]:
+    """A row for each kernel, with a column for each of its GPU resources."""
+    own = [key for key in Kernel.__struct_fields__ if key != "resources"]
+    yield "module", *own, *Resources.__struct_fields__
+    for entry in report.compilation_statistics:
+        for kernel in entry.kernels or ():
+            resources = msgspec.structs.astuple(kernel.resources or Resources())
+            yield entry.name, *(getattr(kernel, key) for key in own), *resources
