@@ -32,14 +32,14 @@ def refuse_repeats(command: click.Command, words: Sequence[str]) -> None:
     """
     single = {}
     lenient = click.Command(None, add_help_option=False)
-    for each in command.params:
+    ctx = click.Context(command, resilient_parsing=True, **command.context_settings)
+    for each in command.get_params(ctx):
         if isinstance(each, click.Option):
             is_number = isinstance(each.type, click.IntRange | click.FloatRange)
             if not (each.multiple or each.is_flag or is_number):
                 single[each.name] = each = copy.copy(each)
                 each.multiple = True
             lenient.params.append(each)
-    ctx = click.Context(command, resilient_parsing=True, **command.context_settings)
     given, rest, _ = lenient.make_parser(ctx).parse_args(list(words))
     for name, option in single.items():
         if name in given and len(set(given[name])) > 1:

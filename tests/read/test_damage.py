@@ -202,7 +202,7 @@ entries = st.builds(
 def test_report_survives_a_round_trip_and_equals_itself(some, commit):
     report = builders.report(*some, commit=commit)
     loaded = load_report(save("input", report))
-    assert loaded == report
+    assert msgspec.structs.asdict(loaded) == msgspec.structs.asdict(report)
     diff = compare(report, loaded, {})
     assert not diff.regressed
     assert [(m.status, m.explanation) for m in diff.modules] == [("unchanged", ())] * len(some)
