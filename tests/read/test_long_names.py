@@ -3,6 +3,7 @@
 import tomllib
 
 import pytest
+from msgspec.structs import asdict
 
 from collect_stats import CollectStatsError, limits, load_report
 from collect_stats.read.text import read_toml
@@ -49,7 +50,7 @@ def test_update_refuses_a_long_key_or_value_and_keeps_the_file():
     ],
 )
 def test_name_in_a_report(build):
-    assert load_report(save("r.json", build(LONGEST))) == build(LONGEST)
+    assert asdict(load_report(save("r.json", build(LONGEST)))) == asdict(build(LONGEST))
     with pytest.raises(CollectStatsError, match="characters in a name is past the limit"):
         load_report(save("r.json", build(LONGEST + "a")))
 
