@@ -53,7 +53,7 @@ def collect(build):
 
 
 def against_baseline(folder):
-    for lines, goal, rounds in ((10_000, "1.67, then 1", 21), (1_000_000, "0.067, then 0.033", 5)):
+    for lines, goal, rounds in ((10_000, "1.3, then 1", 21), (1_000_000, "0.04", 5)):
         build = write_build(folder / str(lines), 144, lines)
         theirs, ours = median_costs(
             [sys.executable, BASELINE, build], collect(build), rounds=rounds
@@ -122,7 +122,10 @@ def large_manifest(folder):
     added, ratio = with_manifest.seconds - without.seconds, with_manifest.seconds / without.seconds
     print(f"  {added:.2f} s more (goal: under 1 s), {ratio:.1f} times as long")
     small = write_manifest(write_build(folder / "small", 144, 144))
-    print(f"144 modules and their manifest: {median_costs(collect(small))[0]}")
+    bare = write_build(folder / "bare", 144, 144)
+    without, with_manifest = median_costs(collect(bare), collect(small), rounds=21)
+    ratio = with_manifest.seconds / without.seconds
+    print(f"144 modules and their manifest: {with_manifest}; {ratio:.2f} times as long as without")
     print_against_other_checkout(*collect(small)[1:], rounds=21)
 
 
