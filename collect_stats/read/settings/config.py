@@ -106,7 +106,7 @@ def devices_of(log: BuildLog, log_path: str) -> dict[str, str]:
     by_folder = {as_text(os.path.basename(e.folder)): e.info.target_arch for e in listed}
     return {
         command.label: device
-        for command in log.commands.of_modules()
+        for command in (log.commands.of_modules() if by_folder else ())
         if command.target and (device := by_folder.get(command.target.split("/")[1]))
     }
 
