@@ -5,9 +5,12 @@ import sys
 import threading
 from pathlib import Path
 
+import pytest
+
 from collect_stats.process.children import Command, run_in_turns
 
 
+@pytest.mark.quick
 def test_peak_memory_is_not_that_of_the_caller():
     ballast = b"x" * (300 << 20)
     [finished] = run_in_turns([Command(["true"], Path("log"))], threading.Event())
