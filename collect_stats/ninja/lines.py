@@ -151,21 +151,16 @@ class LogLines:
     def ending_in(self, suffixes: tuple[str, ...]) -> Iterator[LogLine]:
         """Only the lines for such outputs. Of the others, just the number of fields is checked."""
         endings = tuple(suffix.encode() for suffix in suffixes)
-        mark = re.compile(b"|".join(re.escape(each) + b"\t" for each in endings))
-        # One pass shrinks a block to its separators and the first letters of the suffixes. That
-        # outline is quick to check, and shows that most blocks need not be searched.
-        dropped = _ALL_BUT_SEPARATORS.translate(None, b"".join(each[:3] for each in endings))
-        outlined = [each.translate(None, dropped) + b"\t" for each in endings]
+        # Without the dot, which every path has, this takes half the time of `bytes.find`.
+        mark = re.compile(b"|".join(re.escape(each.lstrip(b".")) + b"\t" for each in endings))
         for block in self._all_blocks():
-            outline = block.translate(None, dropped)
-            separators = outline.translate(None, _ALL_BUT_SEPARATORS)
+            separators = block.translate(None, _ALL_BUT_SEPARATORS)
             count = len(separators) // 5
             if separators != b"\t\t\t\t\n" * count:
                 yield from (line for line in self._parse_block(block) if line[3].endswith(endings))
                 continue
             position, number = 0, self._lines_before + 1
-            may_have_any = any(each in outline for each in outlined)
-            while may_have_any and (found := mark.search(block, position)):
+            while found := mark.search(block, position):
                 start = block.rfind(b"\n", 0, found.start()) + 1
                 number += block.count(b"\n", position, start)
                 position = block.find(b"\n", found.start())
