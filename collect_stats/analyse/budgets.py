@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from collect_stats.analyse.sizes.breakdown import section_rows
 from collect_stats.model import metrics, parts
 from collect_stats.model.budget import Budget, BudgetResult, Check, glob_matches
+from collect_stats.model.grouping import grouped
 from collect_stats.model.metrics import METRICS, gated_samples_of, median
 from collect_stats.model.parts import Row
 from collect_stats.model.quantities import plural
@@ -87,10 +88,7 @@ def _matches(
         (entry, {key: median(samples) for key, samples in gated_samples_of(entry).items()})
         for entry in entries
     ]
-    by_name: dict[str, list[_Measured]] = {}
-    for each in measured:
-        for name in names_of(each[0]):
-            by_name.setdefault(name, []).append(each)
+    by_name = grouped((name, each) for each in measured for name in names_of(each[0]))
     for budget in budgets:
         if budget.is_glob:
             yield [

@@ -23,7 +23,7 @@ from collect_stats.history.branches import GitBranches, own_branch
 from collect_stats.history.database import transaction
 from collect_stats.history.packing import pack
 from collect_stats.history.store import HistoryStore, Selection
-from collect_stats.model.history import POINT_COLUMNS, Change, Changes, Creep, Failure, History
+from collect_stats.model.history import POINT_COLUMNS, Change, Changes, Creep, Failure
 from collect_stats.model.metrics import METRICS
 from collect_stats.model.report import Problem, Report
 from collect_stats.read.commit import find_commit
@@ -144,12 +144,14 @@ def history_trends(
     usual = [key for key, metric in METRICS.items() if metric.in_trends]
     # The page shows the changes too, and the JSON holds them for a later page.
     changes_in = ["html"] if {"html", "json"} & {*_formats} else None
-    history, found = _read(db, selection, usual, changes_in, top, diagnostics)
-    shown = most_changed(history, top)
-    view = TrendView(
-        shown, ChangesView(history, found, top), len(history.series) - len(shown.series)
-    )
-    return HistoryResult()._keeping(_view=view)
+    return trends_result(_read(db, selection, usual, changes_in, top, diagnostics), top)
+
+
+def trends_result(changes: ChangesView, top: int | None, left_out: int = 0) -> HistoryResult:
+    """The `top` series of the changes' history, which lacks `left_out` series already."""
+    shown = most_changed(changes.history, top)
+    left_out += len(changes.history.series) - len(shown.series)
+    return HistoryResult()._keeping(_view=TrendView(shown, changes, left_out))
 
 
 def history_changes(
@@ -163,8 +165,9 @@ def history_changes(
     """The commits at which something really changed, as `history changes` lists them."""
     usual = [key for key, metric in METRICS.items() if not metric.redundant]
     with_causes_in = [each for each in _formats if each != "csv"]
-    history, found = _read(db, selection, usual, with_causes_in, top, diagnostics)
-    return HistoryResult()._keeping(_view=ChangesView(history, found, top))
+    return HistoryResult()._keeping(
+        _view=_read(db, selection, usual, with_causes_in, top, diagnostics)
+    )
 
 
 def _read(
@@ -174,7 +177,7 @@ def _read(
     formats: Collection[str] | None,
     top: int | None,
     diagnostics: Diagnostics | None,
-) -> tuple[History, Changes]:
+) -> ChangesView:
     """The history, and its changes unless `formats` is None.
 
     Only the changes that those formats list get their causes, which take long.
@@ -204,9 +207,9 @@ def _read(
         if not (history.series or history.failures):
             tell.warn(f"{db}: no module named {selection.match!r} has such a metric")
         if formats is None:
-            return history, Changes(branch=history.branch, changes=(), creep=())
-        found = find_changes(history)
-        return history, with_causes(found, explained, store.detail_at, tell.progress)
+            return ChangesView(history, Changes(branch=history.branch, changes=(), creep=()), top)
+        found = with_causes(find_changes(history), explained, store.detail_at, tell.progress)
+        return ChangesView(history, found, top)
 
 
 def export_from_history(

@@ -167,13 +167,10 @@ def broken_down(
         shown = _break_down(entries, grouping, _DEFAULT_TOP.get(grouping), brief=True)
     if is_asked:
         report = replace(report, breakdown=_break_down(entries, grouping, top))
-    view = ReportView(
-        report,
-        shown=shown,
-        rows=Advice if with_advice else Row if is_asked else None,
-        top=top,
-        whole=functools.partial(_whole, entries, report.breakdown.by) if report.breakdown else None,
-    )
+    kept = report.breakdown
+    whole = functools.partial(_break_down, entries, kept.by, None) if kept else None
+    rows = Advice if with_advice else Row if is_asked else None
+    view = ReportView(report, shown=shown, rows=rows, top=top, whole=whole)
     return report_result(report)._keeping(_view=view)
 
 
@@ -181,7 +178,3 @@ def _break_down(entries: Sequence[Entry], by: str, top: int | None, **how: bool)
     from collect_stats.analyse.sizes.breakdown import break_down
 
     return break_down(entries, by, top, **how)
-
-
-def _whole(entries: Sequence[Entry], by: str, with_constants: bool) -> Breakdown:
-    return _break_down(entries, by, None, with_constants=with_constants)

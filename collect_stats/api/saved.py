@@ -1,6 +1,6 @@
 """`render` and `schema`: results that were saved as JSON."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
@@ -12,9 +12,6 @@ from collect_stats.files import StrPath, as_text, naming
 from collect_stats.model.report import Report
 from collect_stats.read.report import REPORT, kind_of_saved, parse_report, read_report
 from collect_stats.read.text import decode_json, read_text
-
-if TYPE_CHECKING:
-    from collect_stats.api.history import HistoryResult
 
 
 def load_report(path: StrPath) -> ReportResult:
@@ -54,8 +51,12 @@ def _other_result(content: bytearray, command: str, top: int | None) -> Result:
 
 
 def _decoded(content: bytearray, command: str, what: str, top: int | None) -> Result:
+    from collect_stats.analyse.history.trends import find_changes
+    from collect_stats.api.history import HistoryResult, trends_result
     from collect_stats.api.ninja_log import LogResult
     from collect_stats.api.verdicts import CheckResult, DiffResult
+    from collect_stats.render.views.history.saved import SavedHistory
+    from collect_stats.render.views.history.view import ChangesView
     from collect_stats.render.views.log import LogListing, LogView
 
     if command == "diff":
@@ -65,23 +66,12 @@ def _decoded(content: bytearray, command: str, what: str, top: int | None) -> Re
     if command == "ninja-log":
         listing = decode_json(content, LogListing, what)
         return LogResult()._keeping(_view=LogView(listing, listing.commands, top))
-    return _history_result(content, what, top)
-
-
-def _history_result(content: bytearray, what: str, top: int | None) -> "HistoryResult":
-    from collect_stats.analyse.history.trends import find_changes, most_changed
-    from collect_stats.api.history import HistoryResult
-    from collect_stats.render.views.history.saved import SavedHistory
-    from collect_stats.render.views.history.view import ChangesView, TrendView
-
     saved = decode_json(content, SavedHistory, what)
     history = saved.history()
     changes = ChangesView(history, saved.found() or find_changes(history), top, saved)
     if saved.series is None:
         return HistoryResult()._keeping(_view=changes)
-    shown = most_changed(history, top)
-    left_out = saved.series_left_out + len(history.series) - len(shown.series)
-    return HistoryResult()._keeping(_view=TrendView(shown, changes, left_out))
+    return trends_result(changes, top, saved.series_left_out)
 
 
 def report_schema() -> dict[str, Any]:

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmark_defs.origins import Download, HubFile, Origin, PackageFile, RemoteFile, WebFile
+from benchmark_defs.origins import HubFile, Origin, PackageFile, RemoteFile, WebFile
 from collect_stats.compile.cache.store import DOWNLOAD_MARK, Cache, download_key
 from collect_stats.digests import file_digest
 from collect_stats.errors import FileError, Progress, without_url_secrets
@@ -28,10 +28,7 @@ class ModelStore:
         """The model's file, with its external data beside it."""
         if isinstance(origin, PackageFile):
             return _installed(origin)
-        return self._downloaded(origin)
-
-    def _downloaded(self, download: Download) -> Path:
-        files = (download.model, *download.external_data)
+        files = (origin.model, *origin.external_data)
         key = download_key({file.name: file.sha256 for file in files})
         folder = self._cache.downloads / key
         with naming(self._cache.downloads, "written"):
@@ -41,7 +38,7 @@ class ModelStore:
                 with self._cache.locked(key, threading.Event()):
                     if not (folder / file.name).is_file():  # Another process may have been first.
                         self._download(file, folder)
-        return folder / download.name
+        return folder / origin.name
 
     def _download(self, file: RemoteFile, folder: Path) -> None:
         """The file appears by one rename, once it is whole and right."""

@@ -68,10 +68,10 @@ class OwnFiles:
                 (self._folder / _LIST).unlink()
 
 
-def head_of(path: Path, size: int = 1 << 16) -> bytes:
+def head_of(path: Path) -> bytes:
     """The start of a file. Empty if there is none."""
     with contextlib.suppress(OSError):
         if path.is_file():
             with open(path, "rb") as file:
-                return file.read(size)
+                return file.read(1 << 16)
     return b""

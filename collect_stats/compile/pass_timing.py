@@ -21,13 +21,13 @@ class _Time(msgspec.Struct):
     duration: float = 0.0
 
 
-class _Row(msgspec.Struct):
+class _TimedPass(msgspec.Struct):
     """All defaults, since each list ends with an empty filler. `user` is there when threaded."""
 
     name: str = ""
     wall: _Time | None = None
     user: _Time | None = None
-    passes: "list[_Row]" = []
+    passes: "list[_TimedPass]" = []
 
     @property
     def seconds(self) -> float:
@@ -38,7 +38,7 @@ def slowest_passes(stderr: str) -> tuple[PassTime, ...] | None:
     """Up to IREE 3.10 nested compiles print arrays too; the main pipeline's is the largest."""
     arrays = re.findall(r"(?ms)^\[\n.*?^\]$", stderr)
     try:
-        rows = msgspec.json.decode(max(arrays, key=len, default=""), type=list[_Row])
+        rows = msgspec.json.decode(max(arrays, key=len, default=""), type=list[_TimedPass])
     except msgspec.DecodeError:
         return None
     own: Counter[str] = Counter()

@@ -35,14 +35,6 @@ def _git(*arguments: str) -> str:
     return as_text(os.fsdecode(done.stdout)).strip()
 
 
-class _Repository(msgspec.Struct):
-    default_branch: str
-
-
-class _GitHubEvent(msgspec.Struct):
-    repository: _Repository
-
-
 class GitBranches:
     """What git and the CI know of the branches in the current folder."""
 
@@ -57,9 +49,9 @@ class GitBranches:
         """The default branch, according to GitLab, GitHub or the remote."""
         if name := os.environ.get("CI_DEFAULT_BRANCH"):
             return as_text(name)
-        with contextlib.suppress(KeyError, OSError, msgspec.DecodeError):
-            event = Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes()
-            return msgspec.json.decode(event, type=_GitHubEvent).repository.default_branch
+        with contextlib.suppress(KeyError, TypeError, OSError, msgspec.DecodeError):
+            event = msgspec.json.decode(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
+            return msgspec.convert(event["repository"]["default_branch"], str)
         return self._refs.get(_git("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"))
 
     @property

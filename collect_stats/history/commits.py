@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from collect_stats.errors import FormatError
 from collect_stats.model.commit import USUAL_HASH_DIGITS, Commit, abbreviates, is_hash
+from collect_stats.model.grouping import grouped
 from collect_stats.read.commit import from_git
 
 SHORTEST_PREFIX = 4
@@ -47,10 +48,7 @@ def in_order(as_added: Sequence[Commit], parents: Parents) -> Order:
         ranks[commit.id] = (commit.time or latest, index)
     unmeasured = ("", -1)  # Such a commit only passes on the order, so it never waits.
 
-    children: dict[str, list[str]] = {}
-    for child, own in parents.items():
-        for parent in own:
-            children.setdefault(parent, []).append(child)
+    children = grouped((parent, child) for child, own in parents.items() for parent in own)
     blockers = {each: len(parents.get(each, ())) for each in (*ranks, *parents, *children)}
     ready = sorted((ranks.get(each, unmeasured), each) for each, n in blockers.items() if not n)
     order = Order([], [])
@@ -74,17 +72,14 @@ class Commits:
     """A history's commits, each under its longest known spelling, whichever was stored."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
-        self._parents: dict[str, list[str]] = {}
-        for child, parent in connection.execute("SELECT commit_id, parent_id FROM parents"):
-            self._parents.setdefault(child, []).append(parent)
+        links = connection.execute("SELECT commit_id, parent_id FROM parents")
+        self._parents: Parents = grouped(links)
         rows = connection.execute(
             "SELECT branch, commit_id, max(commit_time) FROM reports "
             "GROUP BY branch, commit_id ORDER BY min(id)"
         ).fetchall()
         self._full = full_names({name for _, name, _ in rows}, self._parents)
-        self._spellings: dict[str, list[str]] = {}
-        for name, full in self._full.items():
-            self._spellings.setdefault(full, []).append(name)
+        self._spellings = grouped((full, name) for name, full in self._full.items())
         self._times: dict[str, dict[str, str | None]] = {}  # By branch, in the order of adding.
         for branch, name, time in rows:
             own = self._times.setdefault(branch, {})

@@ -41,8 +41,6 @@ class Metric(NamedTuple):
     redundant: bool = False  # Its changes repeat another metric's.
     moved_by_kernels: bool = False
     moved_by_weights: bool = False
-    # What budgets and thresholds hold against a limit, where that is more than `read` gives.
-    read_for_gates: Callable[[Entry], int | None] | None = None
     # It is worth showing only for a module with something outside its file.
     outside: bool = False
     follows: str | None = None  # The metric whose threshold it takes, if the user sets that one.
@@ -107,7 +105,6 @@ DISPATCH_BYTES = _component(
     "total_dispatch_component_bytes",
     "dispatch size",
     "dispatch",
-    read_for_gates=_code_bytes,
     in_trends=True,
     moved_by_kernels=True,
 )
@@ -260,7 +257,6 @@ _TABLE = (
     UNUSED_PARAMETER_BYTES,
 )
 METRICS = {metric.key: metric for metric in _TABLE}
-_GATED_OTHERWISE = [metric for metric in _TABLE if metric.read_for_gates]
 # What ships is what people ask about first.
 IN_READING_ORDER = sorted(_TABLE, key=lambda metric: metric is not SHIPPED_BYTES)
 
@@ -280,12 +276,10 @@ def samples_of(entry: Entry) -> dict[str, Samples]:
 def gated_samples_of(entry: Entry) -> dict[str, Samples]:
     """As `samples_of`, with the values that budgets and thresholds apply to."""
     known = samples_of(entry)
-    for metric in _GATED_OTHERWISE:
-        assert metric.read_for_gates
-        if (value := metric.read_for_gates(entry)) is None:
-            known.pop(metric.key, None)
-        else:
-            known[metric.key] = (value,)
+    if (code := _code_bytes(entry)) is None:
+        del known[DISPATCH_BYTES.key]
+    else:
+        known[DISPATCH_BYTES.key] = (code,)
     return known
 
 

@@ -96,14 +96,10 @@ def _rounded(value: int, unit: Unit) -> str:
     return f"{value} B"
 
 
-def show_bounded(size: int | None, exact: bool) -> str:
-    return show(size) if exact or size is None else marked("<= ", show(size))
-
-
-def show_part(size: int, exact: bool, lower_bound: bool) -> str:
+def show_part(size: int | None, exact: bool, lower_bound: bool = False) -> str:
     if lower_bound:
         return marked(">= ", show(size)) if size else "unknown"
-    return show_bounded(size, exact)
+    return show(size) if exact or size is None else marked("<= ", show(size))
 
 
 def show_at_least(value: int | None, unit: Unit, is_bound: bool) -> str:

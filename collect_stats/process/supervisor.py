@@ -136,7 +136,7 @@ def _signal_group(group: int, number: int) -> bool:
     return True
 
 
-class _Child:
+class _Supervised:
     def __init__(self, folder: str, log: str, ticks: str, phases: str, *argv: str) -> None:
         self._folder, self._log, self._argv = folder, log, argv
         self._ticker = _Ticker(ticks, phases) if ticks else None
@@ -210,7 +210,7 @@ class _Child:
         self.result = f"{ending} {code} {cpu_ms} {round(1000 * self.seconds)} {peak}"
 
 
-def _take_turn(child: _Child, seconds: float, wakeups: int) -> bool:
+def _take_turn(child: _Supervised, seconds: float, wakeups: int) -> bool:
     """Lets it run until it ends or its turn does. False if we are told to stop."""
     start, before = time.monotonic(), child.seconds
     child.go()
@@ -227,7 +227,7 @@ def _take_turn(child: _Child, seconds: float, wakeups: int) -> bool:
     return True
 
 
-def _supervise(timeout: float, memory_limit: int, children: list[_Child]) -> None:
+def _supervise(timeout: float, memory_limit: int, children: list[_Supervised]) -> None:
     wakeups, wake = os.pipe()
     os.set_blocking(wake, False)
     signal.set_wakeup_fd(wake)
@@ -259,7 +259,7 @@ def _main(timeout: str, memory_limit: str, *words: str) -> None:
     children = []
     while words:
         end = 1 + int(words[0])
-        children.append(_Child(*words[1:end]))
+        children.append(_Supervised(*words[1:end]))
         words = words[end:]
     _supervise(float(timeout), int(memory_limit), children)
     os.write(1, "\n".join(child.result for child in children).encode())

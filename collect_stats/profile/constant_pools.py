@@ -10,6 +10,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from collect_stats.model.grouping import grouped
+from collect_stats.model.ir_facts import ConstantPool, PooledConstant
+from collect_stats.profile.origins import Origins
 from collect_stats.read.compiler.ir_text import SYMBOL, Dump, Place, location_of, unquoted
 
 _COMPOSITE = re.compile(r"(#[\w$.]+) = #util\.composite<(\d+)xi8, \[")
@@ -22,45 +27,35 @@ _STORED = re.compile(
 _RODATA = re.compile(rf" +vm\.rodata (?:\w+ )?{SYMBOL} .*?(#[\w$.]+)(?: loc\(.*)?$")
 
 
-class Member(NamedTuple):
-    offset: int
-    bytes: int
-    description: str
-    places: tuple[Place, ...] = ()
-
-
-class Pool(NamedTuple):
-    name: str | None
-    bytes: int
-    members: tuple[Member, ...]
-
-
-class _Constant(NamedTuple):
+class StoredConstant(NamedTuple):
     description: str
     places: tuple[Place, ...]
 
 
-def read_pools(flow: Dump, stream: Dump, vm_lines: Iterable[str]) -> list[Pool]:
-    constants = [
-        _Constant(found[1], flow.places(location_of(line)))
+def stored_constants(flow: Dump) -> list[StoredConstant]:
+    return [
+        StoredConstant(found[1], flow.places(location_of(line)))
         for line in flow.lines
         if (found := _STORED.search(line))
     ]
+
+
+def read_pools(
+    constants: Sequence[StoredConstant], stream: Dump, vm_lines: Iterable[str], origins: Origins
+) -> Iterator[ConstantPool]:
     composites = dict(_composites(stream.lines))
-    uses: dict[str, list[tuple[Place, ...]]] = {}
+    uses: dict[str, tuple[Place, ...]] = {}
     for line in stream.lines:
         if "util.buffer.constant" in line and (alias := re.search(r"= (#[\w$.]+)", line)):
-            uses.setdefault(alias[1], []).append(stream.places(location_of(line)))
-    layouts = Counter(composites.values())
-    names = _names(vm_lines)
-    return [
-        pool._replace(name=names.get(pool), members=_located(pool, uses[alias][0], constants))
-        for alias, pool in composites.items()
-        if alias in uses and layouts[pool] == 1
-    ]
+            uses.setdefault(alias[1], stream.places(location_of(line)))
+    layouts, names = Counter(composites.values()), _names(vm_lines)
+    for key, pool in composites.items():
+        if key in uses and layouts[pool] == 1:
+            located = _located(pool, uses[key], constants, origins)
+            yield ConstantPool(names.get(pool), pool.bytes, located)
 
 
-def _composites(lines: Iterable[str]) -> Iterator[tuple[str, Pool]]:
+def _composites(lines: Iterable[str]) -> Iterator[tuple[str, ConstantPool]]:
     """Those whose members add up to their size."""
     remaining = iter(lines)
     for line in remaining:
@@ -77,13 +72,13 @@ def _composites(lines: Iterable[str]) -> Iterator[tuple[str, Pool]]:
             count = math.prod(map(int, shape.split("x")[:-1]))
             size = -(-count * int(bits) // 8)
             if kind == "tensor":  # A vector is padding.
-                members.append(Member(offset, size, shape + element))
+                members.append(PooledConstant(offset, size, shape + element, None))
             offset += size
         if understood and offset == int(composite[2]):
-            yield composite[1], Pool(None, offset, tuple(members))
+            yield composite[1], ConstantPool(None, offset, tuple(members))
 
 
-def _names(vm_lines: Iterable[str]) -> dict[Pool, str]:
+def _names(vm_lines: Iterable[str]) -> dict[ConstantPool, str]:
     """An alias may be another one in each dump, so pools are known by their layout."""
     lines = [line for line in vm_lines if "composite" in line or not line.startswith("     ")]
     composites = dict(_composites(lines))
@@ -95,17 +90,19 @@ def _names(vm_lines: Iterable[str]) -> dict[Pool, str]:
 
 
 def _located(
-    pool: Pool, places: Sequence[Place], constants: Sequence[_Constant]
-) -> tuple[Member, ...]:
+    pool: ConstantPool,
+    places: Sequence[Place],
+    constants: Sequence[StoredConstant],
+    origins: Origins,
+) -> tuple[PooledConstant, ...]:
     """`places` follow the order of the members, but name each place only once."""
     order = {place: index for index, place in enumerate(places)}
     sharing = Counter(each.places[:1] for each in constants)
-    candidates: dict[str, list[_Constant]] = {}
-    for each in constants:
-        if not each.places or each.places[0] in order:
-            candidates.setdefault(each.description, []).append(each)
-    counts = Counter(member.description for member in pool.members)
-    assigned: dict[str, Iterator[_Constant]] = {}
+    candidates = grouped(
+        (c.description, c) for c in constants if not c.places or c.places[0] in order
+    )
+    counts = Counter(member.description for member in pool.constants)
+    assigned: dict[str, Iterator[StoredConstant]] = {}
     for description, count in counts.items():
         alike = candidates.get(description, [])
         if len(alike) >= count and len({each.places for each in alike}) == 1:
@@ -116,8 +113,8 @@ def _located(
             if in_order == alike or all(sharing[each.places[:1]] == 1 for each in alike):
                 assigned[description] = iter(in_order)
     return tuple(
-        member._replace(places=next(assigned[member.description]).places)
+        replace(member, origin=origins.of(next(assigned[member.description]).places))
         if member.description in assigned
         else member
-        for member in pool.members
+        for member in pool.constants
     )

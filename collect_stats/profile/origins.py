@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from collect_stats.model.grouping import grouped
 from collect_stats.model.ir_facts import Origin
 from collect_stats.read.compiler.ir_text import Dump, Place, line_starts, location_of
 
@@ -60,9 +61,7 @@ def _operation_at(text: str, start: int = 0) -> str | None:
 
 
 def _read_places(mlir: Path, places: set[Place]) -> dict[Place, Origin]:
-    by_line: dict[int | None, list[Place]] = {}
-    for place in places:
-        by_line.setdefault(place.line, []).append(place)
+    by_line = grouped((place.line, place) for place in places)
     if not by_line:
         return {}
     found: dict[Place, Origin] = {}

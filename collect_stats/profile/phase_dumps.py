@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from collect_stats.errors import FormatError
-from collect_stats.model.ir_facts import ConstantPool, IrFacts, KernelUse, PooledConstant
+from collect_stats.model.ir_facts import IrFacts, KernelUse
 from collect_stats.model.memory import Memory
-from collect_stats.profile.constant_pools import Pool, read_pools
+from collect_stats.profile.constant_pools import read_pools, stored_constants
 from collect_stats.profile.dispatches import Dispatched, dispatches_by_kernel
 from collect_stats.profile.origins import Origins
 from collect_stats.read.compiler.ir_text import Dump, dump_path, line_starts
@@ -38,9 +38,10 @@ def _read(dumps: Path, mlir: Path, name: str) -> IrFacts:
     )
     if not flow and not stream:
         return IrFacts(notes=("No source lines or memory: the compiler dumped no flow phase.",))
-    kernels, pools, notes = _kernels(flow, stream), _pools(flow, stream, dumps), []
+    kernels, notes = _kernels(flow, stream), []
+    constants = stored_constants(flow) if flow and stream else []
     places = [place for each in kernels.values() for place in each.places]
-    places += [place for pool in pools for member in pool.members for place in member.places]
+    places += [place for each in constants for place in each.places]
     origins = Origins(mlir, name, places, dump_path(dumps, "input"))
     uses = tuple(
         KernelUse(kernel, each.executable, each.count_of_dispatches, origins.of(each.places))
@@ -53,8 +54,9 @@ def _read(dumps: Path, mlir: Path, name: str) -> IrFacts:
     except FormatError as error:
         memory, repeats = None, False
         notes.append(f"No memory at run time: the stream phase is not understood, as {error}.")
-    located = tuple(_with_origins(pool, origins) for pool in pools)
-    return IrFacts(uses, located, memory, tuple(notes), repeats)
+    vm_lines = line_starts(vm) if (vm := dump_path(dumps, "vm")) else ()
+    pools = tuple(read_pools(constants, stream, vm_lines, origins)) if flow and stream else ()
+    return IrFacts(uses, pools, memory, tuple(notes), repeats)
 
 
 def _kernels(flow: Dump | None, stream: Dump | None) -> dict[str, Dispatched]:
@@ -65,21 +67,6 @@ def _kernels(flow: Dump | None, stream: Dump | None) -> dict[str, Dispatched]:
         name: each._replace(places=early[name].places) if name in early else each
         for name, each in late.items()
     }
-
-
-def _pools(flow: Dump | None, stream: Dump | None, dumps: Path) -> list[Pool]:
-    if not flow or not stream:
-        return []
-    vm = dump_path(dumps, "vm")
-    return read_pools(flow, stream, line_starts(vm) if vm else ())
-
-
-def _with_origins(pool: Pool, origins: Origins) -> ConstantPool:
-    constants = (
-        PooledConstant(each.offset, each.bytes, each.description, origins.of(each.places))
-        for each in pool.members
-    )
-    return ConstantPool(pool.name, pool.bytes, tuple(constants))
 
 
 def _memory(stream: Dump | None) -> tuple[Memory, bool]:

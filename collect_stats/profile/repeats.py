@@ -1,12 +1,12 @@
 """Joins the profiles of a compile's repeats with its module."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import TypeVar
 
 from msgspec.structs import replace
 
 from collect_stats.compile.watching import first_samples
+from collect_stats.model.grouping import grouped
 from collect_stats.model.parts import Kernel
 from collect_stats.model.profile import KernelTime, Profile, Stretch
 from collect_stats.model.report import Entry
@@ -53,9 +53,7 @@ def _sampled(rows: Sequence[Row], repeats: Sequence[Sequence[Row] | None]) -> tu
 
 def _with_sizes(timed: Sequence[KernelTime], built: Sequence[Kernel]) -> tuple[KernelTime, ...]:
     """The kernels with their bytes, summed over the targets that each is built for."""
-    by_key = defaultdict(list)
-    for kernel in built:
-        by_key[symbol_key(kernel.name)].append(kernel)
+    by_key = grouped((symbol_key(kernel.name), kernel) for kernel in built)
 
     def with_size(kernel: KernelTime) -> KernelTime:
         if not (found := by_key.get(symbol_key(kernel.name))):

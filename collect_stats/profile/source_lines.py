@@ -1,18 +1,20 @@
 """Completes a profiled entry with what the compiler's IR told."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from collect_stats.errors import FileError
 from collect_stats.files import StrPath, as_text
-from collect_stats.model.ir_facts import IrFacts, Origin
+from collect_stats.model import parts
+from collect_stats.model.ir_facts import ConstantPool, IrFacts, Origin
 from collect_stats.model.metrics import DEVICE_PEAK_BYTES
+from collect_stats.model.parts import Part
 from collect_stats.model.profile import KernelTime, SourceLine
 from collect_stats.model.report import Entry
-from collect_stats.profile.constant_lines import with_constant_lines
+from collect_stats.model.weights import UnnamedConstant, Weight, with_unnamed_constants
 from collect_stats.weights.onnx import node_names
 
 
@@ -25,22 +27,18 @@ def with_onnx_nodes(facts: IrFacts, model: StrPath) -> IrFacts:
     except FileError as error:
         names, facts = {}, replace(facts, notes=(*facts.notes, f"No ONNX nodes: {error}."))
 
-    def as_node(origin: Origin) -> Origin | None:
-        if not origin.rank or not origin.operation:
+    def as_node(origin: Origin | None) -> Origin | None:
+        if not origin or not origin.rank or not origin.operation:
             return None
         rank, count = origin.rank
         alike = names.get(origin.operation.removeprefix("onnx."), [])
         # Converting an old operator set adds nodes, and then ranks say nothing.
         return Origin(operation=origin.operation, node=alike[rank] if len(alike) == count else None)
 
-    return _with_each_origin(facts, as_node)
-
-
-def _with_each_origin(facts: IrFacts, change: Callable[[Origin], Origin | None]) -> IrFacts:
-    kernels = [replace(each, origin=each.origin and change(each.origin)) for each in facts.kernels]
+    kernels = [replace(each, origin=as_node(each.origin)) for each in facts.kernels]
     pools = []
     for pool in facts.pools:
-        own = [replace(each, origin=each.origin and change(each.origin)) for each in pool.constants]
+        own = [replace(each, origin=as_node(each.origin)) for each in pool.constants]
         pools.append(replace(pool, constants=tuple(own)))
     return replace(facts, kernels=tuple(kernels), pools=tuple(pools))
 
@@ -54,7 +52,7 @@ def with_ir_facts(entry: Entry, facts: IrFacts, model: StrPath) -> Entry:
     bounds = entry.lower_bounds
     if facts.memory and (key := DEVICE_PEAK_BYTES.key) in facts.memory.lower_bounds:
         bounds = (bounds or {}) | {key: facts.memory.lower_bounds[key]}
-    entry = with_constant_lines(entry, facts.pools, lambda origin: source_line(origin, model))
+    entry = _with_constant_lines(entry, facts.pools, model)
     return replace(entry, profile=profile, memory=facts.memory, lower_bounds=bounds)
 
 
@@ -86,3 +84,53 @@ def source_line(origin: Origin | None, model: StrPath) -> SourceLine | None:
     if origin is None:
         return None
     return SourceLine(origin.path or as_text(model), origin.line, origin.operation, origin.node)
+
+
+def _with_constant_lines(entry: Entry, pools: Sequence[ConstantPool], model: StrPath) -> Entry:
+    """Gives the constants that the search by content left unnamed the line that made them."""
+    if not entry.module or not entry.tree:
+        return entry
+    in_const = {part.name for part in entry.tree.of_kind("pool")}
+    embedded = [pool for pool in pools if pool.name and f"{pool.name}.bin" not in in_const]
+    found: list[UnnamedConstant] = []
+
+    def filled(component: str, holder: Part) -> Part:
+        named = [each for each in entry.weights or () if each.part == component]
+        if holder.kind == "pool" and holder.offset is not None:
+            own = [p for p in pools if (f"{p.name}.bin", p.bytes) == (holder.name, holder.bytes)]
+            named = [each for each in named if 0 <= each.offset - holder.offset < holder.bytes]
+        elif (component, holder.name) == (parts.VM, parts.EMBEDDED_DATA):
+            # Named weights tell their pool only by a number, so with several nothing is sure.
+            own = embedded if len(embedded) == 1 or not named else []
+        else:
+            return holder
+        if sum(pool.bytes for pool in own) > holder.bytes:
+            return holder
+        left = [c for pool in own for c in _left(pool, named, component, holder, model)]
+        found.extend(left)
+        return with_unnamed_constants(holder, left)
+
+    components = tuple(
+        replace(each, children=tuple(filled(each.name, holder) for holder in each.children))
+        for each in entry.tree.children
+    )
+    tree = replace(entry.tree, children=components)
+    return replace(entry, module=replace(entry.module, tree=tree, unnamed_constants=tuple(found)))
+
+
+def _left(
+    pool: ConstantPool, named: Sequence[Weight], component: str, holder: Part, model: StrPath
+) -> Iterator[UnnamedConstant]:
+    """Those with a source, and of which no byte has a name."""
+    name = named[0].pool if named else holder.name
+    for constant in pool.constants:
+        start = (holder.offset or 0) + constant.offset
+        end = start + constant.bytes
+        if any(each.offset < end and start < each.offset + each.bytes for each in named):
+            continue
+        if constant.bytes and (source := source_line(constant.origin, model)):
+            *shape, element = constant.description.split("x")
+            dimensions = tuple(map(int, shape))
+            yield UnnamedConstant(
+                constant.bytes, element, dimensions, component, name, start, source
+            )

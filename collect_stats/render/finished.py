@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 
 from collect_stats.model.metrics import FILE_BYTES, median
-from collect_stats.model.quantities import show, show_at_least
+from collect_stats.model.quantities import show
 from collect_stats.model.report import Entry
 from collect_stats.render.formats.shortening import shortened
 from collect_stats.render.labels import short_labels
 from collect_stats.render.printable import printable
+from collect_stats.render.views.sizes.size_tables import shown_total
 
 _FIGURES_WIDTH = len("compiled  1023.9 KiB  999.99 s CPU")
 # The figures grow by two columns for a compile of over 1,000 s.
@@ -26,11 +27,7 @@ class FinishedLines:
         if entry and entry.measurement:
             state = "cached" if entry.measurement.cached else "compiled"
             cpu_ms = entry.profile.cpu_ms if entry.profile else median(entry.measurement.cpu_ms)
-            figures = f"{state:8} {_file_size(entry):>11}  {show(cpu_ms, 'ms'):>8} CPU"
+            figures = (
+                f"{state:8} {shown_total(FILE_BYTES, [entry]):>11}  {show(cpu_ms, 'ms'):>8} CPU"
+            )
         return f"{figures:{_FIGURES_WIDTH}}  {self._labels[name]}"
-
-
-def _file_size(entry: Entry) -> str:
-    if (size := entry.module_component_sizes.file_bytes) is not None:
-        return show(size)
-    return show_at_least((entry.lower_bounds or {}).get(FILE_BYTES.key), "bytes", True)

@@ -1,7 +1,7 @@
 """The device memory that a module needs, from the allocations of its stream phase."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from collect_stats.errors import FormatError
 from collect_stats.model.memory import FunctionMemory, Memory
@@ -63,18 +63,12 @@ def device_memory(program: Program) -> Memory:
         "device_peak_bytes": peak,
         "load_peak_bytes": loaded.peak,
     }
-    return Memory(
-        sizes["constant_bytes"].known,
-        highest.variables.known,
-        highest.transients.known,
-        highest.inputs.known,
-        highest.outputs.known,
-        peak.known,
-        _mapped_saving(program, loaded, peak),
-        loaded.peak.known,
-        tuple(_function_memory(name, call) for name, call in calls.items()),
-        _lower_bounds(sizes),
+    functions = tuple(
+        FunctionMemory(name, **_fields(call.own_sizes | {"peak_bytes": call.peak}))
+        for name, call in calls.items()
     )
+    saving = _mapped_saving(program, loaded, peak)
+    return Memory(**_fields(sizes), mapped_saving_bytes=saving, functions=functions)
 
 
 def _height(call: _Call) -> tuple[bool, int, int]:
@@ -125,16 +119,7 @@ def _call(program: Program, function: Function, loaded: _Loaded, mapped: bool) -
     )
 
 
-def _function_memory(name: str, call: _Call) -> FunctionMemory:
-    return FunctionMemory(
-        name,
-        call.transients.known,
-        call.inputs.known,
-        call.outputs.known,
-        call.peak.known,
-        _lower_bounds(call.own_sizes | {"peak_bytes": call.peak}),
-    )
-
-
-def _lower_bounds(sizes: Mapping[str, Size]) -> dict[str, int]:
-    return {key: size.least for key, size in sizes.items() if not size.exact}
+def _fields(sizes: Mapping[str, Size]) -> dict[str, Any]:
+    """The sizes as a record has them: null where not exact, and then among its `lower_bounds`."""
+    bounds = {key: size.least for key, size in sizes.items() if not size.exact}
+    return {**{key: size.known for key, size in sizes.items()}, "lower_bounds": bounds}

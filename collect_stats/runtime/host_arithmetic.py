@@ -40,14 +40,7 @@ _OTHERS: dict[str, Callable[[int, int], int]] = {
     "arith.ori": operator.or_,
     "arith.xori": operator.xor,
 }
-_COMPARISONS: dict[str, Callable[[int, int], bool]] = {
-    "eq": operator.eq,
-    "ne": operator.ne,
-    "lt": operator.lt,
-    "le": operator.le,
-    "gt": operator.gt,
-    "ge": operator.ge,
-}
+_COMPARISONS = {name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
 _CASTS = ("arith.index_cast", "arith.index_castui", "arith.extui", "arith.extsi", "arith.trunci")
 _CONSTANT = re.compile(r" (?:(-?\d+) : (?:index|i\d+)|(true|false))\b")
 

@@ -9,14 +9,12 @@ from collect_stats.analyse.diff.explain import (
     weight_changes,
 )
 from collect_stats.analyse.diff.kernel_matching import as_records, match_kernels
-from collect_stats.analyse.diff.notes import (
-    comparison_notes,
-    load_notes,
-)
+from collect_stats.analyse.diff.notes import comparison_notes, load_notes
 from collect_stats.analyse.diff.renames import Rename, find_renames
 from collect_stats.analyse.diff.time_changes import time_changes
 from collect_stats.analyse.diff.verdicts import judge, metric_changes, unjudged
 from collect_stats.model.diff import Diff, ModuleDiff, Side, Status
+from collect_stats.model.grouping import grouped
 from collect_stats.model.metrics import METRICS, SHIPPED_BYTES, Threshold, gated_samples_of
 from collect_stats.model.quantities import plural
 from collect_stats.model.report import Entry, Problem, Report
@@ -181,9 +179,7 @@ def _pair_up(base: Report, new: Report) -> list[_Pair]:
         ),
     )
     for tier, key_of in enumerate(keys):
-        waiting: dict[str | None, list[Entry]] = {}
-        for entry in before:
-            waiting.setdefault(key_of(entry), []).append(entry)
+        waiting = grouped((key_of(entry), entry) for entry in before)
         unpaired = []
         for entry in after:
             candidates = waiting.get(key) if (key := key_of(entry)) else None

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from collect_stats.analyse.kernel_names import TIERS, WORK, parse_kernel_name, possible_work
 from collect_stats.model.diff import KernelPair, Match
+from collect_stats.model.grouping import grouped
 from collect_stats.model.parts import (
     Kernel,
     is_identified,
@@ -57,13 +58,10 @@ def _order_by_names(identities: tuple[tuple[str, str, str | None], ...]) -> list
 
 
 def _matched(base: Sequence[Kernel], new: Sequence[Kernel]) -> list[Paired]:
-    by_target: dict[str, tuple[list[Kernel], list[Kernel]]] = {}
-    for side, kernels in ((1, new), (0, base)):
-        for kernel in kernels:
-            by_target.setdefault(kernel.target, ([], []))[side].append(kernel)
+    old, now = (grouped((kernel.target, kernel) for kernel in side) for side in (base, new))
     paired: list[Paired] = []
-    for sides in by_target.values():
-        for before, after, sure in _match_variants(*sides):
+    for target in {**now, **old}:
+        for before, after, sure in _match_variants(old.get(target, []), now.get(target, [])):
             found = _within_variant(before, after)
             paired += found if sure else map(_doubted, found)
     return _with_shared_code_paired(paired)
@@ -105,10 +103,8 @@ def _doubted(paired: Paired) -> Paired:
 
 def _with_shared_code_paired(paired: list[Paired]) -> list[Paired]:
     """Pairs a removed and an added kernel whose code two variants share, so that it has neither."""
-    removed: dict[tuple[str, str, int], list[int]] = {}
-    for position, (base, new, _) in enumerate(paired):
-        if base and not new:
-            removed.setdefault((base.target, base.name, base.bytes), []).append(position)
+    gone = ((position, base) for position, (base, new, _) in enumerate(paired) if base and not new)
+    removed = grouped(((base.target, base.name, base.bytes), position) for position, base in gone)
     taken = set()
     for position, (base, new, _) in enumerate(paired):
         if new and not base and (alike := removed.get((new.target, new.name, new.bytes))):
@@ -267,7 +263,7 @@ def _by_export_order(before: list[Kernel], after: list[Kernel]) -> list[Paired]:
 
 def _match_variants(base: Sequence[Kernel], new: Sequence[Kernel]) -> Iterator[_Counterparts]:
     """Says which variant of one target is which on the other side, and gives each kernel once."""
-    before, after = _by_variant(base), _by_variant(new)
+    before, after = (grouped((kernel.variant, kernel) for kernel in side) for side in (base, new))
     if len(before) <= 1 and len(after) <= 1:  # Even for another processor, as when a flag changed.
         yield list(base), list(new), True
         return
@@ -281,13 +277,6 @@ def _match_variants(base: Sequence[Kernel], new: Sequence[Kernel]) -> Iterator[_
                 yield before.pop(old), after.pop(name), same
     yield from (([], kernels, True) for kernels in after.values())
     yield from ((kernels, [], True) for kernels in before.values())
-
-
-def _by_variant(kernels: Sequence[Kernel]) -> _ByVariant:
-    groups: _ByVariant = {}
-    for kernel in kernels:
-        groups.setdefault(kernel.variant, []).append(kernel)
-    return groups
 
 
 def _likeliest_first(

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from collect_stats.model.commit import Ancestry, is_hash, same_commit
 from collect_stats.model.diff import ModuleDiff
+from collect_stats.model.grouping import grouped
 from collect_stats.model.metrics import COMPILATION_TIME, CPU_TIME, WALL_TIME
 from collect_stats.model.quantities import plural, show_compiler_change
 from collect_stats.model.report import Entry, Measurement, RecordedPaths, Report
@@ -185,10 +186,7 @@ def _distance(base: str, parent: str, ancestry: Ancestry) -> str:
     if all(ancestry.get(each) for each in between):
         return plural(len(between), "commit")
     # A merged line runs off the record, so only the base's descendants are sure to be new to it.
-    children: dict[str, list[str]] = {}
-    for child in between:
-        for each in ancestry.get(child, ()):
-            children.setdefault(each, []).append(child)
+    children = grouped((each, child) for child in between for each in ancestry.get(child, ()))
     return f"at least {plural(len(_reachable(base, children)) - 1, 'commit')}"
 
 

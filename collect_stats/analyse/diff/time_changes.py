@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from collect_stats.analyse.diff.kernel_matching import Paired, match_kernels
 from collect_stats.model.diff import Match, ProfileChange, TimeDelta
+from collect_stats.model.grouping import grouped
 from collect_stats.model.parts import Kernel
 from collect_stats.model.profile import KernelTime, Profile, Stretch
 
@@ -66,9 +67,7 @@ def time_changes(base: Profile, new: Profile, sized: Sequence[Paired]) -> Profil
 
 
 def _by_name(base: Sequence[Stretch], new: Sequence[Stretch]) -> list[_Pair]:
-    waiting: dict[str, list[Stretch]] = {}
-    for each in reversed(base):
-        waiting.setdefault(each.name, []).append(each)
+    waiting = grouped((each.name, each) for each in reversed(base))
     pairs = [_Pair(own.pop() if (own := waiting.get(each.name)) else None, each) for each in new]
     return pairs + [_Pair(each, None) for own in waiting.values() for each in own]
 
@@ -77,9 +76,7 @@ class _Unpaired:
     """One side's timed kernels, of which each can be taken once."""
 
     def __init__(self, kernels: Sequence[KernelTime]) -> None:
-        self._waiting: dict[tuple[str, str], list[KernelTime]] = {}
-        for each in reversed(kernels):
-            self._waiting.setdefault((each.target or "", each.name), []).append(each)
+        self._waiting = grouped(((k.target or "", k.name), k) for k in reversed(kernels))
 
     def _timed_as(self, kernel: Kernel) -> list[KernelTime]:
         own = self._waiting.get((kernel.target, kernel.name))

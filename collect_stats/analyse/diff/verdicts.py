@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from msgspec.structs import replace
 
 from collect_stats.model.diff import CONFIDENCE, MetricChange, ModuleDiff, Unjudged, Verdict
+from collect_stats.model.grouping import grouped
 from collect_stats.model.metrics import (
     CONST_BYTES,
     CONSTANT_MEMORY,
@@ -166,10 +167,8 @@ def unjudged(compared: Sequence[ModuleDiff], asked: Mapping[str, Threshold]) -> 
     for key, metric in METRICS.items():
         if not asked.get(key, metric.threshold).is_set:
             continue
-        by_cause: dict[tuple[str, bool], list[str]] = {}
-        for module in compared:
-            if doubt := _doubt(module.metrics.get(key), is_asked=key in asked):
-                by_cause.setdefault(doubt, []).append(module.name)
+        doubts = ((_doubt(m.metrics.get(key), is_asked=key in asked), m.name) for m in compared)
+        by_cause = grouped((doubt, name) for doubt, name in doubts if doubt)
         for (cause, fails), names in by_cause.items():
             where = f" for {plural(len(names), 'module')}" if len(compared) > 1 else ""
             yield Unjudged(key, fails, tuple(names), f"{key} {cause}{where}")

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from collect_stats.analyse.kernel_names import parse_kernel_name
 from collect_stats.model.advice import Advice, Strippable, Twins
+from collect_stats.model.grouping import grouped
 from collect_stats.model.parts import Kernel, targets_with_variants
 from collect_stats.model.quantities import plural, show, show_share
 from collect_stats.model.report import ModuleComponentSizes, ModuleFacts
@@ -37,91 +40,84 @@ def advise(
     """A module's advice: flags by what they save, and then findings that no flag settles."""
     kernels = facts.kernels or ()
     varied = targets_with_variants((kernel.target, kernel.variant) for kernel in kernels)
-    by_place: dict[str, list[Kernel]] = {}
-    for kernel in kernels:
-        by_place.setdefault(_place(kernel.target, kernel.variant, varied), []).append(kernel)
-    savings = [*_flags(name, strippable), *_weight_advice(name, facts.weights or ())]
-    return [
+    by_place = grouped(
+        (_place(kernel.target, kernel.variant, varied), kernel) for kernel in kernels
+    )
+    savings = [*_flags(strippable), *_weight_advice(facts.weights or ())]
+    found = [
         *sorted(savings, key=lambda advice: -(advice.saving_bytes or 0)),
-        *_large_constants(name, sizes, facts),
-        *_static_library(name, facts),
-        *_dominant_kernels(name, by_place),
-        *(each for place, own in by_place.items() for each in _similar_kernels(name, place, own)),
-        *_identical_kernels(name, twins, varied),
+        *_large_constants(sizes, facts),
+        *_static_library(facts),
+        *_dominant_kernels(by_place),
+        *(each for place, own in by_place.items() for each in _similar_kernels(place, own)),
+        *_identical_kernels(twins, varied),
     ]
+    return [replace(each, module=name) for each in found]
 
 
-def _finding(name: str, kind: str, finding: str, remedy: str) -> Advice:
+def _finding(kind: str, finding: str, remedy: str, moved_bytes: int | None = None) -> Advice:
     """Advice on what no flag takes away."""
-    return Advice(name, kind, finding, None, False, None, remedy)
+    return Advice("", kind, finding, None, False, None, remedy, moved_bytes)
 
 
-def _flags(name: str, strippable: Strippable) -> Iterator[Advice]:
+def _saving(kind: str, finding: str, size: int, flag: str, trade_off: str) -> Advice:
+    """Advice on what a flag takes away."""
+    return Advice("", kind, finding, size, False, flag, trade_off)
+
+
+def _flags(strippable: Strippable) -> Iterator[Advice]:
     if saving := strippable.debug_symbol_bytes:
-        yield Advice(
-            name,
+        advice = _saving(
             "debug_symbols",
             "debug symbols in CPU executables",
             saving,
-            True,
             "--iree-llvmcpu-debug-symbols=false",
             "Profilers and debuggers lose source lines and unwind tables. Kernel sizes here "
             "become upper bounds, and up to IREE 3.10 kernels lose their names.",
         )
+        yield replace(advice, lower_bound=True)
     if saving := strippable.source_map_bytes:
-        yield Advice(
-            name,
+        yield _saving(
             "source_map",
             "the VM source map",
             saving,
-            False,
             "--iree-vm-bytecode-module-strip-source-map=true",
             "Runtime errors no longer give source locations or the names of internal functions.",
         )
     if saving := strippable.zip_wrapper_bytes:
-        yield Advice(
-            name,
+        yield _saving(
             "zip_wrapper",
             "the zip wrapper",
             saving,
-            False,
             "--iree-vm-emit-polyglot-zip=false",
             "unzip no longer opens the module, and its segments lose their names. "
             "collect-stats still reads it.",
         )
 
 
-def _large_constants(
-    name: str, sizes: ModuleComponentSizes, facts: ModuleFacts
-) -> Iterator[Advice]:
+def _large_constants(sizes: ModuleComponentSizes, facts: ModuleFacts) -> Iterator[Advice]:
     size = sizes.const_component_bytes
     if size >= LARGE_CONSTANT_BYTES and facts.kernels_inside != "const":
         share = f" ({show_share(size, sizes.file_bytes)} of the file)" if sizes.file_bytes else ""
-        yield Advice(
-            name,
+        advice = _saving(
             "large_constants",
             f"up to {show(size)} of constants{share} can move to a parameter file. That is no "
             "saving, since the file ships too, but several modules can share it",
             0,
-            False,
             _EXPORT_FLAG,
             "The program must load weights.irpa too, and the compiler can no longer fold or repack "
             "those weights. Older compilers may also need --iree-opt-const-eval=false.",
-            size,
         )
+        yield replace(advice, moved_bytes=size)
 
 
-def _static_library(name: str, facts: ModuleFacts) -> Iterator[Advice]:
+def _static_library(facts: ModuleFacts) -> Iterator[Advice]:
     if facts.library:
         size = facts.library_bytes
         amount = "its code" if size is None else f"{show(size)} of its code and tables"
-        yield Advice(
-            name,
+        yield _finding(
             "static_library",
             f"a static library holds {amount}. That is no saving, since the library ships too",
-            None,
-            False,
-            None,
             "Only the object's allocated sections are counted. Its debug sections and symbols "
             "never reach the device, so stripping them saves nothing there.",
             size,
@@ -132,14 +128,13 @@ def _place(target: str, variant: str | None, varied: set[str]) -> str:
     return f"{target} {variant}" if variant and target in varied else target
 
 
-def _dominant_kernels(name: str, by_place: dict[str, list[Kernel]]) -> Iterator[Advice]:
+def _dominant_kernels(by_place: dict[str, list[Kernel]]) -> Iterator[Advice]:
     for place, own in by_place.items():
         total = sum(kernel.owned_bytes for kernel in own)
         top = max(own, key=lambda kernel: kernel.owned_bytes)
         # Of two kernels, one is nearly always more than half.
         if len(own) > 1 and top.bytes > total * (0.5 if len(own) > 2 else 0.75):
             yield _finding(
-                name,
                 "dominant_kernel",
                 f"one kernel is most of the {place} code: {top.name} has "
                 f"{'' if top.exact else 'up to '}{show(top.bytes)}, {show_share(top.bytes, total)}",
@@ -147,11 +142,10 @@ def _dominant_kernels(name: str, by_place: dict[str, list[Kernel]]) -> Iterator[
             )
 
 
-def _identical_kernels(name: str, twins: Sequence[Twins], varied: set[str]) -> Iterator[Advice]:
+def _identical_kernels(twins: Sequence[Twins], varied: set[str]) -> Iterator[Advice]:
     for group in sorted(twins, key=lambda group: -group.spare_bytes):
         place = _place(group.target, group.variant, varied)
         yield _finding(
-            name,
             "identical_kernels",
             f"{plural(len(group.names), f'{place} kernel')} have identical code, and the "
             f"spare copies take {show(group.spare_bytes)}: {_first(group.names, 4)}",
@@ -159,18 +153,15 @@ def _identical_kernels(name: str, twins: Sequence[Twins], varied: set[str]) -> I
         )
 
 
-def _similar_kernels(name: str, place: str, kernels: Sequence[Kernel]) -> Iterator[Advice]:
+def _similar_kernels(place: str, kernels: Sequence[Kernel]) -> Iterator[Advice]:
     """Finds kernels of one `place` that do the same work on one shape, each with its own code."""
-    by_description: dict[str, list[int]] = {}
-    for kernel in kernels:
-        if kernel.owned_bytes and (description := parse_kernel_name(kernel.name)[2]):
-            by_description.setdefault(description, []).append(kernel.bytes)
+    described = ((parse_kernel_name(k.name)[2], k.bytes) for k in kernels if k.owned_bytes)
+    by_description = grouped((description, size) for description, size in described if description)
     total = sum(kernel.owned_bytes for kernel in kernels)
     groups = {description: _most_alike(sizes) for description, sizes in by_description.items()}
     for description, sizes in sorted(groups.items(), key=lambda group: -sum(group[1])):
         if len(sizes) >= _LEAST_KERNELS and sum(sizes) >= _LEAST_SHARE * total:
             yield _finding(
-                name,
                 "similar_kernels",
                 f"{len(sizes):,} {place} kernels are all {description}, of about {show(sizes[-1])} "
                 f"each and {show_share(sum(sizes), total)} of the kernels' code; one would do with "
@@ -192,21 +183,17 @@ def _most_alike(sizes: list[int]) -> list[int]:
     return sizes[best[0] : best[1]]
 
 
-def _weight_advice(name: str, weights: Sequence[Weight]) -> Iterator[Advice]:
+def _weight_advice(weights: Sequence[Weight]) -> Iterator[Advice]:
     """Why weights take more room than in the source. Each byte has one cause, so savings add up."""
-    copies: dict[str, list[Weight]] = {}
-    for weight in sorted(weights, key=lambda weight: weight.bytes):
-        copies.setdefault(weight.name, []).append(weight)
+    copies = grouped((each.name, each) for each in sorted(weights, key=lambda each: each.bytes))
     kept = [own[0] for own in copies.values()]
 
     if spare := [copy for own in copies.values() for copy in own[1:]]:
-        yield Advice(
-            name,
+        yield _saving(
             "weights_stored_twice",
             f"{plural(len({each.name for each in spare}), 'weight')} stored twice, once for each "
             f"layout: {_named(spare)}",
             sum(each.bytes for each in spare),
-            False,
             _NO_HOISTING,
             f"The other layout is then made at run time, on every call. {_OR_NO_TILING}",
         )
@@ -214,23 +201,19 @@ def _weight_advice(name: str, weights: Sequence[Weight]) -> Iterator[Advice]:
         source = sum(each.source_bytes for each in widened)
         stored = sum(each.bytes - each.padding_bytes for each in widened)
         types = dict.fromkeys(f"{each.source_type} to {each.type}" for each in widened)
-        yield Advice(
-            name,
+        yield _saving(
             "weights_widened",
             f"{plural(len(widened), 'weight')} expanded from {', '.join(types)}, so that "
             f"{show(source)} take {show(stored)}: {_named(widened)}",
             stored - source,
-            False,
             _NO_HOISTING,
             "They are then converted at run time, on every call, which takes time and some code.",
         )
     if padded := [each for each in kept if each.padding_bytes]:
-        yield Advice(
-            name,
+        yield _saving(
             "weights_padded",
             f"{plural(len(padded), 'weight')} padded with zeros to whole tiles: {_named(padded)}",
             sum(each.padding_bytes for each in padded),
-            False,
             _NO_HOISTING,
             f"They are then tiled at run time, on every call. {_OR_NO_TILING}",
         )

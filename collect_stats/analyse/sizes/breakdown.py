@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from collect_stats.errors import UsageError
 from collect_stats.model import parts
+from collect_stats.model.grouping import grouped
 from collect_stats.model.parts import Breakdown, Part, Row
 from collect_stats.model.quantities import show
 from collect_stats.model.report import Entry
@@ -30,9 +31,6 @@ def sections(component: Part) -> list[Part]:
         if owner.kind == "executable" and not owner.children:
             found.append(Part(NOT_TAKEN_APART, owner.bytes, (), "rest"))
         found += [child for child in owner.children if child.kind in ("section", "rest")]
-    by_name: dict[str, list[Part]] = {}
-    for section in found:
-        by_name.setdefault(section.name, []).append(section)
     return [
         Part(
             name,
@@ -40,7 +38,7 @@ def sections(component: Part) -> list[Part]:
             tuple(child for section in same for child in section.children),
             same[0].kind,
         )
-        for name, same in by_name.items()
+        for name, same in grouped((section.name, section) for section in found).items()
     ]
 
 
@@ -147,15 +145,13 @@ def break_down(
         if rest or is_bound:
             rows.append(Row(OUTSIDE_KERNELS, rest, lower_bound=is_bound))
     else:
-        by_name: dict[str, list[Row]] = {}
-        for entry in with_parameters_once(entries):
-            for row in _grouped(entry, by, with_constants):
-                by_name.setdefault(row.name, []).append(row)
+        once = with_parameters_once(entries)
+        by_name = grouped((row.name, row) for e in once for row in _rows_by(e, by, with_constants))
         rows = largest([_summed(name, own) for name, own in by_name.items()], top)
     return Breakdown(by, sum(row.bytes for row in rows if row.leaf), tuple(rows))
 
 
-def _grouped(entry: Entry, by: str, with_constants: bool) -> list[Row]:
+def _rows_by(entry: Entry, by: str, with_constants: bool) -> list[Row]:
     components = _counted(entry.shipped_parts, with_constants)
     if by == "component":
         return [_whole(each) for each in components]

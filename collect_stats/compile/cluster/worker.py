@@ -29,10 +29,6 @@ class Parcel(NamedTuple):
     executable: bool
 
 
-class WrongCompiler(CollectStatsError):
-    """This worker has no compiler like the client's."""
-
-
 def _local(wanted: Compiler) -> Compiler:
     if named := os.environ.get(COMPILERS_VARIABLE):
         paths = named.split(os.pathsep)
@@ -46,7 +42,7 @@ def _local(wanted: Compiler) -> Compiler:
         if known.fingerprint == wanted.fingerprint:
             return known
         others.append(f"{path} ({known.version or 'unknown version'})")
-    raise WrongCompiler(
+    raise CollectStatsError(
         f"it has a different compiler, {' and '.join(others)}" if others else "it has no compiler"
     )
 

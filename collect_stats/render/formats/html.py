@@ -10,6 +10,7 @@ import jinja2
 import msgspec
 
 from collect_stats.model.metrics import METRICS
+from collect_stats.model.quantities import Quantity
 from collect_stats.render.formats import Style
 from collect_stats.render.formats.html_tables import cards_of, words_of
 from collect_stats.render.printable import printable
@@ -30,12 +31,14 @@ def write(view: View, style: Style) -> bytes:
     )
     environment.filters["printable"] = printable
     environment.filters["words"] = words_of
+    environment.tests["quantity"] = lambda text: isinstance(text, Quantity)
     metric_keys = {metric.title: metric.key for metric in METRICS.values()}
     data = {"charts": page.charts, "aliases": {**metric_keys, **page.aliases, **page.full_names}}
     html = environment.get_template("page.html").render(
         document=page.document,
         tables=list(cards_of(page)),
         leading=page.leading,
+        full_names=page.full_names,
         # With no `<` left in it, no name can end the script element or open a comment.
         data=msgspec.json.encode(data).decode().replace("<", "\\u003c"),
     )

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from collect_stats.model.quantities import Quantity
 from collect_stats.render.document import Column, Document, Table, TableRow
 from collect_stats.render.page import Page
 from collect_stats.render.printable import printable
@@ -18,36 +17,19 @@ _LONGEST_ID = 60
 _AFTER_A_SEPARATOR = re.compile(r"(?<=[_/$.])(?!\d)")
 
 
-class _Cell(NamedTuple):
-    text: str
-    column: Column
-    value: float | None
-    exact: str
-
-
-class _Row(NamedTuple):
-    name: str
-    depth: int
-    classes: str
-    cells: list[_Cell]
-    details: list[str]
-    further_details: list[str]
-    command: str
-    folded: "list[_Row]"
-    fold: int  # What the address calls it, if it has folded rows.
-
-
 class Card(NamedTuple):
     """One table of a page, with its `id` in the address and the `full_name` of its module."""
 
     id: str
-    title: str
+    table: Table
     full_name: str
     columns: list[Column]
-    rows: list[_Row]
-    footnote: str
-    constants: str | None
     is_open: bool
+
+    def cells_of(self, row: TableRow) -> Iterator[tuple[Column, str]]:
+        """The cells after the name, with the remark if the table has a column for those."""
+        texts = [*self.table.cells_of(row)[: len(self.table.columns)], row.remark]
+        return zip(self.columns[1:], map(printable, texts), strict=False)
 
     @property
     def is_crowded(self) -> bool:
@@ -71,17 +53,14 @@ def cards_of(page: Page) -> Iterator[Card]:
         number = uses[name, is_second_form]
         if not is_second_form:
             shown += 1
-        columns = list(table.columns)
+        columns = [Column(table.subject, "name"), *table.columns]
         if _has_remarks(table.rows):
             columns.append(Column("remark", "text"))
         yield Card(
             f"table-{name}" if number == 1 else f"table-{name}~{number}",
-            title,
+            table._replace(title=title),
             _full_name_in(table, page.full_names),
-            [Column(table.subject, "name"), *columns],
-            _rows(table.rows, table, columns, page.full_names, itertools.count(1)),
-            printable(table.footnote),
-            table.constants,
+            columns,
             shown <= _TABLES_OPEN,
         )
 
@@ -96,45 +75,6 @@ def _full_name_in(table: Table, full_names: Mapping[str, str]) -> str:
     runs = itertools.combinations(range(min(len(words), 20) + 1), 2)
     labels = (" ".join(words[start:end]).replace(" ,", ",") for start, end in runs)
     return next((printable(full_names[label]) for label in labels if label in full_names), "")
-
-
-def _rows(
-    rows: Sequence[TableRow],
-    table: Table,
-    columns: Sequence[Column],
-    full_names: Mapping[str, str],
-    folds: Iterator[int],
-) -> list[_Row]:
-    written = []
-    for row, following in itertools.zip_longest(rows, rows[1:]):
-        classes: list[str] = [row.tone] if row.tone else []
-        # Any other row in bold heads a branch of a tree.
-        if row.tone == "strong" and not row.depth and not (following and following.depth):
-            classes.append("total")
-        texts = [*table.cells_of(row)[: len(table.columns)], row.remark]
-        details = list(row.details)
-        if row.name in full_names:
-            details.insert(0, full_names[row.name])
-        written.append(
-            _Row(
-                printable(row.name),
-                row.depth,
-                " ".join(classes),
-                list(map(_cell, texts, columns)),
-                list(map(printable, details)),
-                list(map(printable, row.further_details)),
-                printable(row.command),
-                _rows(row.folded, table, columns, full_names, folds),
-                next(folds) if row.folded else 0,
-            )
-        )
-    return written
-
-
-def _cell(text: str, column: Column) -> _Cell:
-    if isinstance(text, Quantity):
-        return _Cell(text, column, text.value, text.exact)
-    return _Cell(printable(text), column, None, "")
 
 
 def for_notebook(document: Document) -> str:

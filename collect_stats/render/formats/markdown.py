@@ -4,7 +4,7 @@ import itertools
 import re
 
 from collect_stats.model.quantities import plural
-from collect_stats.render.document import Document, Table, TableRow
+from collect_stats.render.document import Table, TableRow
 from collect_stats.render.formats import Style
 from collect_stats.render.formats.aligned import aligned_lines
 from collect_stats.render.printable import printable
@@ -85,11 +85,8 @@ def _frame(table: Table) -> tuple[str, str]:
 
 
 def write(view: View, style: Style) -> bytes:
-    return as_markdown(view.document(style.full_names)).encode()
-
-
-def as_markdown(document: Document) -> str:
     """The document, cut to fit in a comment at its end, where the least important is."""
+    document = view.document(style.full_names)
     pieces = [f"### {_MARKS.get(document.tone, '')}{_prose(document.headline)}\n\n"]
     room = COMMENT_LIMIT - _ROOM_FOR_ENDING - len(pieces[0].encode())
 
@@ -119,4 +116,4 @@ def as_markdown(document: Document) -> str:
         pieces.append(
             f"\n*Cut to fit in a comment: {' and '.join(cut)}. The JSON form has everything.*\n"
         )
-    return "".join(pieces)
+    return "".join(pieces).encode()

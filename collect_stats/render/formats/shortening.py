@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 
+from collect_stats.model.grouping import grouped
+
 GAP = "\N{HORIZONTAL ELLIPSIS}"
 # A word with the punctuation before it. A long one, such as a hash, counts as several.
 _WORD = re.compile(r"[\W_]{0,4}(?:[^\W_]{1,20}(?![^\W_])|[^\W_]{1,8})|[\W_]{1,4}")
@@ -72,9 +74,7 @@ def clipped(text: str, room: int) -> str:
 
 
 def _look_alikes(shown: Mapping[str, str]) -> list[list[str]]:
-    groups: dict[str, list[str]] = {}
-    for name, text in shown.items():
-        groups.setdefault(text, []).append(name)
+    groups = grouped((text, name) for name, text in shown.items())
     return [group for group in groups.values() if len(group) > 1]
 
 

@@ -9,12 +9,7 @@ import wcwidth
 from collect_stats.render.document import Document, Table, Tone
 from collect_stats.render.formats import Style
 from collect_stats.render.formats.aligned import WIDEST_ALIGNED, aligned_lines
-from collect_stats.render.formats.shortening import (
-    clipped,
-    shared_start,
-    shortened,
-    width_of,
-)
+from collect_stats.render.formats.shortening import clipped, shared_start, shortened, width_of
 from collect_stats.render.printable import printable
 from collect_stats.render.view import View
 

@@ -4,16 +4,18 @@ import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import msgspec
+from msgspec.structs import replace
 
 from collect_stats.model.log import Commands, LoggedCommand, Share, Slice, Timeline
 from collect_stats.model.quantities import plural, show, show_share
 from collect_stats.render.document import Column, Document, Table, TableRow
 from collect_stats.render.labels import labeller
-from collect_stats.render.page import Page
+from collect_stats.render.page import Page, by_label, folded_after
 from collect_stats.render.view import Cell, Records, View, records_of, without_null
-from collect_stats.render.views.log_page import page
 
-_MOST_ROWS = 1000
+# Without `--top`: how many rows a table has, and how many of them are in sight on a page.
+_MOST_ROWS, _ROWS_UNFOLDED = 1000, 25
+_MOST_SLICES_DRAWN = 10_000
 
 
 class LogListing(msgspec.Struct, frozen=True, kw_only=True):
@@ -46,7 +48,7 @@ class LogView(View):
         timeline: Timeline | Callable[[], Timeline] | None = None,
     ) -> None:
         if listing.count is None:
-            listing = msgspec.structs.replace(
+            listing = replace(
                 listing,
                 count=len(commands),
                 summed_ms=_summed(listing.commands),
@@ -66,7 +68,7 @@ class LogView(View):
     def data(self) -> object:
         data = without_null(self.listing, "summary") | {"commands": iter(self.listed)}
         if summary := self._summary:
-            data["summary"] = msgspec.structs.replace(summary, slices=summary.slices[: self._top])
+            data["summary"] = replace(summary, slices=summary.slices[: self._top])
         return data
 
     def records(self) -> Records:
@@ -90,19 +92,14 @@ class LogView(View):
             yield label, c.target, c.start_ms, c.end_ms, c.duration_ms, outputs
 
     def _in_scope(self, document: Document) -> Document:
-        headline = document.headline
-        if self.listing.last_build:
-            headline = f"Last build: {headline}"
+        scope = "Last build: " if self.listing.last_build else ""
         notes = [*document.notes, *self.listing.notes]
-        return document._replace(headline=headline, notes=notes)
+        return document._replace(headline=scope + document.headline, notes=notes)
 
     def document(self, full_names: bool) -> Document:
-        return self._in_scope(self._document(full_names))
-
-    def _document(self, full_names: bool) -> Document:
         if self._summary:
             top = self._top if self._top_is_given else 10
-            return _summary_document(self._summary, top, full_names, self._devices)
+            return self._in_scope(_summary_document(self._summary, top, full_names, self._devices))
         listed = list(self.listed if self._top_is_given else self.listed[:_MOST_ROWS])
         label = labeller((command.label for command in listed), full_names, self._devices)
         count, total = self.listing.count or 0, self.listing.summed_ms
@@ -124,14 +121,55 @@ class LogView(View):
             scope = "build" if self.listing.last_build else "log"
             notes.append(f"--all lists the {scope}'s {plural(others, 'other command')} too.")
         subject = "module" if only_modules else "output"
-        return Document(
-            headline, notes, [Table("", subject, [Column("time"), Column("share")], rows)]
-        )
+        table = Table("", subject, [Column("time"), Column("share")], rows)
+        return self._in_scope(Document(headline, notes, [table]))
 
     def page(self) -> Page:
-        document = self._in_scope(_summary_document(self.timeline, 0, True, self._devices))
-        top = (self._top or 0) if self._top_is_given else None
-        return page(document, self.timeline, self._devices, top, by_weight=bool(self._summary))
+        timeline = self.timeline
+        summary = self._in_scope(_summary_document(timeline, 0, True, self._devices))
+        slowest = sorted(timeline.slices, key=lambda each: -(each.duration_ms or 0))
+        names = [each.name for each in slowest if each.module]
+        label = labeller(names, False, self._devices)
+        # Modules have a table of their own, so that it lists what `ninja-log --top` prints.
+        lists: dict[str, Sequence[Slice]] = {
+            "Slowest modules": [each for each in slowest if each.module],
+            "Slowest other commands": [each for each in slowest if not each.module],
+        }
+        if self._summary and timeline.sound:
+            lists = {"Costliest commands, by weighted time": timeline.slices, **lists}
+        tables = [
+            *summary.filled_tables,
+            *(self._page_table(*each, label) for each in lists.items()),
+        ]
+        timed = [each for each in slowest if each.duration_ms is not None]
+        drawn = [replace(each, name=label(each.name)) for each in timed[:_MOST_SLICES_DRAWN]]
+        chart = {"sound": timeline.sound, "slices": drawn, "count": len(timed)}
+        charts = {"timeline": chart} if timed else {}
+        return Page(summary._replace(tables=tables), charts, 0, by_label(names, label))
+
+    def _page_table(
+        self, title: str, slices: Sequence[Slice], label: Callable[[str], str]
+    ) -> Table:
+        rows = [
+            TableRow(label(each.name), _times(self.timeline, each.duration_ms, each.weighted_ms))
+            for each in slices[: self._top if self._top_is_given else _MOST_ROWS]
+        ]
+        footnote = ""
+        if len(rows) < len(slices):
+            footnote = f"These are the first {len(rows):,} of {len(slices):,}; --top 0 lists all."
+        if not self._top_is_given:
+            rows = folded_after(rows, _ROWS_UNFOLDED)
+        return Table(title, "output", _time_columns(self.timeline), rows, footnote=footnote)
+
+
+def _time_columns(timeline: Timeline) -> list[Column]:
+    return [Column("time"), Column("weighted")] if timeline.sound else [Column("time")]
+
+
+def _times(timeline: Timeline, duration: int | None, weighted: int | None) -> list[str]:
+    return (
+        [show(duration, "ms"), show(weighted, "ms")] if timeline.sound else [show(duration, "ms")]
+    )
 
 
 def _summed(commands: Sequence[LoggedCommand]) -> int | None:
@@ -161,23 +199,18 @@ def _summary_document(
     count = plural(timeline.modules.commands + timeline.other.commands, "command")
     summed = f"{show(timeline.summed_ms, 'ms')} summed"
     headline, notes = f"{count}, {summed}" if timeline.summed_ms is not None else count, []
+    columns, footnote = _time_columns(timeline), ""
     if timeline.sound:
         wall = show(timeline.wall_ms, "ms")
         headline += f", {wall} wall time, parallelism {timeline.parallelism or '-'}"
+        footnote = "Weighted time shares each moment among the commands that ran in it."
     else:
         notes.append(f"Wall time, parallelism and weighted time are unknown: {timeline.reason}.")
 
-    def times(duration: int | None, weighted: int | None) -> list[str]:
-        if timeline.sound:
-            return [show(duration, "ms"), show(weighted, "ms")]
-        return [show(duration, "ms")]
-
-    columns, footnote = [Column("time")], ""
-    if timeline.sound:
-        columns.append(Column("weighted"))
-        footnote = "Weighted time shares each moment among the commands that ran in it."
     kinds = [
-        TableRow(name, [f"{share.commands:,}", *times(share.summed_ms, share.weighted_ms)])
+        TableRow(
+            name, [f"{share.commands:,}", *_times(timeline, share.summed_ms, share.weighted_ms)]
+        )
         for name, share in (("modules", timeline.modules), ("everything else", timeline.other))
     ]
     listed = timeline.slices[:top]
@@ -185,7 +218,10 @@ def _summary_document(
     costliest = [
         TableRow(
             label(each.name),
-            [*times(each.duration_ms, each.weighted_ms), "module" if each.module else ""],
+            [
+                *_times(timeline, each.duration_ms, each.weighted_ms),
+                "module" if each.module else "",
+            ],
         )
         for each in listed
     ]

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from collect_stats.model.diff import ModuleDiff, ProfileChange, TimeDelta
 from collect_stats.model.metrics import PROFILE_CPU_TIME, percent_change
 from collect_stats.model.quantities import marked, plural, show, show_change, show_percent
-from collect_stats.render.document import Column, Table, TableRow, Tone
+from collect_stats.render.document import Table, TableRow, Tone
 from collect_stats.render.views.sizes.profile_tables import ESTIMATE_NOTE, show_source, show_time
+from collect_stats.render.views.sizes.weight_tables import CHANGE_COLUMNS
 
-_COLUMNS = (Column("base", spare=2), Column("new", spare=1), Column("change"))
 # A slow kernel is often too little of its phase to stand out, so the largest are shown anyway.
 _PHASES_SHOWN = 3
 
@@ -84,7 +84,7 @@ def _table(title: str, subject: str, rows: Sequence[TableRow], change: ProfileCh
     times = [show(change.base_ms, "ms"), show(change.new_ms, "ms")]
     total = TableRow("total", [*times, show_change(change.change_ms, "ms")], tone="strong")
     footnote = ESTIMATE_NOTE if any(row.cells[-1].startswith("~") for row in rows) else ""
-    return Table(title, subject, _COLUMNS, [*rows, total], footnote=footnote)
+    return Table(title, subject, CHANGE_COLUMNS, [*rows, total], footnote=footnote)
 
 
 def _rows(

@@ -7,7 +7,7 @@ import msgspec
 
 from collect_stats.model.diff import Delta, Diff, KernelPair, ModuleDiff, Side
 from collect_stats.model.metrics import METRICS
-from collect_stats.model.quantities import plural, show, show_bounded, show_change
+from collect_stats.model.quantities import plural, show, show_change, show_part
 from collect_stats.model.weights import WeightChange
 from collect_stats.render.document import Column, Document, Table, TableRow, Tone
 from collect_stats.render.labels import labeller, short_commit, short_version
@@ -20,11 +20,10 @@ from collect_stats.render.views.diff.metrics import table_of_one, tables_by_verd
 from collect_stats.render.views.diff.profile_changes import time_tables
 from collect_stats.render.views.sizes.resource_tables import resource_change_table
 from collect_stats.render.views.sizes.size_tables import UPPER_BOUND_NOTE
-from collect_stats.render.views.sizes.weight_tables import changes_table
+from collect_stats.render.views.sizes.weight_tables import CHANGE_COLUMNS, changes_table
 
 _KERNELS_SHOWN = 10
 _MODULES_EXPLAINED = 30
-_SIZE_COLUMNS = (Column("base", spare=2), Column("new", spare=1), Column("change"))
 
 
 class DiffView(View):
@@ -119,7 +118,7 @@ class DiffView(View):
                     remark, exact = _remark(pair), pair.exact
                     if place := places[delta.kernel]:
                         name += f" ({' '.join(place)})"
-                sizes = (show_bounded(each, exact) for each in (delta.base_bytes, delta.new_bytes))
+                sizes = (show_part(each, exact) for each in (delta.base_bytes, delta.new_bytes))
                 yield TableRow(name, [*sizes, show_change(delta.change_bytes)], depth, None, remark)
                 yield from rows(delta.children, depth + 1)
             if rest := deltas[len(shown) :]:
@@ -135,7 +134,7 @@ class DiffView(View):
         return Table(
             f"Size change of {label}{was if len(self._diff.modules) > 1 else ''}",
             "part",
-            _SIZE_COLUMNS,
+            CHANGE_COLUMNS,
             listed,
             folded=True,
             footnote="" if all(pair.exact for pair in pairs) else UPPER_BOUND_NOTE,

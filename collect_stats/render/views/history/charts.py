@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from collect_stats.model.grouping import grouped
 from collect_stats.model.history import Changes, History, Series
 from collect_stats.model.metrics import IN_READING_ORDER, METRICS
 from collect_stats.render.labels import short_commit
@@ -9,9 +10,9 @@ from collect_stats.render.labels import short_commit
 
 def charts_of(history: History, changes: Changes, label: Callable[[str], str]) -> dict[str, object]:
     position = {commit.id: index for index, commit in enumerate(history.commits)}
-    marks: dict[tuple[str, str], list[tuple[int, int, int]]] = {}
-    for c in changes.changes:
-        marks.setdefault((c.name, c.metric), []).append((position[c.commit], c.before, c.after))
+    marks = grouped(
+        ((c.name, c.metric), (position[c.commit], c.before, c.after)) for c in changes.changes
+    )
     lines: dict[str, list[object]] = {}
     for series in history.series:
         x, y = zip(*corners(series), strict=True)

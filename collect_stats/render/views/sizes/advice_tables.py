@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Callable, Sequence
 
 from collect_stats.model.advice import Advice
+from collect_stats.model.grouping import grouped
 from collect_stats.model.quantities import marked, show, show_share
 from collect_stats.model.report import Entry
 from collect_stats.render.document import Column, Table, TableRow
@@ -16,11 +17,8 @@ def advice_tables(
     advice: Sequence[Advice], entries: Sequence[Entry], label: Callable[[str], str]
 ) -> list[Table]:
     sizes = {entry.name: sum(part.bytes for part in entry.shipped_parts) for entry in entries}
-    by_module: dict[str, list[Advice]] = {}
-    for each in advice:
-        by_module.setdefault(each.module, []).append(each)
     tables = []
-    for module, group in by_module.items():
+    for module, group in grouped((each.module, each) for each in advice).items():
         whole = sizes.get(module, 0)
         rows = [_row(each, whole) for each in group]
         savings = [each for each in group if each.saving_bytes]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from collect_stats.model.grouping import grouped
 from collect_stats.model.profile import KernelTime, Profile, SourceLine, Stretch
 from collect_stats.model.quantities import marked, plural, show, show_share
 from collect_stats.model.report import Entry
@@ -63,10 +64,7 @@ def profile_notes(modules: Sequence[Profiled]) -> Iterator[str]:
     peaks = [profile.peak_rss_bytes for _, profile in modules]
     if peaks and all(peaks):
         yield f"The compiler's memory peaked at {show(max(filter(None, peaks)))}."
-    labels: dict[str, list[str]] = {}
-    for label, profile in modules:
-        for note in dict.fromkeys(profile.notes):
-            labels.setdefault(note, []).append(label)
+    labels = grouped((note, label) for label, p in modules for note in dict.fromkeys(p.notes))
     for note, own in labels.items():
         if len(own) == len(modules):
             yield note
@@ -107,10 +105,7 @@ def slowest_parts(parts: Sequence[_Timed], top: int | None) -> list[_Timed]:
 
 
 def _summed(lists: Iterable[Iterable[Stretch]]) -> list[Stretch]:
-    by_name: dict[str, list[Stretch]] = {}
-    for stretches in lists:
-        for each in stretches:
-            by_name.setdefault(each.name, []).append(each)
+    by_name = grouped((each.name, each) for stretches in lists for each in stretches)
     return [_sum(name, own) for name, own in by_name.items()]
 
 

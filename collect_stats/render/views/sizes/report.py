@@ -32,7 +32,7 @@ class ReportView(View):
     The CSV has a row for each module, or with `rows`, those. `verbatim` is the report's JSON as it
     was stored, with any keys that `Report` does not know. `top` is how many kernels the tables
     of time and of GPU resources list, where the user said so; 0 is all. For the page, `whole` gives
-    the breakdown with every row, told whether the constants count.
+    the breakdown with every row, given `with_constants`.
     """
 
     kinds = ("report", "timeline")
@@ -45,7 +45,7 @@ class ReportView(View):
         rows: type[Advice] | type[Row] | None = None,
         verbatim: object = None,
         top: int | None = None,
-        whole: Callable[[bool], Breakdown] | None = None,
+        whole: Callable[..., Breakdown] | None = None,
     ) -> None:
         self.report, self._rows, self._verbatim, self._top = report, rows, verbatim, top
         self._shown, self._whole = shown or report.breakdown, whole
@@ -96,6 +96,6 @@ class ReportView(View):
         return document(self.report, self._shown, full_names, self._top)
 
     def page(self) -> Page:
-        from collect_stats.render.views.sizes.report_page import page
+        from collect_stats.render.views.sizes.report_document import page
 
         return page(self.report, self._shown, self._whole, self._top)

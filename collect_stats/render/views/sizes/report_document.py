@@ -1,4 +1,4 @@
-"""A report as people read it."""
+"""A report as people read it: as a document, and as a page."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -12,13 +12,15 @@ from collect_stats.model.metrics import (
 from collect_stats.model.parts import Breakdown
 from collect_stats.model.quantities import plural, show
 from collect_stats.model.report import Entry, Problem, Report
+from collect_stats.model.totals import with_parameters_once
 from collect_stats.render.document import Column, Document, Table, TableRow
 from collect_stats.render.labels import labeller, short_commit
+from collect_stats.render.page import Page, by_label, count_of_alarms, table_with_folds, with_folds
 from collect_stats.render.views.check import with_budgets
-from collect_stats.render.views.sizes import size_tables
 from collect_stats.render.views.sizes.advice_tables import advice_tables
 from collect_stats.render.views.sizes.cost_tables import cost_table, memory_tables, pass_tables
 from collect_stats.render.views.sizes.profile_tables import (
+    profile_chart,
     profile_headline,
     profile_notes,
     profile_tables,
@@ -27,17 +29,27 @@ from collect_stats.render.views.sizes.profile_tables import (
 )
 from collect_stats.render.views.sizes.resource_tables import resource_table
 from collect_stats.render.views.sizes.shipping_tables import parameter_table, shipping_table
-from collect_stats.render.views.sizes.size_tables import shown_total
+from collect_stats.render.views.sizes.size_tables import (
+    breakdown_table,
+    flat_table,
+    shown_total,
+    size_table,
+    target_table,
+)
 from collect_stats.render.views.sizes.weight_tables import weights_note
 
 _HOSTS = {"vm": "VM", "const": "const"}
-_KERNELS_SHOWN = 10
+_KERNELS_SHOWN, _KERNELS_ON_A_PAGE = 10, 20
+_ONLY_CODE, _ONLY_CONSTANTS = ("kernel", "target"), ("weight", "type")
+
+# The report's breakdown with every row, given `with_constants`.
+WholeBreakdown = Callable[..., Breakdown]
 
 
 def document(
     report: Report, shown: Breakdown | None, full_names: bool, top: int | None = None
 ) -> Document:
-    entries, label = report.compilation_statistics, labeller_of(report, full_names)
+    entries, label = report.compilation_statistics, _labeller_of(report, full_names)
     most = _KERNELS_SHOWN if top is None else top or None
     tables: list[Table] = []
     if not report.breakdown:
@@ -47,13 +59,13 @@ def document(
     if ships_first:
         tables.append(shipping_table(entries, label))
     if shown and shown.by != "module":
-        tables.append(size_tables.breakdown_table(shown, entries, label))
+        tables.append(breakdown_table(shown, entries, label))
     elif entries and (report.advice is None or shown):
         if not ships_first:
             tables.append(shipping_table(entries, label))
-        tables.append(size_tables.size_table(entries, shown, label))
+        tables.append(size_table(entries, shown, label))
         if not report.has_profiles:
-            tables.append(size_tables.target_table(entries))
+            tables.append(target_table(entries))
     if not report.breakdown or report.breakdown.by in ("tree", "module"):
         tables.append(parameter_table(entries, label))
     if shown and shown.by in ("tree", "kernel"):
@@ -64,10 +76,10 @@ def document(
     if not report.breakdown:
         tables += [cost_table(entries, label), *pass_tables(entries, label)]
     commit = report.commit if full_names else short_commit(report.commit or "")
-    return document_around(tables, report, label, commit, full_names=full_names)
+    return _document_around(tables, report, label, commit, full_names=full_names)
 
 
-def labeller_of(report: Report, full_names: bool) -> Callable[[str], str]:
+def _labeller_of(report: Report, full_names: bool) -> Callable[[str], str]:
     names = [entry.name for entry in report.compilation_statistics]
     names += [problem.name for problem in report.problems if problem.name]
     devices = {entry.name: "-".join(entry.targets) for entry in report.compilation_statistics}
@@ -83,7 +95,7 @@ def _total_size(entries: Sequence[Entry]) -> str:
     return text
 
 
-def document_around(
+def _document_around(
     tables: list[Table],
     report: Report,
     label: Callable[[str], str],
@@ -115,7 +127,7 @@ def document_around(
     if report.advice == ():
         notes.append("No advice: there is nothing to strip, and nothing stands out.")
     everything = [
-        problem_table(report.problems, label),
+        _problem_table(report.problems, label),
         *tables,
         *advice_tables(report.advice or (), entries, label),
     ]
@@ -123,7 +135,7 @@ def document_around(
     return with_budgets(own, report.budgets, full_names)
 
 
-def problem_table(problems: Sequence[Problem], label: Callable[[str], str]) -> Table:
+def _problem_table(problems: Sequence[Problem], label: Callable[[str], str]) -> Table:
     """The table of problems. A failed compile's time and memory are what it had used by then."""
     is_measured = any(
         each.cpu_ms is not None or each.peak_rss_bytes is not None for each in problems
@@ -148,3 +160,61 @@ def _details(problem: Problem) -> Iterator[str]:
     if problem.source and (source := show_source(problem.source)):
         operation = f" ({problem.source.operation})" if problem.source.operation else ""
         yield f"The kernel comes from {source}{operation}."
+
+
+def page(
+    report: Report, shown: Breakdown | None, whole: WholeBreakdown | None, top: int | None
+) -> Page:
+    entries, label = report.compilation_statistics, _labeller_of(report, full_names=False)
+    profiles = profiled(entries, label)
+    has_treemap = bool(entries) and (report.breakdown is not None or not profiles)
+    sizes = [flat_table(entries, label), parameter_table(entries, label)]
+    if has_treemap:
+        sizes = [table._replace(constants="shown") for table in sizes]
+        sizes.insert(
+            1, flat_table(entries, label, with_constants=False)._replace(constants="hidden")
+        )
+    if report.breakdown:
+        sizes += _breakdown_tables(report, shown or report.breakdown, whole, label)
+
+    def of_kernels(most: int | None) -> Document:
+        tables = [*profile_tables(profiles, most), resource_table(entries, label, most)]
+        return Document("", [], tables)
+
+    most = _KERNELS_ON_A_PAGE if top is None else top or None
+    *times, resources = with_folds(of_kernels(most), of_kernels(None)).tables
+    tables = [*times, *memory_tables(entries, label), *sizes, resources]
+    document = _document_around(tables, report, label, report.commit)
+
+    charts: dict[str, object] = {}
+    if profiles:
+        charts["profile"] = [profile_chart(*each) for each in profiles]
+    if has_treemap:
+        charts["report"] = [
+            {
+                "name": entry.name,
+                "label": label(entry.name),
+                "targets": list(entry.targets),
+                "time_ms": total_of(COMPILATION_TIME, [entry]),
+                "parts": entry.shown_parts,
+            }
+            for entry in with_parameters_once(entries)
+        ]
+    names = [*(entry.name for entry in entries), *(p.name for p in report.problems if p.name)]
+    return Page(document, charts, count_of_alarms(document), by_label(names, label))
+
+
+def _breakdown_tables(
+    report: Report, shown: Breakdown, whole: WholeBreakdown | None, label: Callable[[str], str]
+) -> Iterator[Table]:
+    def table_of(breakdown: Breakdown) -> Table:
+        return breakdown_table(breakdown, report.compilation_statistics, label)
+
+    table = (
+        table_with_folds(table_of(shown), table_of(whole(with_constants=True)))
+        if whole
+        else table_of(shown)
+    )
+    yield table if shown.by in _ONLY_CODE else table._replace(constants="shown")
+    if whole and shown.by not in (*_ONLY_CODE, *_ONLY_CONSTANTS):
+        yield table_of(whole(with_constants=False))._replace(constants="hidden")

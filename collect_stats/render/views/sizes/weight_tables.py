@@ -9,6 +9,7 @@ from collect_stats.model.report import Entry
 from collect_stats.model.weights import WeightChange
 from collect_stats.render.document import Column, Table, TableRow
 
+CHANGE_COLUMNS = (Column("base", spare=2), Column("new", spare=1), Column("change"))
 _NODE_NOTE = "A weight whose name says nothing goes by the node that uses it."
 
 
@@ -63,8 +64,7 @@ def changes_table(label: str, changes: Sequence[WeightChange], top: int | None) 
     if rest := changes[len(rows) :]:
         total = show_change(sum(change.change_bytes for change in rest))
         rows.append(TableRow(f"[{len(rest):,} more]", ["", "", total]))
-    columns = [Column("base", spare=2), Column("new", spare=1), Column("change")]
-    return Table(f"Weights that changed in {label}", "weight", columns, rows, folded=True)
+    return Table(f"Weights that changed in {label}", "weight", CHANGE_COLUMNS, rows, folded=True)
 
 
 def what_happened(change: WeightChange) -> str:
