@@ -1,19 +1,38 @@
 """What the dumps of a compile's phases tell: source lines, dispatches, constants and memory."""
 
+import re
 from pathlib import Path
+from typing import NamedTuple
 
 from collect_stats.errors import FormatError
 from collect_stats.model.ir_facts import IrFacts, KernelUse
 from collect_stats.model.memory import Memory
 from collect_stats.profile.constant_pools import read_pools, stored_constants
-from collect_stats.profile.dispatches import Dispatched, dispatches_by_kernel
 from collect_stats.profile.origins import Origins
-from collect_stats.read.compiler.ir_text import Dump, dump_path, line_starts
+from collect_stats.read.compiler.ir_text import (
+    SYMBOL,
+    Dump,
+    Place,
+    dump_path,
+    line_starts,
+    location_of,
+    unquoted,
+)
 from collect_stats.runtime.device_memory import device_memory
 from collect_stats.runtime.stream_program import read_program, submits_repeatedly
 
 # Beside `--dump-compilation-phases-to` and the flags that elide constants.
 IR_FLAGS = ("--mlir-print-debuginfo",)
+_DISPATCH = re.compile(r"( +)(?:%[^=]* = )?(?:flow|stream\.cmd)\.dispatch (?=[@{])")
+_ENTRY_POINT = re.compile(rf"{SYMBOL}(?:::{SYMBOL})?::{SYMBOL}")
+
+
+class Dispatched(NamedTuple):
+    """`places` are those of the first dispatch."""
+
+    executable: str
+    count_of_dispatches: int
+    places: tuple[Place, ...]
 
 
 def read_ir_facts(dumps: Path, mlir: Path, name: str | None = None) -> IrFacts:
@@ -61,12 +80,30 @@ def _read(dumps: Path, mlir: Path, name: str) -> IrFacts:
 
 def _kernels(flow: Dump | None, stream: Dump | None) -> dict[str, Dispatched]:
     """The stream phase adds kernels and drops dispatches, but reorders them too."""
-    early = dispatches_by_kernel(flow) if flow else {}
-    late = dispatches_by_kernel(stream) if stream else {}
+    early = _dispatches(flow) if flow else {}
+    late = _dispatches(stream) if stream else {}
     return early | {
         name: each._replace(places=early[name].places) if name in early else each
         for name, each in late.items()
     }
+
+
+def _dispatches(dump: Dump) -> dict[str, Dispatched]:
+    found: dict[str, Dispatched] = {}
+    lines = iter(dump.lines)
+    for line in lines:
+        if not (dispatch := _DISPATCH.match(line)):
+            continue
+        last = line
+        if line.endswith("{"):
+            last = next((each for each in lines if each.startswith(f"{dispatch[1]}}}")), "")
+        # A dispatch may name an entry point for each variant of a hand-written executable.
+        named = {unquoted(each[3]): unquoted(each[1]) for each in _ENTRY_POINT.finditer(line)}
+        for name, executable in named.items():
+            before = found.get(name, Dispatched(executable, 0, ()))
+            places = before.places or dump.places(location_of(last))
+            found[name] = Dispatched(executable, before.count_of_dispatches + 1, places)
+    return found
 
 
 def _memory(stream: Dump | None) -> tuple[Memory, bool]:

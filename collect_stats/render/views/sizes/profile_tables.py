@@ -7,7 +7,7 @@ from collect_stats.model.grouping import grouped
 from collect_stats.model.profile import KernelTime, Profile, SourceLine, Stretch
 from collect_stats.model.quantities import marked, plural, show, show_share
 from collect_stats.model.report import Entry
-from collect_stats.render.document import Column, Table, TableRow
+from collect_stats.render.document import Column, Table, TableRow, Tone
 
 ESTIMATE_NOTE = "~ marks an estimate."
 _Timed = Stretch | KernelTime
@@ -109,15 +109,16 @@ def _summed(lists: Iterable[Iterable[Stretch]]) -> list[Stretch]:
     return [_sum(name, own) for name, own in by_name.items()]
 
 
-def _time_cells(part: _Timed, whole: int) -> list[str]:
-    return [show_time(part.cpu_ms, part.estimated), show_share(part.cpu_ms, whole)]
+def _row(part: _Timed, whole: int, *more_cells: str, tone: Tone | None = None) -> TableRow:
+    cells = [show_time(part.cpu_ms, part.estimated), show_share(part.cpu_ms, whole), *more_cells]
+    return TableRow(part.name, cells, tone=tone)
 
 
 def _stretch_table(title: str, subject: str, stretches: Sequence[_Timed], whole: int) -> Table:
-    rows = [TableRow(each.name, _time_cells(each, whole)) for each in stretches]
+    rows = [_row(each, whole) for each in stretches]
     if len(rows) > 1:
         total = Stretch("total", sum(each.cpu_ms for each in stretches))
-        rows.append(TableRow(total.name, _time_cells(total, whole), tone="strong"))
+        rows.append(_row(total, whole, tone="strong"))
     footnote = ESTIMATE_NOTE if any(each.estimated for each in stretches) else ""
     return Table(title, subject, [_TIME, Column("share")], rows, footnote=footnote)
 
@@ -140,15 +141,13 @@ def _kernel_table(modules: Sequence[Profiled], top: int | None) -> Table:
         optional[Column("target", "text")] = [kernel.target or "-" for kernel in shown]
     known = {column: cells for column, cells in optional.items() if set(cells) - {"-"}}
     rows = [
-        TableRow(kernel.name, [*_time_cells(kernel, whole), show(kernel.bytes), *others])
+        _row(kernel, whole, show(kernel.bytes), *others)
         for kernel, *others in zip(shown, *known.values(), strict=True)
     ]
     if rest := kernels[len(shown) :]:
-        more = _sum(f"[{len(rest):,} more]", rest)
-        rows.append(TableRow(more.name, _time_cells(more, whole)))
+        rows.append(_row(_sum(f"[{len(rest):,} more]", rest), whole))
     if len(rows) > 1:
-        total = _sum("all kernels", kernels)
-        rows.append(TableRow(total.name, _time_cells(total, whole), tone="strong"))
+        rows.append(_row(_sum("all kernels", kernels), whole, tone="strong"))
     footnote = ESTIMATE_NOTE if any(kernel.estimated for kernel in kernels) else ""
     columns = [_TIME, _SHARE, Column("size"), *known]
     return Table("Slowest kernels", "kernel", columns, rows, footnote=footnote)
