@@ -4,7 +4,6 @@ import contextlib
 import functools
 import os
 import re
-import subprocess
 from collections.abc import Collection
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from collect_stats.errors import FormatError
 from collect_stats.files import as_text
 from collect_stats.history.packing import Packed
 from collect_stats.model.commit import is_hash
+from collect_stats.read.commit import start_git
 
 MAIN = "main"
 USUAL_TRUNKS = (MAIN, "master", "trunk")
@@ -22,17 +22,7 @@ _BRANCH_PREFIX = re.compile(r"^(refs/)?(heads/|remotes/[^/]+/)")
 
 def _git(*arguments: str) -> str:
     """What git prints in the current folder. It is empty if git cannot answer."""
-    try:
-        done = subprocess.run(
-            ["git", *arguments],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=20,
-            env=os.environ | {"GIT_NO_LAZY_FETCH": "1"},
-        )
-    except (OSError, subprocess.TimeoutExpired):
-        return ""
-    return as_text(os.fsdecode(done.stdout)).strip()
+    return as_text(os.fsdecode(start_git(".", *arguments)())).strip()
 
 
 class GitBranches:

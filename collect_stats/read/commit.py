@@ -63,12 +63,12 @@ def from_git(folders: Sequence[StrPath], revision: str = "HEAD") -> Commit | Non
     walk = ["rev-list", "--header", f"--max-count={ANCESTRY_COMMITS}", "--encoding=UTF-8"]
     for folder in _checkouts_among(folders):
         # If an ancestor is damaged, git fails after it has listed the others.
-        if listing := _start_git(folder, *walk, "--end-of-options", revision, "--")():
+        if listing := start_git(folder, *walk, "--end-of-options", revision, "--")():
             return _parse_headers(listing.decode("ascii", "replace"))
     return None
 
 
-def _start_git(folder: str | None, *arguments: str) -> Callable[[], bytes]:
+def start_git(folder: str | None, *arguments: str) -> Callable[[], bytes]:
     """Starts git, and gives the function that waits for what it prints: nothing if it cannot run.
 
     It changes no file of the checkout.
@@ -195,8 +195,8 @@ class _Checkout:
     def __init__(self, folders: Sequence[StrPath], modules: Sequence[str]) -> None:
         self.folder, self._modules = next(_checkouts_among(folders), None), modules
         options = ("--porcelain=v2", "--branch", "--no-ahead-behind", "--untracked-files=no")
-        self._status = _start_git(self.folder, "status", *options)
-        self._files = _start_git(self.folder if modules else None, "ls-files", "-z", "--", ":/")
+        self._status = start_git(self.folder, "status", *options)
+        self._files = start_git(self.folder if modules else None, "ls-files", "-z", "--", ":/")
 
     def with_state(self, commit: Commit | None) -> Commit | None:
         """The commit with its branch, and whether tracked files have edits on top of it."""
