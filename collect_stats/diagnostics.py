@@ -1,16 +1,13 @@
 """The one way in which warnings, problems and progress travel."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 
 from collect_stats.errors import FileError, Progress, Warn, no_progress, python_warning
 from collect_stats.model.quantities import plural
 from collect_stats.model.report import Problem
 
 _MOST_NAMED = 10
-
-
-def _ignore(message: str) -> None:
-    """Shows nothing."""
 
 
 class Diagnostics:
@@ -24,7 +21,7 @@ class Diagnostics:
         self,
         warn: Warn = python_warning,
         note: Warn | None = None,
-        say: Warn = _ignore,
+        say: Warn = lambda _: None,
         progress: Progress = no_progress,
     ) -> None:
         self.warn, self.note, self.say, self.progress = warn, note or warn, say, progress
@@ -36,6 +33,14 @@ class Diagnostics:
 
     def fail(self, error: FileError, name: str | None = None) -> None:
         self.problems.append(Problem(error.path, error.cause, name))
+
+    @contextlib.contextmanager
+    def catching(self, name: str | None = None) -> Iterator[None]:
+        """Makes a problem of a `FileError` in the block, and goes on after the block."""
+        try:
+            yield
+        except FileError as error:
+            self.fail(error, name)
 
     def warn_of(self, names: Sequence[str], what: str) -> None:
         warn_of_each([f"{name}: {what}" for name in names], self.warn)

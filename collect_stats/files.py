@@ -59,13 +59,17 @@ def open_regular(path: StrPath) -> io.FileIO:
     return open(path, "rb", buffering=0)
 
 
+def draft_beside(path: StrPath) -> str:
+    return os.path.join(os.path.dirname(path), f".collect-stats-{os.urandom(6).hex()}.tmp")
+
+
 @contextlib.contextmanager
 def replacing(target: StrPath) -> Iterator[str]:
     """A path to write, which takes the place of `target` only if the block succeeds."""
     folder = os.path.dirname(target)
     if folder and not os.path.exists(folder):
         os.makedirs(folder, exist_ok=True)
-    draft = os.path.join(folder, f".collect-stats-{os.urandom(6).hex()}.tmp")
+    draft = draft_beside(target)
     try:
         yield draft
         os.replace(draft, target)

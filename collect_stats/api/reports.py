@@ -3,7 +3,7 @@
 from collect_stats.api import arguments
 from collect_stats.api.arguments import Paths
 from collect_stats.api.results import ReportResult, broken_down, check_breakdown
-from collect_stats.collect.extras import Extras
+from collect_stats.collect.entries import Extras
 from collect_stats.collect.inputs import build_dir_of
 from collect_stats.collect.reports import report_on_build, report_on_files
 from collect_stats.diagnostics import Diagnostics

@@ -9,7 +9,7 @@ from collect_stats.api.arguments import Paths, Source, Texts
 from collect_stats.api.overwriting import refuse_precious
 from collect_stats.api.reports import extras_of
 from collect_stats.api.results import Result
-from collect_stats.collect.extras import Extras
+from collect_stats.collect.entries import Extras
 from collect_stats.collect.merged import Merged, merged
 from collect_stats.collect.reports import report_on_any, report_on_saved
 from collect_stats.diagnostics import Diagnostics

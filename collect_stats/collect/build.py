@@ -59,11 +59,9 @@ class Build(msgspec.Struct, frozen=True):
             if not os.path.isdir(folder):
                 cause = "is not a folder" if os.path.exists(folder) else "no such folder"
                 raise FileError(as_text(folder), cause)
-        try:
+        ninja = None
+        with diagnostics.catching():
             ninja = ninja_build_in(build_dir, log, diagnostics.warn)
-        except FileError as error:
-            diagnostics.fail(error)
-            ninja = None
         artifacts = artifacts_dir or os.path.join(build_dir, ARTIFACTS_DIR)
         config = config or find_config(build_dir, artifacts)
         searched = artifacts_dir or build_dir
@@ -133,10 +131,8 @@ def _fail_missing(
     for path in failed:
         if os.path.normpath(path) not in missing:
             mark = as_text(path) + UNFINISHED_SUFFIX
-            error = FileError(
-                as_text(path), f"{_NOT_BUILT}, or delete {mark} if it is gone for good"
-            )
-            diagnostics.fail(error, as_text(relative_path(path, folder)))
+            cause = f"{_NOT_BUILT}, or delete {mark} if it is gone for good"
+            diagnostics.fail(FileError(as_text(path), cause), as_text(relative_path(path, folder)))
 
 
 def _as_built(inputs: list[Input], systems: BuildSystems, *, by_target: bool) -> Iterator[Input]:

@@ -5,6 +5,7 @@ A module need not lie where ninja or make ran.
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -15,6 +16,10 @@ from collect_stats.ninja import folders
 from collect_stats.ninja.file_state import Audit, BuiltFile, FileState
 from collect_stats.ninja.log import ModuleLine, ModuleTimes, read_module_lines
 from collect_stats.read.artifacts import searched_suffixes
+from collect_stats.read.find import folders_above, lies_in
+
+if TYPE_CHECKING:
+    from collect_stats.ninja.manifest import Manifest
 
 _MAKEFILE_NAMES = ("GNUmakefile", "makefile", "Makefile")
 _BUILD_FILES = {*folders.LOG_NAMES, *_MAKEFILE_NAMES, "build.ninja"}
@@ -25,21 +30,24 @@ class BuildFolder(msgspec.Struct, frozen=True):
     log: StrPath | None = None
     lines: tuple[ModuleLine, ...] = ()
     is_own_log: bool = True  # One from elsewhere says nothing about the manifest in `root`.
+    manifest: "Manifest | None" = None  # Its `build.ninja`, if that is sound.
     makefile: str | None = None
 
 
 def ninja_build_in(folder: StrPath, log: StrPath | None, warn: Warn) -> BuildFolder | None:
     """The build of `log`, or else of the log or the manifest that `folder` has."""
-    own = folders.log_of(folder)
+    manifest = folders.main_manifest(folder)
+    own = folders.log_of(folder, manifest)
     log = log or own
     if log is None:
         has_manifest = os.path.isfile(os.path.join(folder, "build.ninja"))
-        return BuildFolder(folder) if has_manifest else None
+        return BuildFolder(folder, manifest=manifest) if has_manifest else None
     lines = read_module_lines(log, warn, searched_suffixes())
     is_own = os.path.isfile(log) and (
-        _lies_in(log, folder) or bool(own and os.path.samefile(log, own))
+        lies_in(os.path.dirname(log), folder) or bool(own and os.path.samefile(log, own))
     )
-    return BuildFolder(_root_of(folder, lines) if is_own else folder, log, tuple(lines), is_own)
+    root = _root_of(folder, lines) if is_own else folder
+    return BuildFolder(root, log, tuple(lines), is_own, manifest)
 
 
 class BuildSystems:
@@ -120,10 +128,8 @@ class BuildSystems:
             return Audit({}, [])
         files = [BuiltFile(key, None, times.by_path[key]) for key in sorted(logged)]
         for key, path in paths.items():
-            stats = self._unclaimed[path]
-            files.append(
-                BuiltFile(key, stats and relative_path(stats, root), times.by_path.get(key))
-            )
+            stats, line = self._unclaimed[path], times.by_path.get(key)
+            files.append(BuiltFile(key, stats and relative_path(stats, root), line))
         if build.makefile:
             from collect_stats.collect.make_audit import MakeBuild
 
@@ -131,7 +137,7 @@ class BuildSystems:
         from collect_stats.ninja.audit import NinjaBuild
 
         log = os.fspath(build.log) if build.log else None
-        return NinjaBuild(root, log, files, is_base=self._is_base).audit(manifests)
+        return NinjaBuild(root, log, files, is_base=self._is_base).audit(manifests, build.manifest)
 
 
 def relative_path(path: str, folder: StrPath) -> str:
@@ -155,7 +161,7 @@ def _build_folders_above(paths: Iterable[str]) -> Iterator[str]:
     seen: set[str] = set()
     for path in paths:
         for spelt in (path, os.path.realpath(path)):
-            for folder in folders.folders_above(spelt):
+            for folder in folders_above(spelt):
                 if folder in seen:
                     break
                 seen.add(folder)
@@ -173,13 +179,8 @@ def _root_of(folder: StrPath, lines: list[ModuleLine]) -> StrPath:
     if root := folders.folder_that_logs_into(folder):
         return root
     # The manifest may be missing or have another name. Then the paths lead through `folder`.
-    for root in folders.folders_above(folder):
+    for root in folders_above(folder):
         inside = os.path.join(os.path.relpath(folder, root), "")
         if any(p.startswith(inside) and os.path.lexists(os.path.join(root, p)) for p in paths):
             return root
     return folder
-
-
-def _lies_in(log: StrPath, folder: StrPath) -> bool:
-    parent = os.path.join(os.path.realpath(os.path.dirname(log)), "")
-    return parent.startswith(os.path.join(os.path.realpath(folder), ""))

@@ -1,7 +1,6 @@
 """The download size: what ships, deflated."""
 
 import functools
-import os
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -9,9 +8,9 @@ from msgspec.structs import replace
 
 from collect_stats.diagnostics import Diagnostics
 from collect_stats.errors import FileError, FormatError
-from collect_stats.files import as_text, naming, open_regular
+from collect_stats.files import as_text
 from collect_stats.model.report import Entry
-from collect_stats.read.binary.window import open_window
+from collect_stats.read.binary.window import Source, open_window
 from collect_stats.read.static_library import allocated_contents
 
 _CHUNK_BYTES = 1 << 20
@@ -23,8 +22,7 @@ class Compressor:
 
     def __init__(self, diagnostics: Diagnostics) -> None:
         self._diagnostics = diagnostics
-        self._size_of = functools.cache(lambda path: deflated_size(self._chunks(path)))
-        self._sizes_within = functools.cache(_deflated_modules)
+        self._sizes_in = functools.cache(self._deflate)
 
     def with_compressed_bytes(
         self, entry: Entry, path: str, place: str = "", objects: Sequence[str] = ()
@@ -40,48 +38,43 @@ class Compressor:
         elif module.shipped_bytes is None:
             cause = "not all that ships with it is known"
         else:
-            try:
+            with self._diagnostics.catching():
                 size = sum(map(_deflated_object_size, objects))
                 if path not in objects:
-                    size += self._size_within(path, place) if place else self._size_of(path)
+                    size += self._size_of(path, place)
                 size += sum(self._size_of(each.path) for each in module.parameter_files)
                 return replace(entry, module=replace(module, compressed_bytes=size))
-            except FileError as error:
-                self._diagnostics.fail(error)
-                return entry
+            return entry
         self._diagnostics.warn(f"{entry.name}: {cause}, so compressed_bytes is null")
         return entry
 
-    def _size_within(self, path: str, place: str) -> int:
-        if place not in self._sizes_within(path):
+    def _size_of(self, path: str, place: str = "") -> int:
+        if (size := self._sizes_in(path, bool(place)).get(place)) is None:
             raise FileError(as_text(path), "changed while it was being read")
-        return self._sizes_within(path)[place]
+        return size
 
-    def _chunks(self, path: str) -> Iterator[bytes]:
-        with naming(path), open_regular(path) as file:
-            size = os.fstat(file.fileno()).st_size
-            while chunk := file.read(_CHUNK_BYTES):
-                self._diagnostics.progress(file.tell(), size)
-                yield chunk
+    def _deflate(self, path: str, holds_modules: bool) -> dict[str, int]:
+        """The size of each module in a file by its place, or else that of the whole file."""
+        from collect_stats.read.embedded.hosts import places
 
+        with open_window(path) as data:
+            return {
+                place: _deflated_size(self._chunks(content))
+                for place, content in (places(data) if holds_modules else [("", data)])
+                if not isinstance(content, FormatError)
+            }
 
-def _deflated_modules(path: str) -> dict[str, int]:
-    from collect_stats.read.embedded.hosts import places
-
-    sizes = {}
-    with open_window(path) as data:
-        for name, module in places(data):
-            if not isinstance(module, FormatError):
-                starts = range(0, len(module), _CHUNK_BYTES)
-                sizes[name] = deflated_size(module[at : at + _CHUNK_BYTES] for at in starts)
-    return sizes
+    def _chunks(self, data: Source) -> Iterator[bytes]:
+        for start in range(0, len(data), _CHUNK_BYTES):
+            self._diagnostics.progress(min(start + _CHUNK_BYTES, len(data)), len(data))
+            yield data[start : start + _CHUNK_BYTES]
 
 
 def _deflated_object_size(path: str) -> int:
     with open_window(path) as data:
-        return deflated_size(allocated_contents(data))
+        return _deflated_size(allocated_contents(data))
 
 
-def deflated_size(chunks: Iterable[bytes]) -> int:
+def _deflated_size(chunks: Iterable[bytes]) -> int:
     deflater = zlib.compressobj(wbits=_RAW_DEFLATE)
     return sum(len(deflater.compress(chunk)) for chunk in chunks) + len(deflater.flush())

@@ -8,7 +8,6 @@ import msgspec
 from msgspec.structs import replace
 
 from collect_stats.collect.compressed import Compressor
-from collect_stats.collect.extras import USUAL, Extras
 from collect_stats.collect.inputs import Input
 from collect_stats.collect.libraries import Libraries, objects_of
 from collect_stats.collect.named_weights import Namer, with_naming
@@ -47,6 +46,20 @@ class ArtifactContext(msgspec.Struct, frozen=True):
 
 
 Step = Callable[[Entry, ArtifactContext], Entry]
+
+
+class Extras(msgspec.Struct, frozen=True):
+    """What the user wants to know of each module, beyond its sizes."""
+
+    detail: bool = True  # Its kernels and its tree.
+    parameter_files: tuple[str, ...] = ()  # To check its keys against.
+    compressed: bool = False
+    weight_files: tuple[str, ...] = ()  # Sources of models, to name its constants from.
+    own_weights: bool = False  # The same, from the model that the build compiled it from.
+    steps: tuple[Step, ...] = ()  # The caller's own, which follow the usual ones.
+
+
+USUAL = Extras()
 
 
 class Steps:
@@ -147,7 +160,10 @@ def read_entries(
     stale_records, without_source = [], []
     for done, file in enumerate(inputs):
         diagnostics.progress(done, len(inputs))
-        artifacts = [libraries.linked(each, file.path) for each in _artifacts_in(file, diagnostics)]
+        artifacts = []
+        with diagnostics.catching(file.info.name):
+            for artifact in read_artifacts(file.path, file.info.name):
+                artifacts.append(libraries.linked(artifact, file.path))
         if len(artifacts) != 1:  # What is known of a whole file cannot be shared out.
             file = Input(file.info, file.path, rule=file.rule)
         if isinstance(file.record_error, StaleRecord):
@@ -156,7 +172,10 @@ def read_entries(
             diagnostics.fail(file.record_error)
         if not file.source_path:
             without_source.append(file.info.name)
-        stats = _statistics_of(file, diagnostics)
+        stats = file.recorded_stats
+        if stats is None and file.stats_path:
+            with diagnostics.catching():
+                stats = read_stream_stats(file.stats_path)
         model_shapes = functools.partial(shapes_of, file.model_path)
         for artifact in artifacts:
             entry = steps.entry_of(ArtifactContext(artifact, file, stats, model_shapes))
@@ -167,9 +186,8 @@ def read_entries(
     diagnostics.warn_of(stale_records, "is not used: the module has changed since")
     diagnostics.warn_of(steps.namer.idle_sources(), "names nothing; is it another model's?")
     if extras.own_weights:
-        diagnostics.warn_of(
-            without_source, "build.ninja names no model for it; give that with --weights"
-        )
+        hint = "build.ninja names no model for it; give that with --weights"
+        diagnostics.warn_of(without_source, hint)
 
 
 def with_shipped_bytes(entry: Entry) -> Entry:
@@ -198,20 +216,3 @@ def _with_own_sum(entry: Entry) -> Entry:
     }
     bounds[SHIPPED_BYTES.key] = known[SHIPPED_BYTES]
     return replace(entry, lower_bounds=(entry.lower_bounds or {}) | bounds)
-
-
-def _artifacts_in(file: Input, diagnostics: Diagnostics) -> Iterator[Artifact]:
-    try:
-        yield from read_artifacts(file.path, file.info.name)
-    except FileError as error:
-        diagnostics.fail(error, file.info.name)
-
-
-def _statistics_of(file: Input, diagnostics: Diagnostics) -> dict[str, int] | None:
-    if file.recorded_stats is not None or not file.stats_path:
-        return file.recorded_stats
-    try:
-        return read_stream_stats(file.stats_path)
-    except FileError as error:
-        diagnostics.fail(error)
-        return None

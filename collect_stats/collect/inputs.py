@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import msgspec
 
 from benchmark_defs.paths import SCHEDULING_STATS_FILENAME
-from collect_stats.collect.recorded import Recorded, Records
+from collect_stats.collect.recorded import Recorded, record_of
 from collect_stats.diagnostics import Diagnostics
 from collect_stats.errors import FileError
 from collect_stats.files import StrPath, as_text
@@ -75,26 +75,23 @@ def in_paths(paths: Sequence[StrPath], diagnostics: Diagnostics) -> list[Input]:
             found = [(os.fspath(given), os.fspath(given))]
         for name, path in found:
             named.setdefault(os.path.abspath(path), (as_text(name), path))
-    uses, records = Counter(name for name, _ in named.values()), Records()
+    uses = Counter(name for name, _ in named.values())
     return [
-        _input(CompilationInfo(name if uses[name] == 1 else as_text(path)), path, None, records)
+        _input(CompilationInfo(name if uses[name] == 1 else as_text(path)), path, None)
         for name, path in named.values()
     ]
 
 
 def in_config(config: StrPath, artifacts_dir: StrPath, diagnostics: Diagnostics) -> list[Input]:
     """The modules that a benchmark config lists."""
-    try:
-        listed = read_config(config, artifacts_dir, diagnostics.warn)
-    except FileError as error:
-        diagnostics.fail(error)
-        return []
-    if not listed:
-        diagnostics.fail(FileError(as_text(config), "lists no modules"))
-    inputs, without_stats, records = [], [], Records()
+    listed = []
+    with diagnostics.catching():
+        if not (listed := read_config(config, artifacts_dir, diagnostics.warn)):
+            raise FileError(as_text(config), "lists no modules")
+    inputs, without_stats = [], []
     for each in listed:
         stats = each.stats_path if os.path.lexists(each.stats_path) else None
-        file = _input(each.info, each.module_path, stats, records)
+        file = _input(each.info, each.module_path, stats)
         inputs.append(file)
         has_stats = stats or file.recorded_stats is not None
         if each.expects_stats and not has_stats and os.path.exists(file.path):
@@ -114,7 +111,7 @@ def in_folder(root: StrPath, outside: Sequence[str], diagnostics: Diagnostics) -
     if not found:
         diagnostics.fail(FileError(as_text(root), f"{_nothing_found()}; build it first"))
     neighbours = Counter(os.path.dirname(relative) for relative in found)
-    inputs, shared, records = [], set(), Records()
+    inputs, shared = [], set()
     for relative in found:
         path = _joined(root, relative)
         own = f"{without_suffix(path)}.{SCHEDULING_STATS_FILENAME}"
@@ -122,7 +119,7 @@ def in_folder(root: StrPath, outside: Sequence[str], diagnostics: Diagnostics) -
         stats = next(filter(os.path.lexists, (own, common)), None)
         is_shared = stats == common and neighbours[os.path.dirname(relative)] > 1
         info = CompilationInfo(as_text(relative))
-        inputs.append(_input(info, path, None if is_shared else stats, records))
+        inputs.append(_input(info, path, None if is_shared else stats))
         if is_shared and inputs[-1].recorded_stats is None:
             shared.add(as_text(common))
     diagnostics.warn_of(sorted(shared), "is ignored: it could belong to any module in its folder")
@@ -142,9 +139,9 @@ def build_dir_of(log: str | None, artifacts_dir: str | None) -> str:
     return folder if log and os.path.isdir(folder := os.path.dirname(log)) else os.curdir
 
 
-def _input(info: CompilationInfo, path: str, stats_path: str | None, records: Records) -> Input:
+def _input(info: CompilationInfo, path: str, stats_path: str | None) -> Input:
     try:
-        return Input(info, path, stats_path, records.of(path))
+        return Input(info, path, stats_path, record_of(path))
     except FileError as error:
         return Input(info, path, stats_path, record_error=error)
 

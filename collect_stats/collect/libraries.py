@@ -1,9 +1,9 @@
 """Finds the object of a module's static library, and makes sure that it is that module's."""
 
+import contextlib
 import functools
 import os
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -11,17 +11,13 @@ from collect_stats.diagnostics import Diagnostics
 from collect_stats.errors import FileError, FormatError
 from collect_stats.files import StrPath, as_text
 from collect_stats.model.log import MODULE_SUFFIX
+from collect_stats.ninja.file_state import BuiltFile
 from collect_stats.ninja.folders import find_manifests, log_of
-from collect_stats.read.artifact_kind import Artifact
+from collect_stats.read.artifact_kind import Artifact, PlainArtifact
 from collect_stats.read.binary import elf
 from collect_stats.read.binary.window import open_window
-from collect_stats.read.find import find_files
-from collect_stats.read.static_library import (
-    QUERY_SUFFIX,
-    LoneObject,
-    StaticObject,
-    read_object,
-)
+from collect_stats.read.find import find_files, folders_above
+from collect_stats.read.static_library import CONTAINER, QUERY_SUFFIX, StaticObject, read_object
 from collect_stats.read.vmfb.declarations import plain_name
 from collect_stats.read.vmfb.library import FoundObject, NeededLibrary, file_name
 from collect_stats.read.vmfb.module import Module, open_module
@@ -45,13 +41,13 @@ class Libraries:
     def __init__(
         self, diagnostics: Diagnostics, folders: Sequence[StrPath] = (), *, is_fresh: bool = False
     ) -> None:
-        self._diagnostics, self._folders, self._is_fresh = diagnostics, folders, is_fresh
+        self._folders, self._is_fresh = folders, is_fresh
         self._read = functools.cache(_read)
         self._listing = functools.cache(_listing)
         self._outdated_in = functools.cache(self._outdated)
         self._objects_in = functools.cache(self._objects)
         self._modules_in = functools.cache(self._modules)
-        self._reported: set[str] = set()
+        self._report = functools.cache(diagnostics.fail)  # Each error once.
 
     def linked(self, artifact: Artifact, path: StrPath) -> Artifact:
         """The artifact with its library, if it needs one."""
@@ -63,7 +59,9 @@ class Libraries:
         try:
             if len(needed.paths) > len(needed.names) or len(needed.names) > _MOST_LIBRARIES:
                 raise _Unusable("it has several static libraries that cannot be told apart")
-            found = [self._find(name, module, Path(path), needed) for name in needed.names]
+            found = [
+                self._find(name, module, os.path.normpath(path), needed) for name in needed.names
+            ]
         except _Unusable as error:
             needed = needed.not_found(str(error) or None)
         else:
@@ -73,12 +71,12 @@ class Libraries:
         return module.with_needed_library(needed)
 
     def _find(
-        self, name: str, module: Module, path: Path, needed: NeededLibrary
+        self, name: str, module: Module, path: str, needed: NeededLibrary
     ) -> tuple[FoundObject, str | None]:
         """The object, and a warning if another could have been taken."""
         refusals: list[str] = []
         named = self._fitting(self._named(path, needed), name, needed, refusals, is_named=True)
-        beside = [each for each in named if Path(each.path).parent == path.parent]
+        beside = [each for each in named if os.path.dirname(each.path) == os.path.dirname(path)]
         if beside:
             chosen = _the_one(beside)
             others = [each.path for each in named if each.content != chosen.content]
@@ -101,48 +99,46 @@ class Libraries:
             raise _Unusable(f"{name}, one of its {len(needed.names)} static libraries, is missing")
         raise _Unusable(*refusals[:1])
 
-    def _named(self, module: Path, needed: NeededLibrary) -> Iterator[str]:
-        """Where the module says its object is. A relative path may start from any folder above."""
+    def _named(self, module: str, needed: NeededLibrary) -> Iterator[str]:
+        """Where the module says its object is. A relative path may start from any folder above.
+
+        Those end at its build folder, or else at the current one.
+        """
         for spelt in needed.paths:
-            yield str(module.parent / file_name(spelt))
-            yield str(module.parent / spelt)
+            yield os.path.join(os.path.dirname(module), file_name(spelt))
+            yield os.path.join(os.path.dirname(module), spelt)
             if not self._is_fresh and not os.path.isabs(spelt):
-                yield from (str(folder / spelt) for folder in self._folders_above(module))
+                top = os.path.join(os.path.abspath(self._root_of(module) or os.curdir), "")
+                for folder in folders_above(module):
+                    if os.path.join(os.path.abspath(folder), "").startswith(top):
+                        yield os.path.join(folder, spelt)
         if not self._is_fresh:
-            yield from (str(module.with_suffix(suffix)) for suffix in _SUFFIXES)
+            yield from (os.path.splitext(module)[0] + suffix for suffix in _SUFFIXES)
 
-    def _folders_above(self, module: Path) -> list[Path]:
-        """The folders above a module, up to its build folder or else the current one."""
-        top = os.path.abspath(self._root_of(module) or os.curdir)
-        above = Path(os.path.abspath(module)).parents
-        return [_as_spelt(each, module) for each in above if each.is_relative_to(top)]
-
-    def _root_of(self, module: Path) -> Path | None:
+    def _root_of(self, module: str) -> str | None:
         """The wider of the folder that the user named and the build that the module is in."""
-        above = Path(os.path.abspath(module)).parents
-        named = {Path(os.path.abspath(each)) for each in self._folders}
-        builds = (each for each in above if any(os.path.isfile(each / m) for m in _BUILD_MARKS))
-        build = next(builds, None)
-        roots = [each for each in above if each in named or each == build]
-        return _as_spelt(roots[-1], module) if roots else None
+        above, named = list(folders_above(module)), set(map(os.path.abspath, self._folders))
+        marks = (os.path.join(each, mark) for each in above for mark in _BUILD_MARKS)
+        build = os.path.dirname(next(filter(os.path.isfile, marks), ""))
+        return next((e for e in reversed(above) if e == build or os.path.abspath(e) in named), None)
 
-    def _searched(self, module: Path, root: Path | None, name: str) -> Iterator[Sequence[str]]:
-        yield [each for each in self._listing(module.parent) if each.endswith(_SUFFIXES)]
+    def _searched(self, module: str, root: str | None, name: str) -> Iterator[Sequence[str]]:
+        yield [each for each in self._listing(os.path.dirname(module)) if each.endswith(_SUFFIXES)]
         if root:
             yield self._objects_in(root).get(plain_name(name), [])
 
-    def _objects(self, root: Path) -> dict[str, list[str]]:
+    def _objects(self, root: str) -> dict[str, list[str]]:
         """The objects under `root`, by their library's name."""
         found: dict[str, list[str]] = {}
         for relative in find_files(root, _SUFFIXES, lambda _: None):
-            content = self._read(path := str(root / relative))
+            content = self._read(path := os.path.normpath(os.path.join(root, relative)))
             if isinstance(content, StaticObject):
                 found.setdefault(plain_name(content.names[0]), []).append(path)
         return found
 
     def _fitting(
         self,
-        paths: Iterator[str] | Sequence[str],
+        paths: Iterable[str],
         name: str,
         needed: NeededLibrary,
         refusals: list[str],
@@ -171,34 +167,27 @@ class Libraries:
                 fitting.append(FoundObject(path, content))
         return fitting
 
-    def _report(self, error: FileError) -> None:
-        if error.path not in self._reported:
-            self._reported.add(error.path)
-            self._diagnostics.fail(error)
-
     def _is_anothers(self, path: str, module: Module) -> bool:
         """Whether it lies beside a different module that names it. Flags leave names alike."""
-        for other in self._modules_in(Path(path).parent):
+        for other in self._modules_in(os.path.dirname(path)):
             assert other.needed_library
             names = {file_name(each) for each in other.needed_library.paths}
-            names |= {Path(other.path).stem + suffix for suffix in _SUFFIXES}
+            names |= {os.path.splitext(file_name(other.path))[0] + suffix for suffix in _SUFFIXES}
             if os.path.basename(path) in names and not other.has_program_of(module):
                 return True
         return False
 
-    def _modules(self, folder: Path) -> list[Module]:
+    def _modules(self, folder: str) -> list[Module]:
         """The modules in a folder that need a library."""
         modules = []
         for path in self._listing(folder):
             if path.endswith(MODULE_SUFFIX):
-                try:
+                with contextlib.suppress(FileError):  # It is reported where it is an input.
                     modules.append(open_module(path))
-                except FileError:
-                    continue  # It is reported where it is an input.
         return [each for each in modules if each.needed_library]
 
     def _current(
-        self, found: list[FoundObject], root: Path | None, refusals: list[str]
+        self, found: list[FoundObject], root: str | None, refusals: list[str]
     ) -> list[FoundObject]:
         outdated = self._outdated_in(root) if found and root else {}
         current = []
@@ -209,19 +198,18 @@ class Libraries:
                 current.append(each)
         return current
 
-    def _outdated(self, root: Path) -> dict[str, str]:
+    def _outdated(self, root: str) -> dict[str, str]:
         """Why ninja would build an object again, by its absolute path."""
         from collect_stats.ninja.audit import NinjaBuild
-        from collect_stats.ninja.file_state import BuiltFile
 
         manifests, log = find_manifests(root), log_of(root)
         if not manifests or not log:
             return {}
         paths = (path for each in self._objects_in(root).values() for path in each)
         files = [BuiltFile(os.path.relpath(path, root)) for path in paths]
-        states = NinjaBuild(str(root), log, files).audit(manifests).states
+        states = NinjaBuild(root, log, files).audit(manifests).states
         return {
-            os.path.abspath(root / path): state.outdated_by
+            os.path.abspath(os.path.join(root, path)): state.outdated_by
             for path, state in states.items()
             if state.outdated_by
         }
@@ -229,15 +217,11 @@ class Libraries:
 
 def objects_of(artifact: Artifact) -> list[str]:
     """The files of which only the allocated sections ship."""
-    if isinstance(artifact, LoneObject):
-        return [artifact.path]
+    if isinstance(artifact, PlainArtifact) and artifact.detailed.container == CONTAINER:
+        return [artifact.detailed.path or artifact.name]
     if isinstance(artifact, Module) and artifact.needed_library:
         return [each.path for each in artifact.needed_library.found]
     return []
-
-
-def _as_spelt(folder: Path, module: Path) -> Path:
-    return folder if module.is_absolute() else Path(os.path.relpath(folder))
 
 
 def _the_one(found: Sequence[FoundObject]) -> FoundObject:
@@ -248,9 +232,9 @@ def _the_one(found: Sequence[FoundObject]) -> FoundObject:
     return found[0]
 
 
-def _listing(folder: Path) -> list[str]:
+def _listing(folder: str) -> list[str]:
     try:
-        return [str(folder / name) for name in sorted(os.listdir(folder))]
+        return [os.path.join(folder, name) for name in sorted(os.listdir(folder or os.curdir))]
     except OSError:
         return []
 

@@ -36,10 +36,8 @@ class MakeBuild:
         return Audit(states, self._missing())
 
     def _missing(self) -> list[str]:
-        modules = (
-            each for each in self._makefile.built_by_default() if each.endswith(MODULE_SUFFIX)
-        )
-        absent = (each for each in modules if not self._status(each))
+        targets = self._makefile.built_by_default()
+        absent = (e for e in targets if e.endswith(MODULE_SUFFIX) and not self._status(e))
         inside = (each for each in absent if not (self._is_copy and os.path.isabs(each)))
         return sorted(
             as_text(os.path.relpath(os.path.join(self._root, p), self._root)) for p in inside

@@ -1,6 +1,5 @@
 """One report from those on several inputs."""
 
-import functools
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
@@ -8,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from collect_stats.collect.parameter_files import with_parameter_paths
 from collect_stats.files import as_text
 from collect_stats.model.report import Entry, Report
 from collect_stats.read.artifacts import is_artifact
@@ -65,28 +65,16 @@ def _with_own_paths(entry: Entry, origin: str, parameter_origin: str) -> Entry:
     """Makes paths equal just where they are one file, since sums go by them."""
     if (module := entry.module) is None:
         return entry
-    own, of_parameters = (
-        _speller(origin),
-        _speller(parameter_origin if module.parameters else origin),
-    )
-    library = module.library
+    own, library = _speller(origin), module.library
     if library and library.path:
         library = replace(library, path=own(library.path))
-    module = replace(
-        module,
-        path=module.path and own(module.path),
-        library=library,
-        parameters=module.parameters
-        and tuple(replace(p, file=p.file and of_parameters(p.file)) for p in module.parameters),
-        parameter_files=tuple(
-            replace(f, path=of_parameters(f.path)) for f in module.parameter_files
-        ),
-    )
+    module = with_parameter_paths(module, _speller(parameter_origin) if module.parameters else own)
+    module = replace(module, path=module.path and own(module.path), library=library)
     return replace(entry, module=module)
 
 
 def _speller(origin: str) -> Callable[[str], str]:
     """Spells the paths of the saved report `origin`, or without one, those of this machine."""
     if not origin:
-        return functools.cache(os.path.realpath)
+        return os.path.realpath
     return lambda path: f"{os.path.normpath(path)} in {origin}"

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from collect_stats.diagnostics import Diagnostics
-from collect_stats.errors import FileError
 from collect_stats.files import as_text
 from collect_stats.model import parts
 from collect_stats.model.parts import Part
@@ -36,11 +35,9 @@ class Namer:
     def _read(self, path: str) -> "list[SourceTensor] | None":
         from collect_stats.weights.sources import read_source
 
-        try:
+        with self._diagnostics.catching():
             return read_source(path)
-        except FileError as error:
-            self._diagnostics.fail(error)
-            return None
+        return None
 
     def naming(self, entry: Entry, path: str, place: str, model: str | None) -> NamedWeights | None:
         """The names of its weights. None without a source, and for what is no compiled module."""
@@ -51,21 +48,19 @@ class Namer:
             return None
         from collect_stats.weights.module_pools import pools_of
 
-        try:
-            with open_window(path) as file:
-                pools = pools_of(entry, file, place)
-                if not pools and not self._given:
-                    return NamedWeights((), {})
-                sources = dict(self._given)
-                if model and (tensors := self._own_model(model)) is not None:
-                    sources[model] = tensors
-                if not sources:
-                    return None
+        naming = None
+        with self._diagnostics.catching(), open_window(path) as file:
+            pools = pools_of(entry, file, place)
+            if not pools and not self._given:
+                return NamedWeights((), {})
+            sources = dict(self._given)
+            if model and (tensors := self._own_model(model)) is not None:
+                sources[model] = tensors
+            if sources:
                 from collect_stats.weights.naming import name_weights
 
                 naming, used = name_weights(pools, sources, self._diagnostics.progress)
-        except FileError as error:
-            self._diagnostics.fail(error)
+        if naming is None:
             return None
         if used:
             self._used.update(used)

@@ -1,8 +1,9 @@
 """Holds a module's keys against its parameter files: those given, or else those beside it."""
 
+import functools
 import os
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import msgspec
 from msgspec.structs import replace
@@ -17,7 +18,7 @@ from collect_stats.model.outside import (
     covered_bytes,
     load_failures,
 )
-from collect_stats.model.report import Entry, Report
+from collect_stats.model.report import Entry, ModuleFacts, Report
 from collect_stats.read.binary.window import open_window
 from collect_stats.read.parameters import formats
 from collect_stats.read.parameters.tensors import Tensor, require_length
@@ -74,15 +75,14 @@ class ParameterChecker:
         sources, notes = {}, []
         for scope, own in keys.items():
             if self._given:
-                fitting = [each for named, each in self._given if named in (None, scope or "")]
+                name = scope or ""
+                fitting = [each for named, each in self._given if named in (None, name)]
                 # IREE takes a key from the first file of its scope. Which scope is ours to guess.
                 sources[scope] = (
                     _best_first(fitting, own, [scope]) if keys.keys() - {scope} else fitting
                 )
                 if not fitting:
-                    notes.append(
-                        f"{CANNOT_LOAD} the scope '{scope or ''}': no file is given for it"
-                    )
+                    notes.append(f"{CANNOT_LOAD} the scope '{name}': no file is given for it")
             elif module_path and (beside := self._beside(module_path, own)):
                 sources[scope] = beside
         parameters, files = _checked(entry.loaded_parameters, sources)
@@ -120,12 +120,7 @@ class ParameterChecker:
         except FileError as error:
             self._diagnostics.warn(f"{error}, so no parameter file is looked for there")
             return []
-        archives, seen = [], set[str]()
-        for path in paths:
-            if path not in seen:
-                archives.append(self._archive(path))
-                seen.update(archives[-1].shards)
-        return archives
+        return list(dict.fromkeys(map(self._archive, paths)))  # Shards give one archive.
 
     def _archive(self, path: str) -> Archive:
         if (key := os.path.normpath(path)) not in self._archives:
@@ -263,7 +258,12 @@ def with_files_moved(entry: Entry, old: StrPath, new: StrPath | None) -> Entry:
             return path
         return f"{as_text(new)}/{name}" if new else f"{name} of {entry.name}"
 
-    paths = {each.path: moved(each.path) for each in module.parameter_files}
-    files = tuple(replace(each, path=paths[each.path]) for each in module.parameter_files)
-    keys = tuple(replace(p, file=paths[p.file]) if p.file else p for p in module.parameters or ())
-    return replace(entry, module=replace(module, parameters=keys, parameter_files=files))
+    return replace(entry, module=with_parameter_paths(module, moved))
+
+
+def with_parameter_paths(module: ModuleFacts, spell: Callable[[str], str]) -> ModuleFacts:
+    """The facts with each path of a parameter file as `spell` gives it."""
+    spell = functools.cache(spell)
+    files = tuple(replace(each, path=spell(each.path)) for each in module.parameter_files)
+    keys = (replace(each, file=each.file and spell(each.file)) for each in module.parameters or ())
+    return replace(module, parameters=module.parameters and tuple(keys), parameter_files=files)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 from typing import TYPE_CHECKING, NamedTuple
@@ -31,58 +32,51 @@ class StaleRecord(FileError):
     """A record of what the module was before it changed."""
 
 
-class Records:
-    """Reads records, and holds each against its module and the inputs of its compile."""
+def record_of(module: str) -> Recorded | None:
+    """The module's record, held against its inputs. A `FileError` if it is damaged or stale."""
+    if not os.path.lexists(module + RECORD_SUFFIX):
+        return None
+    from collect_stats.read.compiler.record import is_record_of, read_record
 
-    def __init__(self) -> None:
-        self._crc32_of: dict[str, str] = {}  # Many modules may share one large model.
+    record, stats = read_record(module + RECORD_SUFFIX)
+    if not is_record_of(record, module):
+        raise StaleRecord(as_text(module + RECORD_SUFFIX), "the module has changed since")
+    is_in_place = os.path.realpath(_path(record, record.output)) == os.path.realpath(module)
+    model_path, outdated_by, doubt = None, None, None
+    for file in record.inputs:
+        path = _path(record, file.path)
+        change = _change_of(file, path)
+        if change is None:
+            if file.path == record.input:
+                model_path = path
+        elif is_in_place and change == _CHANGED:
+            outdated_by = f"{file.path} {change}"
+        elif is_in_place and os.path.isdir(os.path.dirname(path)):
+            doubt = f"{file.path} {change}"
+    is_in_place = is_in_place and bool(record.inputs)
+    return Recorded(_measurement(record), stats, model_path, is_in_place, outdated_by, doubt)
 
-    def of(self, module: str) -> Recorded | None:
-        """The module's record, if it has one. A `FileError` if that is damaged or stale."""
-        path = module + RECORD_SUFFIX
-        if not os.path.lexists(path):
-            return None
-        from collect_stats.read.compiler.record import is_record_of, read_record
 
-        record, stats = read_record(path)
-        if not is_record_of(record, module):
-            raise StaleRecord(as_text(path), "the module has changed since")
-        return self._recorded(record, stats, module)
+def _change_of(file: RecordedInput, path: str) -> str | None:
+    """What has become of an input since the compile. None if it is as it was."""
+    if not os.path.isfile(path):
+        return "is gone"
+    if (stamp := stamp_of(path)) == file.stamp:
+        return None
+    if file.crc32 is None:
+        return "was touched, and the record has no checksum of it"
+    try:
+        is_same = os.path.getsize(path) == file.bytes and _crc32_of(path, stamp) == file.crc32
+    except OSError as error:
+        return f"was touched, and cannot be read ({error.strerror})"
+    return None if is_same else _CHANGED
 
-    def _recorded(self, record: Record, stats: dict[str, int] | None, module: str) -> Recorded:
-        is_in_place = os.path.realpath(_path(record, record.output)) == os.path.realpath(module)
-        model_path, outdated_by, doubt = None, None, None
-        for file in record.inputs:
-            path = _path(record, file.path)
-            change = self._change_of(file, path)
-            if change is None:
-                if file.path == record.input:
-                    model_path = path
-            elif is_in_place and change == _CHANGED:
-                outdated_by = f"{file.path} {change}"
-            elif is_in_place and os.path.isdir(os.path.dirname(path)):
-                doubt = f"{file.path} {change}"
-        is_in_place = is_in_place and bool(record.inputs)
-        return Recorded(_measurement(record), stats, model_path, is_in_place, outdated_by, doubt)
 
-    def _change_of(self, file: RecordedInput, path: str) -> str | None:
-        """What has become of an input since the compile. None if it is as it was."""
-        from collect_stats.record.checksum import Checksum
+@functools.lru_cache(maxsize=1024)  # Many modules may share one large model.
+def _crc32_of(path: str, stamp: str | None) -> str:
+    from collect_stats.record.checksum import Checksum
 
-        if not os.path.isfile(path):
-            return "is gone"
-        if stamp_of(path) == file.stamp:
-            return None
-        if file.crc32 is None:
-            return "was touched, and the record has no checksum of it"
-        try:
-            if os.path.getsize(path) != file.bytes:
-                return _CHANGED
-            if path not in self._crc32_of:
-                self._crc32_of[path] = Checksum(path).final()
-        except OSError as error:
-            return f"was touched, and cannot be read ({error.strerror})"
-        return None if self._crc32_of[path] == file.crc32 else _CHANGED
+    return Checksum(path).final()
 
 
 def has_failed_since(module: str) -> bool:

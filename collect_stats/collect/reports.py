@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from collect_stats.collect.build import Build, is_build, is_current
-from collect_stats.collect.entries import read_entries
-from collect_stats.collect.extras import USUAL, Extras
+from collect_stats.collect.entries import USUAL, Extras, read_entries
 from collect_stats.collect.inputs import Input, in_paths
 from collect_stats.collect.parameter_files import rechecked
 from collect_stats.diagnostics import Diagnostics, warn_of_each
@@ -18,7 +17,7 @@ from collect_stats.model.report import Entry, Report
 from collect_stats.model.totals import with_whole_files
 from collect_stats.read.artifact_kind import Artifact
 from collect_stats.read.artifacts import is_artifact
-from collect_stats.read.commit import PendingCommit, commit_of_checkout, stamped
+from collect_stats.read.commit import PendingCommit, stamped
 
 
 def report_on_files(
@@ -69,7 +68,10 @@ def report_on_any(
         build = Build.open(path, diagnostics, needs_log=is_built_in, is_base=is_base)
         report = _report(build.inputs, diagnostics, extras, [path])
         _warn_of_log(build, report, diagnostics)
-        return stamped(report, commit_of_checkout(path, build.unverified) if is_built_in else None)
+        if not is_built_in:
+            return report
+        pending = PendingCommit(None, path, build.unverified, may_guess=False)
+        return stamped(report, pending.result(lambda _: None))
     if not is_artifact(path):
         from collect_stats.read.report import read_report
 

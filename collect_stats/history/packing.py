@@ -17,7 +17,7 @@ from collect_stats.model.report import SCHEMA_VERSION, Report
 from collect_stats.read.commit import from_git, in_utc
 from collect_stats.read.report import modernised, parse_report
 from collect_stats.read.text import decode_json, read_text
-from collect_stats.record.command_line import StoredCommand, without_wrapper
+from collect_stats.record.command_line import without_wrapper
 
 _DETAIL_KEYS = ("kernels", "tree", "weights", "parameters", "library")
 JsonObject = dict[str, Any]
@@ -76,10 +76,8 @@ def _drop_wrappers_arguments(entry: JsonObject) -> None:
     """Cleans an entry in place, as reading a report does: the arguments may hold a secret."""
     measured = entry.get("measurement") or {}
     if paths := measured.get("recorded"):
-        stored = StoredCommand(tuple(measured["flags"]), paths.get("input"))
-        measured["flags"], paths["input"] = without_wrapper(
-            stored, measured.get("compiler_version")
-        )
+        stored = tuple(measured["flags"]), paths.get("input"), measured.get("compiler_version")
+        measured["flags"], paths["input"] = without_wrapper(*stored)
 
 
 def _commit_of(report: Report, chosen: Commit | None) -> Commit:

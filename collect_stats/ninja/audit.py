@@ -47,9 +47,12 @@ class NinjaBuild:
         self._present = {each.path for each in files if status_of(os.path.join(root, each.path))}
         self._was_written_here = copied_folders.was_written_here(root, files)
 
-    def audit(self, names: Sequence[str]) -> Audit:
-        """What the manifests of these names say. Any one of them may vouch for a file."""
-        manifests, errors, written_ns = self._read(names)
+    def audit(self, names: Sequence[str], main: Manifest | None = None) -> Audit:
+        """What the manifests of these names say. Any one of them may vouch for a file.
+
+        `main` is the first of them, if the caller has read it.
+        """
+        manifests, errors, written_ns = self._read(names, main)
         states: dict[str, FileState] = {}
         module_edges = []
         for manifest in manifests:
@@ -67,20 +70,24 @@ class NinjaBuild:
                 states[file.path] = self._without_a_rule(file, errors, written_ns)
         return Audit(states, sorted(missing))
 
-    def _read(self, names: Sequence[str]) -> tuple[list[Manifest], list[FileError], int]:
+    def _read(
+        self, names: Sequence[str], main: Manifest | None
+    ) -> tuple[list[Manifest], list[FileError], int]:
         """The manifests that no other includes, those that are broken, and the newest mtime."""
-        manifests, errors, included = [], {}, set[str]()
+        manifests, errors, included = list[Manifest](), {}, set[str]()
         for name in names:
             if name not in included:
                 try:
-                    manifests.append(read_manifest(self._root, name))
-                    included.update(map(os.fsdecode, manifests[-1].included))
+                    manifest = main if main and not manifests else read_manifest(self._root, name)
+                    manifests.append(manifest)
+                    included.update(map(os.fsdecode, manifest.included))
                 except FileError as error:
                     errors[name] = error
+        files = (status_of(os.path.join(self._root, name)) for name in {*names, *included})
         return (
             [each for each in manifests if os.fsdecode(each.name) not in included],
             [error for name, error in errors.items() if name not in included],
-            max(map(self._mtime_ns, {*names, *included})),
+            max((each.st_mtime_ns for each in files if each), default=0),
         )
 
     def _judge(self, manifest: Manifest, states: dict[str, FileState]) -> _ModuleEdges:
@@ -97,10 +104,6 @@ class NinjaBuild:
         states |= {path: s for path, s in judged.items() if path not in states or _is_current(s)}
         logged = {edge: file.path for file, edge in makers.items() if file.line}
         return _ModuleEdges(manifest, logged, self._absent(manifest, is_copy))
-
-    def _mtime_ns(self, path: str) -> int:
-        status = status_of(os.path.join(self._root, path))
-        return status.st_mtime_ns if status else 0
 
     def _without_a_rule(
         self, file: BuiltFile, errors: list[FileError], written_ns: int
@@ -142,15 +145,13 @@ class NinjaBuild:
         absent: dict[Edge, str] = {}
         for output in manifest.outputs_ending_in((MODULE_SUFFIX.encode(),)):
             path = os.fsdecode(output)
-            if as_text(path) in self._present or (
-                is_copy and (is_absolute(path) or path[:3] == "../")
-            ):
+            is_lost = is_copy and (is_absolute(path) or path[:3] == "../")
+            if is_lost or as_text(path) in self._present:
                 continue
-            if not os.path.lexists(os.path.join(self._root, path)):
-                edge = manifest.edge(output)
-                if edge and not edge.is_phony:
-                    relative = os.path.relpath(path, self._root) if os.path.isabs(path) else path
-                    absent.setdefault(edge, as_text(relative))
+            edge = manifest.edge(output)
+            if edge and not edge.is_phony and not os.path.lexists(os.path.join(self._root, path)):
+                relative = os.path.relpath(path, self._root) if os.path.isabs(path) else path
+                absent.setdefault(edge, as_text(relative))
         return absent
 
     def _judged(
@@ -172,7 +173,7 @@ class NinjaBuild:
             was_written_here=self._was_written_here,
         )
         for file, edge in makers.items():
-            stats_maker = stats_makers.get(file, edge)
+            other = stats_makers.get(file, edge)
             imports = (manifest.edge(path) for path in edge.inputs if path.endswith(_MODEL_SUFFIX))
             modules = (path for path in edge.inputs if path.endswith(MODULE_SUFFIX.encode()))
             state = FileState(
@@ -182,9 +183,7 @@ class NinjaBuild:
                 imported_from=next((self._only_input(e, b".onnx") for e in imports if e), None),
                 made_from=tuple(map(self._real_path, modules)),
                 command=edge.command(),
-                has_outdated_stats=None
-                if stats_maker is edge
-                else bool(rebuilds.cause(stats_maker)),
+                has_outdated_stats=None if other is edge else bool(rebuilds.cause(other)),
             )
             yield file.path, state
 

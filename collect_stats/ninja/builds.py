@@ -36,11 +36,6 @@ _CLEANING = (b"clean", b"CMakeFiles/clean.additional")
 _REWRITE = "as it does to compact it, for -t restat and when CMake regenerates"
 
 
-class LastBuild(NamedTuple):
-    log: BuildLog
-    caveats: list[str]
-
-
 class _Choice(NamedTuple):
     first_rows: Sequence[int]
     caveat: str | None = None
@@ -53,7 +48,7 @@ def doubt_about(log: BuildLog) -> str | None:
     if doubt := _first_sign_of_several(log.commands.rows):
         return doubt
     try:
-        is_one = len(last_build(log).log.commands) == len(log.commands)
+        is_one = len(last_build(log)[0].commands) == len(log.commands)
     except FormatError:
         return None
     return None if is_one else "the outputs' mtimes point to builds that began at different times"
@@ -81,7 +76,7 @@ def _first_sign_of_several(rows: LogRows) -> str | None:
     return None
 
 
-def last_build(log: BuildLog) -> LastBuild:
+def last_build(log: BuildLog) -> tuple[BuildLog, list[str]]:
     """The commands of the last build, with a caveat for each guess, or a `FormatError`."""
     commands, rows, caveats = log.commands, log.commands.rows, []
     regenerations = {
@@ -91,7 +86,7 @@ def last_build(log: BuildLog) -> LastBuild:
     while stop and rows.command_of(stop - 1) in regenerations:
         stop -= 1
     if not stop:
-        return LastBuild(BuildLog(log.version, commands, only_last_build=True), [])
+        return BuildLog(log.version, commands, only_last_build=True), []
     if stop < len(rows.paths):
         caveats.append("it ends with a regeneration of build.ninja, which is not taken for a build")
     floor = 0
@@ -116,12 +111,12 @@ def last_build(log: BuildLog) -> LastBuild:
     else:
         choice = _perhaps_rewritten(log, candidates, stretch)
     own = BuildLog(log.version, commands.at(choice.first_rows), only_last_build=True)
-    return LastBuild(own, [*caveats, choice.caveat] if choice.caveat else caveats)
+    return own, [*caveats, choice.caveat] if choice.caveat else caveats
 
 
 def last_has_timeline(log: BuildLog) -> bool:
     try:
-        commands = last_build(log).log.commands
+        commands = last_build(log)[0].commands
     except FormatError:
         return False
     return bool(commands) and commands.summed_ms() is not None

@@ -16,12 +16,12 @@ def rows_of(lines: LogLines) -> LogRows:
     # Arrays of unsigned numbers fill much faster than signed ones.
     starts, ends, mtimes, fingerprints = (array("Q") for _ in range(4))
     paths: list[bytes] = []
-    for block in lines.in_columns():
-        starts.fromlist(block.starts)
-        ends.fromlist(block.ends)
-        mtimes.fromlist(block.mtimes)
-        paths += block.paths
-        commands = zip(block.starts, block.ends, block.commands, strict=True)
+    for new_starts, new_ends, new_mtimes, new_paths, hashes in lines.in_columns():
+        starts.fromlist(new_starts)
+        ends.fromlist(new_ends)
+        mtimes.fromlist(new_mtimes)
+        paths += new_paths
+        commands = zip(new_starts, new_ends, hashes, strict=True)
         fingerprints.fromlist(list(map(abs, map(hash, commands))))
     return LogRows(starts, ends, mtimes, paths, fingerprints, lines.joined_at)
 

@@ -5,12 +5,11 @@ A copy is judged as it is. A folder that was restored from a cache into its old 
 
 import contextlib
 import os
-import re
 from collections.abc import Iterable, Sequence
 
 from collect_stats import limits
 from collect_stats.errors import FileError
-from collect_stats.model.log import MODULE_SUFFIX
+from collect_stats.model.log import MODULE_SUFFIX, is_absolute
 from collect_stats.ninja.edge import Edge
 from collect_stats.ninja.file_state import BuiltFile
 from collect_stats.ninja.folders import log_of
@@ -26,14 +25,10 @@ def outputs_lie_elsewhere(folder: str, edges: Iterable[Edge]) -> bool:
     CMake names each output twice, and the absolute path gives that place.
     """
     for edge in edges:
-        for path in filter(_is_absolute, edge.outputs):
+        for path in (each for each in edge.outputs if is_absolute(os.fsdecode(each))):
             if twin := next((each for each in edge.outputs if path.endswith(b"/" + each)), None):
                 return os.path.realpath(os.fsdecode(path[: -len(twin)])) != os.path.realpath(folder)
     return False
-
-
-def _is_absolute(path: bytes) -> bool:
-    return re.match(rb"/|\w:/", path) is not None
 
 
 def was_written_here(folder: str, files: Sequence[BuiltFile]) -> bool:
@@ -42,14 +37,13 @@ def was_written_here(folder: str, files: Sequence[BuiltFile]) -> bool:
     No copy can set a ctime, so one that equals the logged mtime proves it.
     """
     manifest = status_of(os.path.join(folder, "build.ninja"))
+    manifest_ns = manifest.st_mtime_ns if manifest else 0
     for file in files:
         status = status_of(os.path.join(folder, file.path))
         if status and file.line and (logged_ns := file.line.mtime_ns):
             end_ns = logged_ns + (file.line.duration_ms or 0) * MS
             # A copy that follows the build at once can fall into the same tick as its end.
-            may_be_copy = (
-                manifest and logged_ns < manifest.st_mtime_ns <= status.st_mtime_ns + TICK_NS
-            )
+            may_be_copy = logged_ns < manifest_ns <= status.st_mtime_ns + TICK_NS
             end_ns += -TICK_NS if may_be_copy else TICK_NS
             if status.st_ctime_ns == status.st_mtime_ns <= end_ns:
                 return True

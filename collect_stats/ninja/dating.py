@@ -57,7 +57,7 @@ def newest_build(
     newest_first = sorted(filter(None, (dated(commands, row) for row in rows)), reverse=True)
     if not newest_first:
         return Newest(set(), None)
-    build = _Build(commands, version, newest_first[0])
+    build = _GrowingBuild(commands, version, newest_first[0])
     likely_inside = likely_outside = None
     for each in newest_first[1:]:
         fit = build.fit(each, earlier)
@@ -72,7 +72,7 @@ def newest_build(
     return Newest(build.rows, likely_inside if likely_outside is None else likely_outside)
 
 
-class _Build:
+class _GrowingBuild:
     """A build that grows from its newest command backwards, and narrows down when it began."""
 
     def __init__(self, commands: Commands, version: int, newest: Dated) -> None:

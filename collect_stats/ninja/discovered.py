@@ -8,7 +8,7 @@ import struct
 from collect_stats import limits
 from collect_stats.files import StrPath, naming, open_regular
 from collect_stats.ninja.edge import Edge, canonical
-from collect_stats.ninja.manifest import Manifest, read_dyndep_file
+from collect_stats.ninja.manifest import read_manifest
 from collect_stats.read.text import read_text
 
 _DEPS_HEADER = b"# ninjadeps\n\4\0\0\0"
@@ -55,16 +55,17 @@ class Discovered:
     def __init__(self, build_dir: StrPath, builddir: str) -> None:
         self._build_dir = build_dir
         self._deps_path = os.path.join(build_dir, builddir, ".ninja_deps")
-        self._dyndep_files: dict[bytes, Manifest] = {}
+        # The statements of a dyndep file all use a built-in rule.
+        self._read_dyndep_file = functools.cache(
+            functools.partial(read_manifest, build_dir, preamble=b"rule dyndep\n")
+        )
 
     def additions_to(self, edge: Edge) -> Edge | None:
         """The statement of its dyndep file, which may add inputs, outputs and `restat`."""
-        name = edge.value(b"dyndep")
-        if not name or not os.path.isfile(os.path.join(self._build_dir, os.fsdecode(name))):
+        name = os.fsdecode(edge.value(b"dyndep"))
+        if not name or not os.path.isfile(os.path.join(self._build_dir, name)):
             return None
-        if name not in self._dyndep_files:
-            self._dyndep_files[name] = read_dyndep_file(self._build_dir, name)
-        return next(filter(None, map(self._dyndep_files[name].edge, edge.outputs)), None)
+        return next(filter(None, map(self._read_dyndep_file(name).edge, edge.outputs)), None)
 
     def reported_inputs(self, edge: Edge) -> list[bytes]:
         if edge.value(b"deps"):

@@ -1,22 +1,18 @@
 """Where a ninja build keeps its log and manifests, and where the log's paths start."""
 
-import itertools
+import contextlib
 import os
-import re
-from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-from collect_stats import limits
 from collect_stats.errors import FileError
-from collect_stats.files import StrPath, as_text, naming, require_regular
-from collect_stats.read.text import open_text
+from collect_stats.files import StrPath, as_text
+from collect_stats.read.find import folders_above
+
+if TYPE_CHECKING:
+    from collect_stats.ninja.manifest import Manifest
 
 # Artifact stores often drop hidden files, so people copy the log without its dot.
 LOG_NAMES = (".ninja_log", "ninja_log", ".ninja_log.gz", "ninja_log.gz")
-_INCLUDE = re.compile(rb"\ninclude\b(.*)(?=\n)")
-# Longer than a line with the longest path, so that no `include` is lost between two chunks.
-_OVERLAP_BYTES = 1 << 13
-# More are left to the parser, which holds them to its limits.
-_FEW_FILES = 8
 
 
 def find_manifests(build_dir: StrPath) -> list[str]:
@@ -29,9 +25,9 @@ def find_manifests(build_dir: StrPath) -> list[str]:
     return sorted(files, key=lambda name: (name != "build.ninja", name))
 
 
-def log_of(build_dir: StrPath) -> str | None:
+def log_of(build_dir: StrPath, manifest: "Manifest | None" = None) -> str | None:
     """The build's log. One in the manifest's `builddir` outranks one from before that was set."""
-    for folder in filter(None, (builddir_of(build_dir), build_dir)):
+    for folder in filter(None, (builddir_of(build_dir, manifest), build_dir)):
         for name in LOG_NAMES:
             if os.path.isfile(path := os.path.join(folder, name)):
                 return path
@@ -58,42 +54,19 @@ def folder_that_logs_into(folder: StrPath) -> str | None:
     return None
 
 
-def folders_above(path: StrPath) -> Iterator[str]:
-    """The folders above `path`, nearest first, and relative if it is."""
-    folder = os.path.abspath(path)
-    while folder != (folder := os.path.dirname(folder)):
-        yield folder if os.path.isabs(path) else os.path.relpath(folder)
+def builddir_of(build_dir: StrPath, manifest: "Manifest | None" = None) -> str | None:
+    """The folder that `build.ninja` names for ninja's logs. `manifest` spares reading it again."""
+    manifest = manifest or main_manifest(build_dir, with_edges=False)
+    if manifest and manifest.builddir:
+        return os.path.normpath(os.path.join(build_dir, manifest.builddir))
+    return None
 
 
-def builddir_of(build_dir: StrPath) -> str | None:
-    """The folder that `build.ninja` names for ninja's logs, if it names one."""
-    if not os.path.isfile(os.path.join(build_dir, "build.ninja")):
-        return None
-    try:
-        if not _may_set_builddir(build_dir):
-            return None
-        from collect_stats.ninja.manifest import read_variables
+def main_manifest(build_dir: StrPath, *, with_edges: bool = True) -> "Manifest | None":
+    """The folder's `build.ninja`. A broken one is reported where modules are held against it."""
+    if os.path.isfile(os.path.join(build_dir, "build.ninja")):
+        from collect_stats.ninja.manifest import read_manifest
 
-        builddir = read_variables(build_dir, "build.ninja").builddir
-    except FileError:  # That is reported where modules are held against the manifest.
-        return None
-    return os.path.normpath(os.path.join(build_dir, builddir)) if builddir else None
-
-
-def _may_set_builddir(build_dir: StrPath) -> bool:
-    """Whether the manifest has the word. Few do, and looking is quicker than parsing."""
-    names = [b"build.ninja"]
-    for name in names:
-        if b"$" in name or b"\\" in name or b"\0" in name:
-            return True
-        path = os.path.join(build_dir, os.path.normpath(os.fsdecode(name)))
-        with naming(path):
-            require_regular(path)
-        with open_text(path, limits.MANIFEST_BYTES) as chunks:
-            text = b"\n"
-            for chunk in itertools.chain(chunks, [b"\n"]):
-                text = text[-_OVERLAP_BYTES:] + chunk
-                names += {each.strip() for each in _INCLUDE.findall(text)}.difference(names)
-                if b"builddir" in text or len(names) > _FEW_FILES:
-                    return True
-    return False
+        with contextlib.suppress(FileError):
+            return read_manifest(build_dir, "build.ninja", with_edges=with_edges)
+    return None

@@ -5,12 +5,11 @@ import os
 import re
 from collections.abc import Set
 
-import msgspec
-
 from collect_stats import limits
 from collect_stats.ninja.command_hash import murmur_hash, rapid_hash
 from collect_stats.ninja.edge import Edge
-from collect_stats.ninja.lines import MS, TICK_NS, LogLines, mtime_ns
+from collect_stats.ninja.lines import MS, TICK_NS, LogLines
+from collect_stats.ninja.log import ModuleLine
 from collect_stats.read.text import open_text
 
 # Ninja 1.11 appends its own hashes to a newer log.
@@ -23,13 +22,6 @@ _LOGGING_NS = 100 * MS
 _SISO_FILES = (".siso_fs_state", ".siso_deps")
 
 
-class LastRun(msgspec.Struct, frozen=True):
-    mtime_ns: int | None
-    duration_ms: int
-    end_ms: int
-    command_hash: int | None  # None where ninja may not have written it.
-
-
 class LastRuns:
     """The last run of the command for each of `outputs`."""
 
@@ -40,34 +32,29 @@ class LastRuns:
         self._log, self.version = log, lines.version
         folder = os.path.dirname(log)
         # siso writes a v5 header over hashes of its own, which it pads with zeros.
-        is_ninjas = (
+        self.has_ninjas_hashes = (
             self.version in _HASHES
             and not any(os.path.exists(os.path.join(folder, name)) for name in _SISO_FILES)
             and all(_NINJAS_HASH.fullmatch(line[4]) for line in latest.values())
         )
-        # samurai's lines all end at 0 ms.
-        self.by_output = {
-            path: LastRun(
-                mtime_ns(mtime), end - start, end, int(text, 16) if is_ninjas and end else None
-            )
-            for start, end, mtime, path, text in latest.values()
-        }
+        self.by_output = {path: ModuleLine.of(line) for path, line in latest.items()}
 
-    def of(self, edge: Edge) -> LastRun | None:
+    def of(self, edge: Edge) -> ModuleLine | None:
         return next(filter(None, map(self.by_output.get, edge.outputs)), None)
 
-    def was_running_at(self, run: LastRun, moment_ns: int) -> bool:
+    def was_running_at(self, run: ModuleLine, moment_ns: int) -> bool:
         """Whether the logged command ran at that time.
 
         Before v6 a line has its output's mtime, which a command such as `tar x` sets far back.
         The log's own mtime then dates the commands of the last build.
         """
-        span_ns = run.duration_ms * MS + TICK_NS
+        span_ns = (run.duration_ms or 0) * MS + TICK_NS
         if run.mtime_ns is not None and abs(moment_ns - run.mtime_ns) <= span_ns:
             return True
         if self.version > 5 or self._last_build_ns is None:
             return False
-        ago_ns = self._last_build_ns + run.end_ms * MS - moment_ns
+        _, end_ms, _ = run.command
+        ago_ns = self._last_build_ns + end_ms * MS - moment_ns
         return -TICK_NS <= ago_ns <= span_ns + _LOGGING_NS
 
     @functools.cached_property
@@ -81,10 +68,10 @@ class LastRuns:
 
     def has_other_command(self, edge: Edge) -> bool:
         run = self.of(edge)
-        if run is None or run.command_hash is None:
+        if run is None or run.duration_ms is None or not self.has_ninjas_hashes:
             return False
         return not any(
-            hash_of(edge.command(on_windows=on_windows)) == run.command_hash
+            hash_of(edge.command(on_windows=on_windows)) == int(run.command[2], 16)
             for on_windows in (False, True)
             for hash_of in _HASHES[self.version]
         )

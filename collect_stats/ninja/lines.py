@@ -1,5 +1,6 @@
 """The lines of a `.ninja_log`."""
 
+import itertools
 import operator
 import re
 from collections.abc import Iterator, Sequence, Set
@@ -17,6 +18,8 @@ MS = 10**6  # In nanoseconds.
 TICK_NS = 10 * MS
 # Start, end, mtime, output path, and the command or its hash.
 LogLine = tuple[int, int, bytes, bytes, bytes]
+# The same five of several lines, field by field. An mtime that is no number is 0.
+Columns = tuple[list[int], list[int], list[int], Sequence[bytes], Sequence[bytes]]
 
 _HEADER = re.compile(rb"\s*# ninja log v(\d{1,9})[ \t]*\n")
 _ALL_BUT_SEPARATORS = bytes(byte for byte in range(256) if byte not in b"\t\n")
@@ -27,16 +30,6 @@ _MTIME_BOUND = (1 << 63) - 1
 # Numbers are read as JSON, which is several times as quick as `int`.
 _TIMES = msgspec.json.Decoder(list[Annotated[int, msgspec.Meta(lt=10**_MOST_DIGITS)]])
 _MTIMES = msgspec.json.Decoder(list[Annotated[int, msgspec.Meta(lt=_MTIME_BOUND)]])
-
-
-class Columns(msgspec.Struct, frozen=True):
-    """Some lines, field by field. An mtime that is no number is 0."""
-
-    starts: list[int]
-    ends: list[int]
-    mtimes: list[int]
-    paths: Sequence[bytes]
-    commands: Sequence[bytes]
 
 
 def mtime_ns(mtime: bytes) -> int | None:
@@ -83,7 +76,7 @@ def _flawless_columns(block: bytes) -> Columns | None:
         return None
     if max(map(len, paths)) > limits.NAME_CHARACTERS:
         return None
-    return Columns(starts, ends, mtimes, paths, commands)
+    return starts, ends, mtimes, paths, commands
 
 
 def _mtime(field: bytes) -> int:
@@ -95,13 +88,13 @@ class LogLines:
     """Reads a log once, in blocks of whole lines, and counts the lines that cannot be used."""
 
     def __init__(self, chunks: Iterator[bytes]) -> None:
-        self._blocks = self._whole_lines(chunks)
         self._skipped = self._first_skipped = 0
         self._previous: LogLine | None = None
         self._unterminated = False
         self._usable = 0
         self.joined_at: int | None = None  # How many usable lines precede the last extra header.
-        first = next(self._blocks, b"")
+        blocks = self._whole_lines(chunks)
+        first = next(blocks, b"")
         header = _HEADER.match(first)
         if not header:
             found = f"starts with {first[:24]!r}" if first.strip() else "is empty"
@@ -111,7 +104,7 @@ class LogLines:
             raise FormatError(
                 f"is a v{self.version} log; only v{OLDEST_VERSION} and later are read"
             )
-        self._first_block = first[header.end() :]
+        self._blocks = itertools.chain([first[header.end() :]], blocks)
         self._lines_before = header[0].count(b"\n")
 
     def _whole_lines(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
@@ -127,33 +120,29 @@ class LogLines:
             self._unterminated = True
             yield rest + b"\n"
 
-    def _all_blocks(self) -> Iterator[bytes]:
-        yield self._first_block
-        yield from self._blocks
-
     def every_line(self) -> Iterator[LogLine]:
-        for block in self._all_blocks():
+        for block in self._blocks:
             yield from self._parse_block(block)
 
     def in_columns(self) -> Iterator[Columns]:
         """What `every_line` gives, a block at a time, which is much quicker."""
-        for block in self._all_blocks():
+        for block in self._blocks:
             if not self._unterminated and (columns := _flawless_columns(block)):
-                times = columns.starts[-1], columns.ends[-1]
-                self._previous = (*times, b"", columns.paths[-1], columns.commands[-1])
-                self._lines_before += len(columns.paths)
-                self._usable += len(columns.paths)
+                starts, ends, _, paths, commands = columns
+                self._previous = (starts[-1], ends[-1], b"", paths[-1], commands[-1])
+                self._lines_before += len(paths)
+                self._usable += len(paths)
                 yield columns
             elif lines := list(self._parse_block(block)):
-                starts, ends, mtimes, paths, commands = zip(*lines, strict=True)
-                yield Columns([*starts], [*ends], [*map(_mtime, mtimes)], paths, commands)
+                begun, ended, mtimes, paths, commands = zip(*lines, strict=True)
+                yield [*begun], [*ended], [*map(_mtime, mtimes)], paths, commands
 
     def ending_in(self, suffixes: tuple[str, ...]) -> Iterator[LogLine]:
         """Only the lines for such outputs. Of the others, just the number of fields is checked."""
         endings = tuple(suffix.encode() for suffix in suffixes)
         # Without the dot, which every path has, this takes half the time of `bytes.find`.
         mark = re.compile(b"|".join(re.escape(each.lstrip(b".")) + b"\t" for each in endings))
-        for block in self._all_blocks():
+        for block in self._blocks:
             separators = block.translate(None, _ALL_BUT_SEPARATORS)
             count = len(separators) // 5
             if separators != b"\t\t\t\t\n" * count:
@@ -170,7 +159,7 @@ class LogLines:
 
     def of_outputs(self, outputs: Set[bytes]) -> Iterator[LogLine]:
         """Only the lines for these canonical paths. The others are not checked."""
-        for block in self._all_blocks():
+        for block in self._blocks:
             if b"\\" in block or _NETWORK_PATH.search(block):
                 block = block.replace(b"\\", b"/").replace(b"\t//", b"\t/")
             if outputs.isdisjoint(block.split(b"\t")):
@@ -194,10 +183,8 @@ class LogLines:
             whole = b"\t" not in command or not OLDEST_VERSION < self.version <= NEWEST_VERSION
             timed = start.isdigit() and end.isdigit() and len(start) <= len(end) <= _MOST_DIGITS
             if whole and timed and path and (start_ms := int(start)) <= (end_ms := int(end)):
-                if len(path) > limits.NAME_CHARACTERS:
-                    limits.check(
-                        len(path), limits.NAME_CHARACTERS, f"bytes in line {number}'s path"
-                    )
+                if (size := len(path)) > limits.NAME_CHARACTERS:
+                    limits.check(size, limits.NAME_CHARACTERS, f"bytes in line {number}'s path")
                 before = self._previous
                 # A last line that was cut inside its hash still belongs to its twin's command.
                 if self._unterminated and before and before[:2] == (start_ms, end_ms):

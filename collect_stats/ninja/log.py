@@ -13,7 +13,7 @@ from collect_stats.errors import Progress, Warn, no_progress
 from collect_stats.files import StrPath, as_text
 from collect_stats.model.log import MODULE_SUFFIX, BuildLog, decoded, is_absolute, module_target
 from collect_stats.ninja.folders import log_of, missing_log
-from collect_stats.ninja.lines import LogLines, mtime_ns
+from collect_stats.ninja.lines import LogLine, LogLines, mtime_ns
 from collect_stats.read.text import open_text
 
 
@@ -23,16 +23,21 @@ class ModuleLine(msgspec.Struct, frozen=True):
     command: tuple[int, int, bytes]
     mtime_ns: int | None
 
+    @classmethod
+    def of(cls, line: LogLine) -> "ModuleLine":
+        start, end, mtime, path, command = line
+        # samurai's lines all end at 0 ms.
+        duration_ms = end - start if end else None
+        return cls(decoded(path), duration_ms, (start, end, command), mtime_ns(mtime))
+
 
 def module_lines(lines: LogLines, suffixes: tuple[str, ...] = (MODULE_SUFFIX,)) -> list[ModuleLine]:
     """The last line for each module, in the order of those lines."""
     latest: dict[str, ModuleLine] = {}
-    for start, end, mtime, raw_path, command in lines.ending_in(suffixes):
-        if (path := decoded(raw_path)).endswith(suffixes):
-            latest.pop(path, None)
-            latest[path] = ModuleLine(
-                path, end - start if end else None, (start, end, command), mtime_ns(mtime)
-            )
+    for line in map(ModuleLine.of, lines.ending_in(suffixes)):
+        if line.path.endswith(suffixes):
+            latest.pop(line.path, None)
+            latest[line.path] = line
     return list(latest.values())
 
 

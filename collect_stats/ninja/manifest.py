@@ -45,9 +45,8 @@ class _Run:
 class Manifest:
     """The edges of a manifest, by output. `load` gives a file's text from its path there."""
 
-    def __init__(self, name: bytes, load: Callable[[bytes], bytes | bytearray]) -> None:
-        self.name = name
-        self._load = load
+    def __init__(self, name: bytes, load: Callable[[bytes], bytes], with_edges: bool = True):
+        self.name, self._load, self._with_edges = name, load, with_edges
         self._expand = Expander()
         self._top = Scope()
         self._moment = self._files = self._bytes = 0
@@ -170,6 +169,8 @@ class Manifest:
 
     def _index(self, run: _Run) -> None:
         """Notes where each output's statement is. This is all that most edges cost."""
+        if not self._with_edges:
+            return
         starts, texts, shift = [], [], self._indexed_bytes - run.span[0]
         for statement in _OUTPUTS.finditer(run.text, *run.span):
             starts.append(shift + statement.start())
@@ -228,33 +229,14 @@ def _lines_with(text: bytes, marks: tuple[bytes, ...]) -> set[bytes]:
     return lines
 
 
-class _Variables(Manifest):
-    """A manifest without its edges, which are most of the work."""
+def read_manifest(
+    build_dir: StrPath, name: str, *, with_edges: bool = True, preamble: bytes = b""
+) -> Manifest:
+    """Reads a manifest. Its edges are most of the work. `preamble` goes in front of its text."""
 
-    def _index(self, run: _Run) -> None:
-        pass
-
-
-def read_manifest(build_dir: StrPath, name: str) -> Manifest:
-    with naming(os.path.join(build_dir, name)):
-        return Manifest(os.fsencode(name), _loader(build_dir))
-
-
-def read_variables(build_dir: StrPath, name: str) -> Manifest:
-    with naming(os.path.join(build_dir, name)):
-        return _Variables(os.fsencode(name), _loader(build_dir))
-
-
-def read_dyndep_file(build_dir: StrPath, name: bytes) -> Manifest:
-    """Reads a dyndep file, as a manifest whose statements all use the built-in rule `dyndep`."""
-    load = _loader(build_dir)
-    with naming(os.path.join(build_dir, os.fsdecode(name))):
-        return Manifest(name, lambda path: b"rule dyndep\n" + load(path))
-
-
-def _loader(build_dir: StrPath) -> Callable[[bytes], bytes | bytearray]:
-    def load(relative: bytes) -> bytes | bytearray:
+    def load(relative: bytes) -> bytes:
         path = os.path.join(build_dir, os.fsdecode(canonical(relative)))
-        return read_found_text(path, limits.MANIFEST_BYTES)
+        return preamble + read_found_text(path, limits.MANIFEST_BYTES)
 
-    return load
+    with naming(os.path.join(build_dir, name)):
+        return Manifest(os.fsencode(name), load, with_edges)

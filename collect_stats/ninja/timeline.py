@@ -7,15 +7,7 @@ from array import array
 from collections import Counter
 from collections.abc import Sequence
 
-from collect_stats.model.log import (
-    UNTIMED,
-    BuildLog,
-    Commands,
-    LoggedCommand,
-    Share,
-    Slice,
-    Timeline,
-)
+from collect_stats.model.log import UNTIMED, BuildLog, Commands, Share, Slice, Timeline
 
 
 def slowest_first(commands: Commands) -> Commands:
@@ -57,9 +49,10 @@ def timeline(log: BuildLog, doubt: str | None) -> Timeline:
     def share(modules: bool) -> Share:
         own = [index for index, module in enumerate(is_module) if module == modules]
         weighted = None if reason else round(sum(weights[index] or 0 for index in own))
-        return Share(len(own), _summed([commands[i] for i in own]) if spans else None, weighted)
+        summed = log.commands.at([log.commands.first_rows[index] for index in own]).summed_ms()
+        return Share(len(own), summed if spans else None, weighted)
 
-    summed = _summed(commands) if spans else None
+    summed = log.commands.summed_ms() if spans else None
     wall = None if reason else max(end for _, end in spans) - min(start for start, _ in spans)
     return Timeline(
         sound=not reason,
@@ -71,11 +64,6 @@ def timeline(log: BuildLog, doubt: str | None) -> Timeline:
         other=share(False),
         slices=tuple(slices),
     )
-
-
-def _summed(commands: Sequence[LoggedCommand]) -> int | None:
-    durations = [command.duration_ms for command in commands]
-    return None if None in durations else sum(filter(None, durations))
 
 
 def _weights(spans: Sequence[tuple[int, int]]) -> list[float]:

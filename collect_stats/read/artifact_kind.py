@@ -39,10 +39,6 @@ class PlainArtifact(NamedTuple):
     sizes: ModuleComponentSizes
     detailed: ModuleFacts
 
-    @property
-    def path(self) -> str:
-        return self.detailed.path or self.name
-
     @classmethod
     def of(cls, name: str, file_bytes: int, content: Part, facts: ModuleFacts) -> "PlainArtifact":
         """Makes one whose only component, besides the overhead, is `content`."""

@@ -13,7 +13,7 @@ from collect_stats.files import StrPath, as_text
 from collect_stats.model.commit import Commit, abbreviates
 from collect_stats.model.report import Report
 from collect_stats.read.cmake import cached_path
-from collect_stats.read.find import status_of
+from collect_stats.read.find import folders_above, status_of
 
 # How many commits' parents a report records.
 ANCESTRY_COMMITS = 100
@@ -100,7 +100,11 @@ def start_git(folder: str | None, *arguments: str) -> Callable[[], bytes]:
 
 
 def _checkouts_among(folders: Sequence[StrPath]) -> Iterator[str]:
-    return filter(_in_checkout, dict.fromkeys(map(os.path.realpath, folders)))
+    """The folders in which git could find a checkout, which is quicker to tell than to ask it."""
+    for folder in dict.fromkeys(map(os.path.realpath, folders)):
+        marks = (os.path.join(each, ".git") for each in (folder, *folders_above(folder)))
+        if "GIT_DIR" in os.environ or any(map(os.path.exists, marks)):
+            yield folder
 
 
 def _parse_headers(listing: str) -> Commit:
@@ -113,15 +117,6 @@ def _parse_headers(listing: str) -> Commit:
     if seconds := re.search(r"^committer .*> (\d{1,11}) [-+]\d+$", headers[0], re.MULTILINE):
         time = in_utc(datetime.datetime.fromtimestamp(int(seconds[1]), datetime.UTC).isoformat())
     return Commit(next(iter(ancestry)), time, ancestry)
-
-
-def _in_checkout(folder: StrPath) -> bool:
-    """Whether git could find a checkout there, which is quicker to tell than to start git."""
-    path = os.path.realpath(folder)
-    while not os.path.exists(os.path.join(path, ".git")):
-        if path == (path := os.path.dirname(path)):
-            return "GIT_DIR" in os.environ
-    return True
 
 
 def _folders_of(build_dir: StrPath) -> list[StrPath]:
@@ -145,17 +140,36 @@ class PendingCommit:
     """The commit of a build. Git looks at the checkout from now on, while the caller reads on.
 
     `unverified` are the modules that nothing held against their sources. If the checkout has
-    changed since they were written, they may be an earlier commit's, and none is guessed.
+    changed since they were written, they may be an earlier commit's, and none is guessed. Without
+    `may_guess`, only the checkout that holds the build or its sources is asked.
     """
 
-    def __init__(self, chosen: str | None, build_dir: StrPath, unverified: Sequence[str]) -> None:
-        self._chosen, self._build_dir = chosen, build_dir
-        self._checkout = _Checkout([*_folders_of(build_dir), "."], () if chosen else unverified)
+    def __init__(
+        self,
+        chosen: str | None,
+        build_dir: StrPath,
+        unverified: Sequence[str],
+        *,
+        may_guess: bool = True,
+    ) -> None:
+        self._chosen, self._build_dir, self._may_guess = chosen, build_dir, may_guess
+        folders = [*_folders_of(build_dir), "."] if may_guess else _folders_of(build_dir)
+        self._folder = next(_checkouts_among(folders), None)
+        self._modules = () if chosen else unverified
+        options = ("--porcelain=v2", "--branch", "--no-ahead-behind", "--untracked-files=no")
+        self._status = start_git(self._folder, "status", *options)
+        self._files = start_git(
+            self._folder if self._modules else None, "ls-files", "-z", "--", ":/"
+        )
 
     def result(self, note: Warn) -> Commit | None:
         """As `find_commit`, with the branch and state of the checkout if the commit is its HEAD."""
-        commit = self._checkout.with_state(find_commit(self._chosen, self._build_dir))
-        if (later := self._checkout.changed_file()) and commit:
+        if self._may_guess:
+            commit = find_commit(self._chosen, self._build_dir)
+        else:
+            commit = from_git([self._folder] if self._folder else [])
+        commit = self._with_state(commit)
+        if (later := self._changed_file()) and commit:
             note(
                 f"{later}: has changed since the modules were built, so their commit is not known; "
                 "build again, or name it with --commit"
@@ -163,42 +177,7 @@ class PendingCommit:
             return None
         return commit
 
-
-def commit_of_build(chosen: str | None, build_dir: StrPath = ".", *, note: Warn) -> Commit | None:
-    """The commit of modules that were built just now."""
-    return PendingCommit(chosen, build_dir, ()).result(note)
-
-
-def commit_of_checkout(build_dir: StrPath, unverified: Sequence[str]) -> Commit | None:
-    """As `PendingCommit`, but only from the checkout that holds the build or its sources."""
-    checkout = _Checkout(_folders_of(build_dir), unverified)
-    commit = checkout.with_state(from_git([checkout.folder]) if checkout.folder else None)
-    return None if checkout.changed_file() else commit
-
-
-def stamped(report: Report, commit: Commit | None) -> Report:
-    if commit is None:
-        return report
-    return replace(
-        report,
-        commit=commit.id,
-        commit_time=commit.time,
-        ancestry=commit.ancestry,
-        branch=commit.branch,
-        uncommitted=commit.uncommitted,
-    )
-
-
-class _Checkout:
-    """The first git checkout around some folders, if there is one."""
-
-    def __init__(self, folders: Sequence[StrPath], modules: Sequence[str]) -> None:
-        self.folder, self._modules = next(_checkouts_among(folders), None), modules
-        options = ("--porcelain=v2", "--branch", "--no-ahead-behind", "--untracked-files=no")
-        self._status = start_git(self.folder, "status", *options)
-        self._files = start_git(self.folder if modules else None, "ls-files", "-z", "--", ":/")
-
-    def with_state(self, commit: Commit | None) -> Commit | None:
+    def _with_state(self, commit: Commit | None) -> Commit | None:
         """The commit with its branch, and whether tracked files have edits on top of it."""
         status = os.fsdecode(self._status()).splitlines()
         if commit is None:
@@ -212,11 +191,11 @@ class _Checkout:
             return replace(commit, branch=named)
         return commit
 
-    def changed_file(self) -> str | None:
+    def _changed_file(self) -> str | None:
         """A tracked file that was written after all the modules, unless git tracks those too."""
-        if self.folder is None or not self._modules:
+        if self._folder is None or not self._modules:
             return None
-        top = os.path.join(self.folder, "")
+        top = os.path.join(self._folder, "")
         tracked = {os.path.normpath(top + n) for n in os.fsdecode(self._files()).split("\0") if n}
         dated = [(each.st_mtime_ns, path) for path in self._modules if (each := status_of(path))]
         dated.sort(reverse=True)
@@ -228,6 +207,24 @@ class _Checkout:
             if status and stat.S_ISREG(status.st_mode) and status.st_mtime_ns > built_ns:
                 return as_text(os.path.relpath(path))
         return None
+
+
+def commit_of_build(chosen: str | None, *, note: Warn) -> Commit | None:
+    """The commit of modules that were built just now, in the current folder."""
+    return PendingCommit(chosen, ".", ()).result(note)
+
+
+def stamped(report: Report, commit: Commit | None) -> Report:
+    if commit is None:
+        return report
+    return replace(
+        report,
+        commit=commit.id,
+        commit_time=commit.time,
+        ancestry=commit.ancestry,
+        branch=commit.branch,
+        uncommitted=commit.uncommitted,
+    )
 
 
 def _branch_of_ci() -> str | None:

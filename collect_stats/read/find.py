@@ -1,8 +1,8 @@
-"""Searches a folder for files by their suffix."""
+"""Searches the folders below and above a path."""
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from collect_stats.errors import FileError
 from collect_stats.files import StrPath, as_text
@@ -19,7 +19,6 @@ def find_files(
     """The files with these suffixes, sorted, by paths from `root`. Links are followed once."""
     found: list[str] = []
     seen: set[tuple[int, int]] = set()
-    top = os.path.realpath(root)
     # Links wait until the real folders are done, so that a file goes by its real path.
     folders: list[str] = [""]
     links: list[str] = []
@@ -41,7 +40,7 @@ def find_files(
             if entry.is_dir(follow_symlinks=False):
                 folders.append(relative)
             elif entry.is_symlink() and os.path.isdir(entry):
-                if not _encloses(os.path.realpath(entry), top):
+                if not lies_in(root, entry):
                     links.append(relative)
             elif entry.name.endswith(suffixes):
                 found.append(relative)
@@ -55,8 +54,17 @@ def _may_be_folder(link: os.DirEntry[str]) -> bool:
     return not any(re.search(_PLAIN_FILE, name) for name in (link.name, os.readlink(link)))
 
 
-def _encloses(folder: str, inner: str) -> bool:
-    return os.path.join(inner, "").startswith(os.path.join(folder, ""))
+def lies_in(inner: StrPath, folder: StrPath) -> bool:
+    """Whether `inner` is `folder` or lies below it, once links are followed."""
+    inner, folder = (os.path.join(os.path.realpath(each), "") for each in (inner, folder))
+    return inner.startswith(folder)
+
+
+def folders_above(path: StrPath) -> Iterator[str]:
+    """The folders above `path`, nearest first, and relative if it is."""
+    folder = os.path.abspath(path)
+    while folder != (folder := os.path.dirname(folder)):
+        yield folder if os.path.isabs(path) else os.path.relpath(folder)
 
 
 def status_of(path: str | bytes) -> os.stat_result | None:

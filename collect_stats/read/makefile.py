@@ -92,13 +92,10 @@ class Makefile:
             self._take_rule(_CALL.sub("$", self._expanded(line.partition(";")[0])))
 
     def _take_rule(self, line: str) -> None:
-        match re.split(r"&?::?(?![/\\])", line):
-            case [targets, inputs]:
-                pass
-            case [_, targets, inputs]:  # A static pattern rule.
-                pass
-            case _:
-                return
+        fields = re.split(r"&?::?(?![/\\])", line)
+        if len(fields) not in (2, 3):  # Three make a static pattern rule.
+            return
+        targets, inputs = fields[-2:]
         inputs, _, order_only = inputs.partition("|")
         for target in self._paths(targets):
             if "%" in target:

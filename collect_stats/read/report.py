@@ -115,13 +115,11 @@ def modernised(entry: Entry) -> Entry:
             raise FormatError(f"is not {_WHAT}: an entry has neither name nor model_name")
         entry = replace(entry, compilation_info=replace(info, name=info.descriptive_name()))
     if (measured := entry.measurement) and (paths := measured.recorded):
-        from collect_stats.record.command_line import StoredCommand, without_wrapper
+        from collect_stats.record.command_line import without_wrapper
 
-        kept = without_wrapper(
-            StoredCommand(measured.flags, paths.input), measured.compiler_version
-        )
-        paths = replace(paths, input=kept.input)
-        entry = replace(entry, measurement=replace(measured, flags=kept.flags, recorded=paths))
+        flags, model = without_wrapper(measured.flags, paths.input, measured.compiler_version)
+        measured = replace(measured, flags=flags, recorded=replace(paths, input=model))
+        entry = replace(entry, measurement=measured)
     # The retired collector wrote -1 for a count that it did not know.
     if entry.ir_stats is None or entry.ir_stats.stream_dispatch_count == -1:
         entry = replace(entry, ir_stats=IrStats())

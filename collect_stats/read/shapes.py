@@ -70,13 +70,11 @@ _SCALAR_INPUT = rb"%[^:%]*: (?!tensor<|!hal\.fence)"
 
 def shapes_of_module(flatbuffer: bytes) -> Shapes | None:
     declarations = re.findall(_DECLARATION, flatbuffer)
-    if _ASKS_FOR_A_DIMENSION in flatbuffer or any(
-        re.search(_DYNAMIC_TENSOR, d) for d in declarations
-    ):
+    has_dynamic_tensor = any(re.search(_DYNAMIC_TENSOR, each) for each in declarations)
+    if has_dynamic_tensor or _ASKS_FOR_A_DIMENSION in flatbuffer:
         return "dynamic"
     inputs = (declaration.partition(b") -> ")[0] for declaration in declarations)
-    if _READS_FROM_THE_DEVICE in flatbuffer or any(
-        re.search(_SCALAR_INPUT, each) for each in inputs
-    ):
+    has_scalar_input = any(re.search(_SCALAR_INPUT, each) for each in inputs)
+    if has_scalar_input or _READS_FROM_THE_DEVICE in flatbuffer:
         return None
     return "static" if declarations else None

@@ -19,6 +19,7 @@ from collect_stats.read.binary.window import Source
 from collect_stats.read.executables.cpu_elf import KERNEL_NAME, machine_name
 from collect_stats.read.executables.layout import QUERY_FUNCTION, executable_part, part_of
 
+CONTAINER = "static library"
 QUERY_SUFFIX = "_library_query"
 _EXPORT_TABLE = re.compile(r"\.rela?\..*_library_query_v0_funcs")
 
@@ -131,20 +132,17 @@ def _exports(
     return list(exported.values())
 
 
-class LoneObject(PlainArtifact):
-    """An object by itself. What it allocates is dispatch, and ships; the linker drops the rest."""
-
-
 def _read(data: Source, name: str, path: str) -> list[Artifact]:
+    """An object by itself. What it allocates is dispatch, and ships; the linker drops the rest."""
     found = read_object(data)
     if found is None:
         raise FormatError("no longer holds a static library; is it still being written?")
     target, code = found.target, as_part(os.path.basename(path), [found])
     dispatch = sum_of(parts.DISPATCH, [sum_of(target, [code], "target", target)], "component")
     facts = ModuleFacts(
-        path, "static library", None, {target: code.bytes}, found.kernels, shipped_bytes=code.bytes
+        path, CONTAINER, None, {target: code.bytes}, found.kernels, shipped_bytes=code.bytes
     )
-    return [LoneObject.of(name, len(data), dispatch, facts)]
+    return [PlainArtifact.of(name, len(data), dispatch, facts)]
 
 
 KIND = ArtifactKind("a static library's object", (), is_static_object, _read)

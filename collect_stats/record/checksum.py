@@ -5,6 +5,7 @@ import os
 import threading
 import zlib
 
+from collect_stats.files import as_text
 from collect_stats.record.record_file import stamp_of
 
 # Up to here, reading a whole file takes some milliseconds.
@@ -77,20 +78,22 @@ class InputReader(threading.Thread):
     def __init__(self, stamps: dict[str, str]) -> None:
         super().__init__(daemon=True)
         self._stamps = stamps
-        self._sums: dict[str, tuple[int, str]] = {}
+        self._files: list[object] = []
 
     def run(self) -> None:
         for path, stamp in self._stamps.items():
+            file: dict[str, object] = {"path": as_text(path), "bytes": None, "crc32": None}
             with contextlib.suppress(OSError):
                 checksum = Checksum(path)
                 crc32 = checksum.final()
                 if stamp_of(path) == stamp:
-                    self._sums[path] = checksum.bytes, crc32
+                    file |= {"bytes": checksum.bytes, "crc32": crc32}
+            self._files.append(file | {"stamp": stamp})
 
-    def finish(self) -> dict[str, tuple[int, str]]:
-        """The size and CRC-32 of each file that could be read before anything changed it."""
+    def finish(self) -> list[object]:
+        """A record's `input_files`, with size and CRC-32 where nothing changed a file first."""
         if self.ident is None:
             self.run()
         else:
             self.join()
-        return self._sums
+        return self._files

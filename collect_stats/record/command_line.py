@@ -57,11 +57,6 @@ class CommandLine(NamedTuple):
         return self.value_of(f"{STATISTICS_PREFIX}file")
 
 
-class StoredCommand(NamedTuple):
-    flags: tuple[str, ...]
-    input: str | None
-
-
 def statistics_flags(path: str) -> list[str]:
     return [f"--{STATISTICS_PREFIX}format=json", f"--{STATISTICS_PREFIX}file={path}"]
 
@@ -77,16 +72,17 @@ def is_model(word: str) -> bool:
 
 
 @functools.lru_cache(maxsize=1024)  # A history holds each command many times.
-def without_wrapper(command: StoredCommand, compiler_version: str | None) -> StoredCommand:
-    """A stored command without a wrapper's arguments, which may hold a secret.
+def without_wrapper(
+    flags: tuple[str, ...], model: str | None, compiler_version: str | None
+) -> tuple[tuple[str, ...], str | None]:
+    """Stored flags and input without a wrapper's arguments, which may hold a secret.
 
     A program that told no version was not the compiler itself.
     """
-    flags, model = command
     others = set(flags).difference(own := compilers_own(flags))
     if compiler_version and not any(re.match(_WRAPPERS_WORD, flag) for flag in others):
-        return command
-    return StoredCommand(tuple(own), model if model and is_model(model) else None)
+        return flags, model
+    return tuple(own), model if model and is_model(model) else None
 
 
 def parse(arguments: Sequence[str], *, is_wrapped: bool = False) -> CommandLine:

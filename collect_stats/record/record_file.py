@@ -20,10 +20,6 @@ def stamp_of(path: str) -> str | None:
     return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
-def draft_beside(path: str) -> str:
-    return os.path.join(os.path.dirname(path), f".collect-stats-{os.urandom(6).hex()}.tmp")
-
-
 def remove(path: str) -> None:
     with contextlib.suppress(OSError):
         os.unlink(path)

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import NoReturn
 
 from collect_stats import limits
-from collect_stats.files import as_text, cleaning_up_on_signals
+from collect_stats.files import as_text, cleaning_up_on_signals, draft_beside
 from collect_stats.record.command_line import CommandLine, parse, statistics_flags
 from collect_stats.record.compiler import CompilerTraits, identify
 from collect_stats.record.process import Child, Cost, become, end_with, say
@@ -18,7 +18,6 @@ from collect_stats.record.record_file import (
     RECORD_SUFFIX,
     RECORD_VERSION,
     UNFINISHED_SUFFIX,
-    draft_beside,
     remove,
     stamp_of,
     write_json,
@@ -71,9 +70,7 @@ def _started(command: list[str]) -> "_Recording | None":
     if "MAKELEVEL" in os.environ:  # Unlike ninja, make keeps no log that could show a failure.
         with contextlib.suppress(OSError), open(output + UNFINISHED_SUFFIX, "x"):
             pass
-    recording = _Recording(program, line, output)
-    recording.start(command, start + line.gap)
-    return recording
+    return _Recording(command, start + line.gap, program, line, output)
 
 
 def _remove_old_record(path: str) -> None:
@@ -92,7 +89,16 @@ def _is_plain_file(path: str) -> bool:
 
 
 class _Recording:
-    def __init__(self, program: CompilerProgram | None, line: CommandLine, output: str) -> None:
+    """A compile that has started. `gap` is where in `command` more flags may stand."""
+
+    def __init__(
+        self,
+        command: list[str],
+        gap: int,
+        program: CompilerProgram | None,
+        line: CommandLine,
+        output: str,
+    ) -> None:
         self._program, self._line, self._output = program, line, output
         self._compiler = identify(program) if program else CompilerTraits()
         self._old_stamp = stamp_of(output)
@@ -105,8 +111,6 @@ class _Recording:
         self._statistics = line.own_statistics_file
         self._old_statistics_stamp = stamp_of(self._statistics) if self._statistics else None
         self._draft: str | None = None
-
-    def start(self, command: list[str], gap: int) -> None:
         if self._compiler.takes_statistics_flags and self._line.can_add_statistics:
             # Spelt like the output, so that a compiler in a container finds it too.
             draft = draft_beside(self._output)
@@ -152,7 +156,7 @@ class _Recording:
         if self._draft:
             remove(self._draft)
 
-    def _write(self, cost: Cost, module: object, sums: dict[str, tuple[int, str]]) -> None:
+    def _write(self, cost: Cost, module: object, input_files: object) -> None:
         line, path = self._line, self._output + RECORD_SUFFIX
         document = {
             "record_version": RECORD_VERSION,
@@ -163,7 +167,7 @@ class _Recording:
             "directory": as_text(os.getcwd()),
             "input": line.input and as_text(line.input),
             "input_stamp": self._input_stamps.get(line.input or ""),
-            "input_files": [self._input_file(each, sums) for each in self._input_stamps],
+            "input_files": input_files,
             "output": as_text(self._output),
             "flags": [as_text(flag) for flag in line.flags],
             "statistics": self._new_statistics(),
@@ -172,11 +176,6 @@ class _Recording:
             write_json(path, document)
         except OSError as error:
             raise OSError(f"{path} cannot be written: {error.strerror}") from error
-
-    def _input_file(self, path: str, sums: dict[str, tuple[int, str]]) -> object:
-        size, crc32 = sums.get(path, (None, None))
-        stamp = self._input_stamps[path]
-        return {"path": as_text(path), "bytes": size, "crc32": crc32, "stamp": stamp}
 
     def _new_statistics(self) -> object:
         """The statistics that the compile wrote. There are none with `--compile-to=flow`."""

@@ -6,7 +6,6 @@ import mmap
 import re
 from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
@@ -35,13 +34,6 @@ _ALIGNMENT_DIGITS = 8  # A resource starts with its alignment.
 _RELEASED_EVERY_BYTES = 32 * limits.MIB
 
 
-class _DenseConstant(NamedTuple):
-    name: str
-    type: str
-    shape: tuple[int, ...]
-    data: Source | str  # Or the name of the resource that holds it.
-
-
 def read_tensors(path: str) -> list[SourceTensor]:
     with naming(path), open_regular(path) as file:
         if not len(window := reopening_window(path)):
@@ -55,16 +47,14 @@ def tensors_in(text: mmap.mmap | bytes, file: Window) -> list[SourceTensor]:
     constants = list(scanner.constants())
     resources = dict(scanner.resources())
     uses: Counter[str] = Counter()
-    tensors, seen = [], set()
-    for name, element_type, shape, data in constants:
-        if isinstance(data, str):
-            if data in seen or data not in resources:  # An elided resource has no data.
-                continue
-            seen.add(data)
-            data = resources[data]
+    tensors = []
+    for tensor, resource in constants:
+        name, data = tensor.name, tensor.data if resource is None else resources.pop(resource, None)
+        if data is None:  # An elided resource has no data, and one that is used again counts once.
+            continue
         uses[name] += 1  # Each function has its own `%cst`.
         numbered = name if uses[name] == 1 else f"{name} #{uses[name]}"
-        tensors.append(SourceTensor(numbered, element_type, shape, data))
+        tensors.append(tensor._replace(name=numbered, data=data))
     return tensors
 
 
@@ -73,7 +63,8 @@ class _Scanner:
         self._text, self._file = text, file
         self._position = self._released = self._last_end = 0
 
-    def constants(self) -> Iterator[_DenseConstant]:
+    def constants(self) -> Iterator[tuple[SourceTensor, str | None]]:
+        """Each constant, with the name of the resource that holds its data, if one does."""
         while (mark := _MARK.search(self._text, self._position)) and mark[0] != b"{-#":
             self._position = mark.end()
             if mark[0].startswith(b"//"):
@@ -85,16 +76,15 @@ class _Scanner:
                 shape = tuple(map(int, typed[1].split(b"x")[:-1]))
                 element_type = typed[2].decode().replace("si", "i")
                 name = self._name_before(mark.start(), mark[1])
-                data: Source | str
-                if mark[1]:
-                    data = _unquoted(mark[1])
-                elif mark[0].endswith(b"["):
+                data: Source = b""
+                if mark[0].endswith(b"["):
                     limits.check(end - start, limits.LITERAL_BYTES, "bytes in one list of numbers")
                     data = _from_literal(self._text[start:end], element_type, math.prod(shape))
-                else:
+                elif not mark[1]:
                     data = self._hexadecimal(start, self._text.rfind(b'"', start, end))
                 self._last_end = self._position
-                yield _DenseConstant(name, element_type, shape, data)
+                resource = _unquoted(mark[1]) if mark[1] else None
+                yield SourceTensor(name, element_type, shape, data), resource
         self._position = mark.end() if mark else len(self._text)
 
     def resources(self) -> Iterator[tuple[str, Source]]:

@@ -32,7 +32,9 @@ def read_source(path: str) -> list[SourceTensor]:
                 "is MLIR bytecode; turn it into text with `iree-opt FILE -o NEW.mlir`"
             )
         elif _ONNX_START.match(head) or path.lower().endswith(".onnx"):
-            read = _of_onnx
+            from collect_stats.weights import onnx_tensors
+
+            read = onnx_tensors.read_tensors
         elif b"\0" not in head and (_MLIR_TEXT.search(head) or path.lower().endswith(".mlir")):
             read = mlir_tensors.read_tensors
         else:
@@ -41,12 +43,6 @@ def read_source(path: str) -> list[SourceTensor]:
     with naming(path):
         limits.check_names([name for each in tensors for name in (each.name, each.node or "")])
     return tensors
-
-
-def _of_onnx(path: str) -> list[SourceTensor]:
-    from collect_stats.weights import onnx_tensors
-
-    return onnx_tensors.read_tensors(path)
 
 
 def _of_parameter_files(path: str) -> list[SourceTensor]:

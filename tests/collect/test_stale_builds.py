@@ -341,7 +341,8 @@ def test_commands_and_hashes_are_those_of_ninja(ninja, newline):
     outputs |= {b"n%d" % n for n in range(150)}
     records = LastRuns(f"build/{manifest.builddir}/.ninja_log", outputs)
     assert records.by_output.keys() == outputs
-    assert sum(each.command_hash is not None for each in records.by_output.values()) > 140
+    assert records.has_ninjas_hashes
+    assert sum(each.duration_ms is not None for each in records.by_output.values()) > 140
     assert not [each for each in outputs if records.has_other_command(manifest.edge(each))]
     assert manifest.edge(b"o'2").inputs == [b"i 1", b"i2"]
 

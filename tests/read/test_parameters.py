@@ -12,8 +12,7 @@ import pytest
 import safetensors.numpy
 
 from collect_stats.analyse.sizes.breakdown import break_down, shipped_tree
-from collect_stats.collect.entries import compiled_entry
-from collect_stats.collect.extras import Extras
+from collect_stats.collect.entries import Extras, compiled_entry
 from collect_stats.collect.reports import report_on_files
 from collect_stats.diagnostics import Diagnostics
 from collect_stats.errors import FileError, FormatError

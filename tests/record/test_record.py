@@ -18,7 +18,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from collect_stats.collect.recorded import Records
+from collect_stats.collect.recorded import record_of
 from collect_stats.read.report import parse_report, read_report
 from collect_stats.record.checksum import Checksum
 from collect_stats.record.command_line import parse
@@ -358,7 +358,7 @@ def test_checksum_of_a_file_that_is_written_again(final):
 
 
 def recorded(module="m.vmfb"):
-    return Records().of(module)
+    return record_of(module)
 
 
 @pytest.mark.parametrize("name", ["src/net.mlir", "outer", "inner"])

@@ -120,11 +120,11 @@ class Elf:
         names = take(data, rows[names_index][4], rows[names_index][5], "the section names")
         named = zip(_names_at(names, (row[0] for row in rows)), rows, strict=True)
         self.sections = [Section(name, *row[1:]) for name, row in named]
-        self._stored = [section for section in self.sections if section.kind != NOBITS]
-        if sum(section.size for section in self._stored) > len(data):
+        self.stored = [section for section in self.sections if section.kind != NOBITS]
+        if sum(section.size for section in self.stored) > len(data):
             raise FormatError("its ELF sections overlap")
-        self.loaded = [section for section in self._stored if section.flags & _LOADED_FLAG]
-        self._code = [section for section in self.loaded if section.flags & _EXECUTABLE_FLAG]
+        self.loaded = [section for section in self.stored if section.flags & _LOADED_FLAG]
+        self._code = [section for section in self.loaded if section.is_code]
 
     def content(self, section: Section) -> bytes:
         return take(self.data, section.start, section.size, f"section {section.name}")
@@ -203,8 +203,3 @@ class Elf:
     @property
     def code_bytes(self) -> int:
         return sum(section.size for section in self._code)
-
-    @property
-    def data_sections(self) -> list[Section]:
-        """The sections that take room in the file and hold no code."""
-        return [section for section in self._stored if not section.flags & _EXECUTABLE_FLAG]

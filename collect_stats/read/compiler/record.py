@@ -13,7 +13,7 @@ from collect_stats.model.parts import Count
 from collect_stats.read.compiler.statistics import stream_stats_in
 from collect_stats.read.text import decode_json, read_found_text
 from collect_stats.record.checksum import SMALL_BYTES, Checksum
-from collect_stats.record.command_line import StoredCommand, without_wrapper
+from collect_stats.record.command_line import without_wrapper
 from collect_stats.record.record_file import RECORD_VERSION, stamp_of
 
 _WHAT = "a record from `collect-stats record`"
@@ -71,10 +71,9 @@ def read_record(path: str) -> tuple[Record, dict[str, int] | None]:
             )
         record = decode_json(text, Record, _WHAT)
         limits.check_names((record.compiler_version, record.host))
-        kept = without_wrapper(StoredCommand(record.flags, record.input), record.compiler_version)
+        flags, model = without_wrapper(record.flags, record.input, record.compiler_version)
         # What has a stamp was a file.
-        model = record.input if record.input_stamp else kept.input
-        record = replace(record, flags=kept.flags, input=model)
+        record = replace(record, flags=flags, input=record.input if record.input_stamp else model)
         return record, None if record.statistics is None else stream_stats_in(record.statistics)
 
 

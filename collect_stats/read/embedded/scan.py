@@ -138,7 +138,7 @@ def _tables(data: Source) -> tuple[list[elf.Section], dict[int, str]]:
     sections, names = [], {}
     with contextlib.suppress(FormatError):
         image = elf.Elf(data)
-        sections = [each for each in image.sections if each.kind != elf.NOBITS]
+        sections = image.stored
         symbols = image.symbols(elf.SYMTAB) or image.symbols(elf.DYNSYM)
         # The last one stands: an array's own name, rather than a linker's mark at the same place.
         for symbol in sorted(symbols, key=lambda s: (s.size, s.name.endswith("_start"), s.name)):

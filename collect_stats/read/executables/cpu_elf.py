@@ -34,16 +34,8 @@ _ABSOLUTE_RANGE = {4: struct.Struct("<II"), 8: struct.Struct("<QQ")}
 _RELATIVE_RANGE = {0x1B: struct.Struct("<iI"), 0x1C: struct.Struct("<qQ")}
 
 
-def function_sizes(image: elf.Elf) -> dict[int, int]:
-    """The size of each function that has a frame entry, by its address."""
-    sizes: dict[int, int] = {}
-    for section in image.sections:
-        if section.name in (".eh_frame", ".debug_frame"):
-            sizes.update(_ranges(image, section))
-    return sizes
-
-
-def _ranges(image: elf.Elf, section: elf.Section) -> dict[int, int]:
+def _function_sizes(image: elf.Elf, section: elf.Section) -> dict[int, int]:
+    """The size of each function that has an entry in a section of frames, by its address."""
     data, position = image.content(section), 0
     sizes: dict[int, int] = {}
     encodings: dict[int, struct.Struct | None] = {}
@@ -76,20 +68,15 @@ def _encoding(header: bytes) -> struct.Struct | None:
     return _RELATIVE_RANGE.get(header[ends[3] + 1])
 
 
-class _Slots(msgspec.Struct, frozen=True):
-    """Where the library struct keeps its tables, in pointers from its start."""
-
-    names: int
-    # The tables that exist only with debug symbols, and the pointers in each export's row.
-    debug_tables: dict[int, int]
-
-
+# Where the library struct keeps its tables, in pointers from its start.
 _COUNT_SLOT, _FUNCTIONS_SLOT = 3, 4
+# By version: the slot of the names, and for each table that exists only with debug symbols, its
+# slot and the pointers in each export's row.
 _SLOTS_BY_VERSION = {
-    3: _Slots(6, {6: 1, 7: 1, 8: 2}),
-    4: _Slots(6, {6: 1, 7: 1, 8: 2, 9: 3}),
-    5: _Slots(6, {6: 1, 7: 1, 8: 2, 9: 3}),
-    6: _Slots(8, {9: 1, 11: 2, 12: 3}),
+    3: (6, {6: 1, 7: 1, 8: 2}),
+    4: (6, {6: 1, 7: 1, 8: 2, 9: 3}),
+    5: (6, {6: 1, 7: 1, 8: 2, 9: 3}),
+    6: (8, {9: 1, 11: 2, 12: 3}),
 }
 
 
@@ -133,7 +120,8 @@ def take_apart(data: bytes) -> Layout:
     }
     library = _find_library(image, data) or _library_from_symbols(symbols)
     addresses = [address & mask for address in library.exports]
-    sizes = {address & mask: size for address, size in function_sizes(image).items()}
+    frames = (each for each in image.sections if each.name in (".eh_frame", ".debug_frame"))
+    sizes = {at & mask: size for s in frames for at, size in _function_sizes(image, s).items()}
     sizes.update({address: symbol.size for address, symbol in symbols.items() if symbol.size})
     starts = sorted({*addresses, *sizes})
 
@@ -168,22 +156,23 @@ def _find_library(image: elf.Elf, data: bytes) -> _ExportTable | None:
         version = image.u32_at(header)
         if version not in _SLOTS_BY_VERSION:
             raise FormatError(f"its library has version {version}, and only 3 to 6 are known")
-        slots, count = _SLOTS_BY_VERSION[version], image.u32_at(address + _COUNT_SLOT * step)
+        names_slot, debug_tables = _SLOTS_BY_VERSION[version]
+        count = image.u32_at(address + _COUNT_SLOT * step)
         limits.check(count, limits.KERNELS, "kernels")
         if not count or any(functions + i * step not in pointers for i in range(count)):
             raise FormatError(f"its export table does not hold the {count:,} kernels it counts")
         names = {}
-        if (table := pointers.get(address + slots.names * step)) is not None:
+        if (table := pointers.get(address + names_slot * step)) is not None:
             for ordinal in range(count):
                 if (name := pointers.get(table + ordinal * step)) is not None:
                     names[ordinal] = c_string(data, image.offset(name))
         debug_bytes = 0
-        for slot, row in slots.debug_tables.items():
+        for slot, row in debug_tables.items():
             if (table := pointers.get(address + slot * step)) is not None:
                 cells = range(table, table + count * row * step, step)
                 relocations = 1 + sum(cell in pointers for cell in cells)
                 debug_bytes += len(cells) * step + relocations * image.relocation_bytes
-        if slots.names in slots.debug_tables:
+        if names_slot in debug_tables:
             debug_bytes += sum(len(name) + 1 for name in names.values())
         exports = [pointers[functions + i * step] for i in range(count)]
         own_name = c_string(data, image.offset(pointers[header + step]))

@@ -32,7 +32,7 @@ def entry_blocks(data: bytes, start: int, size: int) -> dict[str, Code]:
 
 
 def take_apart(data: bytes) -> Layout:
-    identifier, root, _ = gpu.unwrap(data)
+    identifier, root = gpu.unwrap(data)
     if identifier == b"CUDA":
         images, debug = [root.vector(3)], 0
         wanted = [(name, 0) for name in root.strings(0)]

@@ -2,7 +2,6 @@
 
 import struct
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
 
 from collect_stats.errors import FormatError
 from collect_stats.model.parts import Resources
@@ -14,12 +13,6 @@ from collect_stats.read.executables.layout import Code, Layout
 _HEADER = struct.Struct("<4sIQ")
 _HEADER_BYTES = 64
 _I32 = struct.Struct("<i")
-
-
-class Wrapped(NamedTuple):
-    identifier: bytes
-    root: FlatTable
-    has_header: bool
 
 
 def marks(*identifiers: bytes) -> tuple[tuple[int, bytes], ...]:
@@ -47,11 +40,12 @@ def recogniser(target: str) -> Callable[[Source], str | None]:
     return recognise
 
 
-def unwrap(data: bytes) -> Wrapped:
+def unwrap(data: bytes) -> tuple[bytes, FlatTable]:
+    """The identifier, which tells the schema, and the root table."""
     start = _HEADER_BYTES if has_header(data) else 0
     if start and (version := integer(U32, data, 4, "the header")):
         raise FormatError(f"its header has version {version}, and only 0 is known")
-    return Wrapped(data[start + 4 : start + 8], FlatTable.root(data, start), bool(start))
+    return data[start + 4 : start + 8], FlatTable.root(data, start)
 
 
 def distinct_spans(data: bytes, spans: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:

@@ -84,8 +84,8 @@ def pick(items: Sequence[_Item], ordinal: int, what: str) -> _Item:
 def section_bytes(image: Elf, kernels: Sequence[Code]) -> dict[str, int]:
     """The file's bytes by their name in the tree, less those of `kernels`."""
     totals = {parts.SHARED_CODE: image.code_bytes - kernel_bytes(kernels)}
-    for section in image.data_sections:
-        if part := part_of(section.name):
+    for section in image.stored:
+        if not section.is_code and (part := part_of(section.name)):
             totals[part] = totals.get(part, 0) + section.size
     return totals
 

@@ -52,7 +52,7 @@ def _total(declarations: list[bytes], sizes: dict[bytes, int]) -> int | None:
 
 
 def take_apart(data: bytes) -> Layout:
-    identifier, root, _ = gpu.unwrap(data)
+    identifier, root = gpu.unwrap(data)
     if identifier == b"MTLE":
         # Compiled libraries are in slot 2 where the compiler ran on a Mac, else sources in 3.
         spans = root.string_spans(3) or root.string_spans(2)

@@ -80,31 +80,25 @@ def target(data: Source) -> str | None:
     return "rocm" if elf.machine_of(data) == elf.AMDGPU and elf.Elf(data).sections else None
 
 
-def _images(data: bytes) -> tuple[list[tuple[int, int]], int]:
-    """Where the HSACO files lie, and the bytes of debug information around them."""
+def _images(data: bytes) -> tuple[list[tuple[int, int]], int, dict[str, int]]:
+    """Where the HSACO files lie, and the bytes of debug information around them.
+
+    Some containers also say how much shared memory the runtime asks for at each kernel's launch.
+    """
     if data.startswith(elf.MAGIC):
-        return [(0, len(data))], 0
-    identifier, root, has_header = gpu.unwrap(data)
+        return [(0, len(data))], 0, {}
+    identifier, root = gpu.unwrap(data)
     if identifier == b"ROCM":
         # The image was in slot 2 until the sizes of shared memory took that.
-        return [root.vector(3 if root.has(3) else 2)], 0
+        if not root.has(3):
+            return [root.vector(2)], 0, {}
+        return [root.vector(3)], 0, dict(zip(root.strings(0), root.numbers(2), strict=False))
     # AMD1 gained a first field, the ISA's name, together with the header.
-    first = 1 if identifier == b"AMD1" and has_header else 0
-    debug_slot = 4 if identifier == b"AMD1" else 6
-    debug = gpu.debug_bytes(root.tables(first), debug_slot, root.tables(first + 2))
-    return [module.vector(0) for module in root.tables(first + 1)], debug
-
-
-def _shared_at_launch(data: bytes) -> dict[str, int]:
-    """By kernel, the shared memory that the runtime asks for, in the containers that say."""
-    if data.startswith(elf.MAGIC):
-        return {}
-    identifier, root, _ = gpu.unwrap(data)
-    if identifier == b"HIP1":
-        return {export.string(1): export.u32(3) for export in root.tables(0)}
-    if identifier == b"ROCM" and root.has(3):
-        return dict(zip(root.strings(0), root.numbers(2), strict=False))
-    return {}
+    first = 1 if identifier == b"AMD1" and gpu.has_header(data) else 0
+    exports = root.tables(first)
+    debug = gpu.debug_bytes(exports, 4 if identifier == b"AMD1" else 6, root.tables(first + 2))
+    at_launch = {each.string(1): each.u32(3) for each in exports if identifier == b"HIP1"}
+    return [module.vector(0) for module in root.tables(first + 1)], debug, at_launch
 
 
 def _resources(image: elf.Elf, at_launch: dict[str, int]) -> dict[str, Resources]:
@@ -124,10 +118,9 @@ def _resources(image: elf.Elf, at_launch: dict[str, int]) -> dict[str, Resources
 
 
 def take_apart(data: bytes) -> Layout:
-    images, debug = _images(data)
+    images, debug, at_launch = _images(data)
     kernels: list[Code] = []
     sections = Counter({DEBUG_INFORMATION: debug})
-    at_launch = _shared_at_launch(data)
     resources: dict[int, Resources] = {}
     why_no_resources = None
     for start, size in gpu.distinct_spans(data, images):

@@ -82,31 +82,28 @@ def _shader(name: str, owner: FlatTable, slot: int) -> Code:
 
 
 def take_apart(data: bytes) -> Layout:
-    return gpu.shader_layout(data, *_kernels_and_sections(data), shared_bytes)
-
-
-def _kernels_and_sections(data: bytes) -> tuple[list[Code], dict[str, int]]:
-    identifier, root, _ = gpu.unwrap(data)
+    identifier, root = gpu.unwrap(data)
     if identifier == b"VKE1":
         pipelines, modules = root.tables(0), root.tables(3)
         kernels = [
             _shader(pipeline.string(1), pick(modules, pipeline.u32(0), "shader"), 0)
             for pipeline in pipelines
         ]
-        return kernels, {DEBUG_INFORMATION: gpu.debug_bytes(pipelines, 4, root.tables(4))}
+        sections = {DEBUG_INFORMATION: gpu.debug_bytes(pipelines, 4, root.tables(4))}
+        return gpu.shader_layout(data, kernels, sections, shared_bytes)
     names = root.strings(0)
     # Under one identifier the code was in slot 1, from December 2022 in slot 2, and then in shader
     # modules, whose ordinals took slot 2.
     if data.startswith(_SPIRV_MAGIC, root.vector(1, 4)[0]):
         raise FormatError(f"it is from 2022 or before, and {TOO_OLD}")
     if data.startswith(_SPIRV_MAGIC, root.vector(2, 4)[0]):
-        return [_shader(name, root, 2) for name in names], {}
+        return gpu.shader_layout(data, [_shader(name, root, 2) for name in names], {}, shared_bytes)
     ordinals, modules = root.numbers(2), root.tables(3)
     kernels = [
         _shader(name, pick(modules, pick(ordinals, index, "entry point"), "shader"), 0)
         for index, name in enumerate(names)
     ]
-    return kernels, {}
+    return gpu.shader_layout(data, kernels, {}, shared_bytes)
 
 
 def anonymise(name: str, code: bytes) -> bytes:

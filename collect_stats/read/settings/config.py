@@ -35,16 +35,9 @@ class Listed(msgspec.Struct, frozen=True):
     """A module of a config. Its paths are text, since making many `Path`s is slow."""
 
     info: CompilationInfo
-    folder: str
+    module_path: str
+    stats_path: str
     expects_stats: bool
-
-    @property
-    def module_path(self) -> str:
-        return f"{self.folder}{os.sep}{MODULE_FILENAME}"
-
-    @property
-    def stats_path(self) -> str:
-        return f"{self.folder}{os.sep}{SCHEDULING_STATS_FILENAME}"
 
 
 def find_config(*folders: StrPath) -> str | None:
@@ -90,7 +83,9 @@ def parse_config(content: bytes | bytearray, artifacts_dir: PurePath, warn: Warn
         if taken[info.name] > 1:
             info = msgspec.structs.replace(info, name=f"{info.name} #{taken[info.name]}")
         expects_stats = any(SCHEDULING_STATS_FILENAME in flag for flag in config.compile_flags)
-        modules[folder] = Listed(info, root + folder, expects_stats)
+        start = f"{root}{folder}{os.sep}"
+        stats_path = start + SCHEDULING_STATS_FILENAME
+        modules[folder] = Listed(info, start + MODULE_FILENAME, stats_path, expects_stats)
     return list(modules.values())
 
 
@@ -103,7 +98,7 @@ def devices_of(log: BuildLog, log_path: str) -> dict[str, str]:
         listed = read_config(config, artifacts_dir, lambda _: None) if config else []
     except FileError:
         return {}
-    by_folder = {as_text(os.path.basename(e.folder)): e.info.target_arch for e in listed}
+    by_folder = {as_text(e.module_path).split("/")[-2]: e.info.target_arch for e in listed}
     return {
         command.label: device
         for command in (log.commands.of_modules() if by_folder else ())

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from collect_stats.files import as_text
 from collect_stats.model.outside import Library
-from collect_stats.model.parts import with_repeats_numbered
+from collect_stats.model.parts import UNNAMED, with_repeats_numbered
 from collect_stats.model.report import ModuleFacts
 from collect_stats.read.executables.cpu_elf import KERNEL_NAME
 from collect_stats.read.static_library import StaticObject, as_part
@@ -41,7 +41,6 @@ _TARGETS_BY_TRIPLE = (
 )
 # Modules that import this look their kernels up by name.
 _LOOKUP = b"executable.lookup.function"
-UNNAMED = "[unnamed]"
 
 
 class FoundObject(msgspec.Struct, frozen=True):
