@@ -1,17 +1,12 @@
 """A build folder, opened once: its current files, each with what the build tells of it."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import msgspec
 from msgspec.structs import replace
 
-from collect_stats.collect.build_systems import (
-    BuildFolder,
-    BuildSystems,
-    ninja_build_in,
-    relative_path,
-)
+from collect_stats.collect.build_systems import BuildFolder, BuildSystems, ninja_build_in
 from collect_stats.collect.copies import Duplicate, find_duplicates
 from collect_stats.collect.inputs import Input, Listing, in_config, in_folder
 from collect_stats.collect.recorded import has_failed_since
@@ -22,6 +17,7 @@ from collect_stats.model.log import ARTIFACTS_DIR, is_absolute
 from collect_stats.ninja.file_state import FileState, are_stats_left_over
 from collect_stats.ninja.folders import log_of, missing_log
 from collect_stats.read.cmake import installed_files
+from collect_stats.read.find import relative_path
 from collect_stats.read.settings.config import find_config
 from collect_stats.record.record_file import UNFINISHED_SUFFIX
 
@@ -73,8 +69,7 @@ class Build(msgspec.Struct, frozen=True):
         if ninja and ninja.log is None and needs_log:
             diagnostics.fail(missing_log(build_dir))
 
-        stats_paths = {each.path: each.stats_path for each in listing.inputs}
-        systems = BuildSystems(stats_paths, diagnostics.warn, is_base=is_base)
+        systems = BuildSystems(listing.inputs, diagnostics.warn, is_base=is_base)
         if ninja:
             systems.ask(ninja, is_given=True)
         is_selection = bool(listed or artifacts_dir)
@@ -84,7 +79,7 @@ class Build(msgspec.Struct, frozen=True):
         if not listed:
             _fail_missing(searched, systems.missing, own_missing, listing.failed, diagnostics)
 
-        inputs = list(_as_built(listing.inputs, systems, by_target=is_selection))
+        inputs = [systems.as_built(each, by_target=is_selection) for each in listing.inputs]
         inputs, unverified = _current(inputs, diagnostics, is_base=is_base)
         duplicates = find_duplicates(inputs, installed_files(build_dir))
         certain = {each.file.path for each in duplicates if each.is_certain}
@@ -99,7 +94,7 @@ def is_build(folder: str) -> bool:
 
 def is_current(file: Input, diagnostics: Diagnostics) -> bool:
     """Holds a file that was named by its own path against the build that made it, if any."""
-    systems = BuildSystems({file.path: None}, lambda _: None)
+    systems = BuildSystems([file], lambda _: None)
     systems.ask_above()
     state = systems.states.get(file.path, FileState())
     if state.is_removed:
@@ -133,19 +128,6 @@ def _fail_missing(
             mark = as_text(path) + UNFINISHED_SUFFIX
             cause = f"{_NOT_BUILT}, or delete {mark} if it is gone for good"
             diagnostics.fail(FileError(as_text(path), cause), as_text(relative_path(path, folder)))
-
-
-def _as_built(inputs: list[Input], systems: BuildSystems, *, by_target: bool) -> Iterator[Input]:
-    """Gives each file its line of the log and its rule.
-
-    `by_target` is for files that may have been moved, so that only their CMake target is the same.
-    """
-    for each in inputs:
-        line = systems.lines.get(each.path)
-        if line is None and by_target:
-            target = "/".join([ARTIFACTS_DIR, *as_text(each.path).split("/")[-2:]])
-            line = systems.lines_by_target.get(target)
-        yield replace(each, line=line, rule=systems.states.get(each.path))
 
 
 def _current(

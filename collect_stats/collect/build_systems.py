@@ -4,19 +4,20 @@ A module need not lie where ninja or make ran.
 """
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import msgspec
 
+from collect_stats.collect.inputs import Input
 from collect_stats.errors import FileError, Warn
 from collect_stats.files import StrPath, as_text
-from collect_stats.model.log import is_absolute
+from collect_stats.model.log import ARTIFACTS_DIR, is_absolute
 from collect_stats.ninja import folders
 from collect_stats.ninja.file_state import Audit, BuiltFile, FileState
 from collect_stats.ninja.log import ModuleLine, ModuleTimes, read_module_lines
 from collect_stats.read.artifacts import searched_suffixes
-from collect_stats.read.find import folders_above, lies_in
+from collect_stats.read.find import folders_above, lies_in, relative_path
 
 if TYPE_CHECKING:
     from collect_stats.ninja.manifest import Manifest
@@ -53,18 +54,16 @@ def ninja_build_in(folder: StrPath, log: StrPath | None, warn: Warn) -> BuildFol
 class BuildSystems:
     """What the builds that were asked know of some modules, by each module's path.
 
-    `files` maps that path to the one of its statistics. `is_base` says that the files are the older
-    side of a comparison.
+    `is_base` says that the files are the older side of a comparison.
     """
 
-    def __init__(
-        self, files: Mapping[str, str | None], warn: Warn, *, is_base: bool = False
-    ) -> None:
-        self._unclaimed, self._warn, self._is_base = dict(files), warn, is_base
+    def __init__(self, files: Iterable[Input], warn: Warn, *, is_base: bool = False) -> None:
+        self._unclaimed = {each.path: each.stats_path for each in files}
+        self._warn, self._is_base = warn, is_base
         self._searched: set[str] = set()
         self._ninja_roots: set[str] = set()
-        self.lines: dict[str, ModuleLine] = {}
-        self.lines_by_target: dict[str, ModuleLine] = {}
+        self._lines: dict[str, ModuleLine] = {}
+        self._lines_by_target: dict[str, ModuleLine] = {}
         self.states: dict[str, FileState] = {}
         self.missing: list[str] = []  # What those builds should have made, wherever it belongs.
         self.gone: list[str] = []  # In the given build's log, but no longer on disk.
@@ -83,7 +82,7 @@ class BuildSystems:
         known = (paths.keys() & times.by_path.keys()) | (paths.keys() & audit.states.keys())
         for key in known:
             if line := times.by_path.get(key):
-                self.lines.setdefault(paths[key], line)
+                self._lines.setdefault(paths[key], line)
             if state := audit.states.get(key):
                 self.states[paths[key]] = state
             if build.is_own_log:
@@ -91,7 +90,7 @@ class BuildSystems:
         self.missing += (os.path.normpath(os.path.join(root, key)) for key in audit.missing)
         self.has_log |= build.log is not None and (is_given or bool(known))
         if is_given:
-            self.lines_by_target = times.by_target
+            self._lines_by_target = times.by_target
             self.gone = [key for key in gone if key not in audit.missing]
         return bool(known)
 
@@ -119,6 +118,17 @@ class BuildSystems:
         unclaimed = (path for path in list(self._unclaimed) if path in self._unclaimed)
         self.ask_in(_build_folders_above(unclaimed))
 
+    def as_built(self, file: Input, *, by_target: bool) -> Input:
+        """The file with its line of the log and its rule.
+
+        `by_target` is for a file that may have been moved: only its CMake target is the same.
+        """
+        line = self._lines.get(file.path)
+        if line is None and by_target:
+            target = "/".join([ARTIFACTS_DIR, *as_text(file.path).split("/")[-2:]])
+            line = self._lines_by_target.get(target)
+        return msgspec.structs.replace(file, line=line, rule=self.states.get(file.path))
+
     def _audit(
         self, build: BuildFolder, paths: dict[str, str], times: ModuleTimes, logged: set[str]
     ) -> Audit:
@@ -138,22 +148,6 @@ class BuildSystems:
 
         log = os.fspath(build.log) if build.log else None
         return NinjaBuild(root, log, files, is_base=self._is_base).audit(manifests, build.manifest)
-
-
-def relative_path(path: str, folder: StrPath) -> str:
-    """`path` as seen from `folder`. A link from outside it gives the file that it leads to."""
-    # Most paths were made by joining onto `folder`, and `relpath` is slow.
-    below = path.removeprefix(os.path.join(folder, ""))
-    if below != path and os.pardir not in below and not os.path.isabs(below):
-        return os.path.normpath(below)
-    try:
-        relative = os.path.relpath(path, folder)
-        if relative.startswith(os.pardir):
-            real = os.path.relpath(os.path.realpath(path), os.path.realpath(folder))
-            return relative if real.startswith(os.pardir) else real
-        return relative
-    except ValueError:  # On another drive.
-        return path
 
 
 def _build_folders_above(paths: Iterable[str]) -> Iterator[str]:

@@ -1,11 +1,13 @@
 """Finds the modules that a build has copied, which would pass for compiles of their own."""
 
+import contextlib
 import os
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Callable, Iterator, Sequence, Set
 
 import msgspec
 
 from collect_stats.collect.inputs import Input
+from collect_stats.errors import FileError
 from collect_stats.read.find import status_of
 
 # Copying takes a smaller share of a compile's time than this, and noise never does.
@@ -41,14 +43,23 @@ def find_duplicates(files: Sequence[Input], installed: Set[str]) -> list[Duplica
 
 
 def _with_the_bytes_of_another(files: Sequence[Input]) -> Iterator[Duplicate]:
-    by_size: dict[int, list[Input]] = {}
+    for sized in _grouped(files, os.path.getsize):
+        if _may_hold_a_copy(sized):
+            from collect_stats.digests import file_digest
+
+            # Samples tell most apart, so only true copies are read whole.
+            for alike in _grouped(sized, _hash_of_samples):
+                for same in _grouped(alike, file_digest):
+                    yield from _copies_among(same)
+
+
+def _grouped(files: Sequence[Input], key_of: Callable[[str], object]) -> list[list[Input]]:
+    """The groups of several files whose paths give one key. An empty file is in none."""
+    groups: dict[object, list[Input]] = {}
     for each in files:
-        if (status := status_of(each.path)) and status.st_size:
-            by_size.setdefault(status.st_size, []).append(each)
-    for size, alike in by_size.items():
-        if len(alike) > 1 and _may_hold_a_copy(alike):
-            for same in _with_equal_bytes(alike, size):
-                yield from _copies_among(same)
+        with contextlib.suppress(OSError, ValueError, FileError):  # Its reader reports that.
+            groups.setdefault(key_of(each.path), []).append(each)
+    return [group for key, group in groups.items() if key and len(group) > 1]
 
 
 def _may_hold_a_copy(files: list[Input]) -> bool:
@@ -95,27 +106,8 @@ def _is_too_quick(file: Input, original: Input) -> bool:
     )
 
 
-def _with_equal_bytes(files: list[Input], size: int) -> Iterator[list[Input]]:
-    """The groups of equal files. Samples tell most apart, so only true copies are read whole."""
-    import filecmp
-
-    groups: dict[int, list[list[Input]]] = {}
-    for each in files:
-        try:
-            candidates = groups.setdefault(_hash_of_samples(each.path, size), [])
-            equal = (g for g in candidates if filecmp.cmp(g[0].path, each.path, shallow=False))
-            group = next(equal, None)
-        except OSError:  # That is reported where the module is read.
-            continue
-        if group is None:
-            candidates.append([each])
-        else:
-            group.append(each)
-    return (group for candidates in groups.values() for group in candidates if len(group) > 1)
-
-
-def _hash_of_samples(path: str, size: int) -> int:
-    samples = []
+def _hash_of_samples(path: str) -> int:
+    size, samples = os.path.getsize(path), []
     with open(path, "rb", buffering=0) as file:
         for position in range(0, size, max(size // _SAMPLES, _SAMPLE_BYTES)):
             file.seek(position)

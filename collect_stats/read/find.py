@@ -67,6 +67,22 @@ def folders_above(path: StrPath) -> Iterator[str]:
         yield folder if os.path.isabs(path) else os.path.relpath(folder)
 
 
+def relative_path(path: str, folder: StrPath) -> str:
+    """`path` as seen from `folder`. A link from outside it gives the file that it leads to."""
+    # Most paths were made by joining onto `folder`, and `relpath` is slow.
+    below = path.removeprefix(os.path.join(folder, ""))
+    if below != path and os.pardir not in below and not os.path.isabs(below):
+        return os.path.normpath(below)
+    try:
+        relative = os.path.relpath(path, folder)
+        if relative.startswith(os.pardir):
+            real = os.path.relpath(os.path.realpath(path), os.path.realpath(folder))
+            return relative if real.startswith(os.pardir) else real
+        return relative
+    except ValueError:  # On another drive.
+        return path
+
+
 def status_of(path: str | bytes) -> os.stat_result | None:
     try:
         return os.stat(path)
