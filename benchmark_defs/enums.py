@@ -25,6 +25,7 @@ class TargetBackend(Enum):
 
 class TargetABI(Enum):
     VMVX = "vmvx"
+    HOST = "host"
     LINUX_GNU = "linux-gnu"
     LINUX_GNUEABIHF = "linux-gnueabihf"
     LINUX_ANDROID29 = "linux-android29"
@@ -40,6 +41,7 @@ class TargetABI(Enum):
 
 class DeviceArchitecture(Enum):
     VMVX_GENERIC = ("cpu", "vmvx", "generic")
+    HOST = ("cpu", "host", "native")
     X86_64_GENERIC = ("cpu", "x86_64", "generic")
     X86_64_CASCADELAKE = ("cpu", "x86_64", "cascadelake")
     ARMV7_A_GENERIC = ("cpu", "armv7-a", "generic")

@@ -29,6 +29,7 @@ DEFAULT_SUITE = BUILT_IN_SUITES["small"]
 # For a model that names its own targets, or flags that do.
 NO_PRESET = "custom"
 PRESETS: dict[str, list[CompileTarget]] = {
+    "host": [CompileTarget(Device.HOST, Backend.LLVM_CPU, ABI.HOST)],
     "x86_64": [CompileTarget(Device.X86_64_GENERIC, Backend.LLVM_CPU, ABI.LINUX_GNU)],
     "aarch64": [CompileTarget(Device.ARMV8_A_GENERIC, Backend.LLVM_CPU, ABI.LINUX_GNU)],
     "arm32": [CompileTarget(Device.ARMV7_A_GENERIC, Backend.LLVM_CPU, ABI.LINUX_GNUEABIHF)],
@@ -69,6 +70,8 @@ class SuiteModel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     url: str | None = None
     sha256: str | None = None
     external_data: dict[str, str] = {}  # The SHA-256, by path from the model's folder.
+    inputs: tuple[str, ...] = ()
+    function: str | None = None
 
 
 class Suite(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -80,13 +83,15 @@ class Suite(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Planned(NamedTuple):
-    """One module of a suite. Paths in its flags are relative to `folder`."""
+    """One module of a suite. Paths in its flags and inputs are relative to `folder`."""
 
     config: ModuleGenerationConfig
     source: Path  # With an origin, only the file's name.
     target: str
     folder: Path
     origin: Origin | None = None
+    inputs: tuple[str, ...] = ()
+    function: str | None = None
 
 
 class LeftOut(NamedTuple):
@@ -129,7 +134,9 @@ def plan(
                 left_out.append(LeftOut(model.name or source.stem, name, model.leave_out[name]))
                 continue
             config = _config(suite, model, source, known.get(name, SuiteTarget(name)))
-            modules.append(Planned(config, source, name, folder, origin))
+            modules.append(
+                Planned(config, source, name, folder, origin, model.inputs, model.function)
+            )
     return modules, left_out
 
 

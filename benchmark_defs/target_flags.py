@@ -41,7 +41,9 @@ _VULKAN_GPUS = ("valhall", "adreno", "ampere", "pascal")
 
 def target_flags(backend: TargetBackend, device: DeviceArchitecture, abi: TargetABI) -> list[str]:
     flags = [f"{_BACKENDS_FLAG}={backend.value}"]
-    if backend is TargetBackend.LLVM_CPU and device.architecture in _CPUS:
+    if backend is TargetBackend.LLVM_CPU and device is DeviceArchitecture.HOST:
+        flags.append("--iree-llvmcpu-target-cpu=host")
+    elif backend is TargetBackend.LLVM_CPU and device.architecture in _CPUS:
         machine, extras = _CPUS[device.architecture]
         cpu = _GENERIC_CPU_NAMES.get(device.architecture, device.microarchitecture)
         options = (f"target-triple={machine}-unknown-{abi.value}", f"target-cpu={cpu}", *extras)

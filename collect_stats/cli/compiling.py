@@ -22,9 +22,10 @@ def compile_options(passes_help: str) -> options.Decorator:
             "targets",
             multiple=True,
             metavar="T",
-            help="x86_64, aarch64, arm32, riscv64, riscv32, cortex-m4, android, wasm32, "
-            "vulkan, cuda, "
-            "rocm, metal, vmvx, custom, or one of the suite's. Repeatable.",
+            help="host, x86_64, aarch64, arm32, riscv64, riscv32, cortex-m4, android, wasm32, "
+            "vulkan, cuda, rocm, metal, vmvx, custom, or one of the suite's. Repeatable. "
+            "host is this machine's CPU, and its module may not run on another; x86_64 is the "
+            "generic CPU, which can be several times slower.",
         ),
         click.option(
             "--flag", "flags", multiple=True, metavar="F", help="For iree-compile. Repeatable."

@@ -95,11 +95,26 @@ def with_models_fetched(specs: Sequence[CompileSpec], store: ModelStore) -> list
 def _suite_spec(module: Planned, toolchain: Toolchain) -> CompileSpec:
     return CompileSpec(
         compilation_info(module.config),
-        ModelFile(module.source, suite_import_flags(module), module.origin),
+        ModelFile(
+            module.source,
+            suite_import_flags(module),
+            module.origin,
+            inputs=tuple(_with_absolute_path(each, module.folder) for each in module.inputs),
+            function=module.function,
+        ),
         toolchain,
         tuple(suite_flags(module)),
         _folder_name(f"iree_module_{module.config.name}"),
     )
+
+
+def _with_absolute_path(value: str, folder: Path) -> str:
+    """An input, in which the file of `@x.npy` or `4xf32=@x.bin` is found from `folder`."""
+    before, _, path = value.partition("@")
+    if not path or (before and not before.endswith("=")):
+        return value
+    file = folder / for_system(path.replace("\\", "/"))
+    return f"{before}@{file}"
 
 
 def model_specs(

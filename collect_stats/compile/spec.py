@@ -18,12 +18,14 @@ from collect_stats.toolchain.import_flags import NO_IMPORT_FLAGS, ImportFlags
 
 
 class ModelFile(msgspec.Struct, frozen=True):
-    """A model, and how it is imported."""
+    """A model, and how it is imported and called."""
 
     path: Path
     import_flags: ImportFlags = NO_IMPORT_FLAGS
     origin: Origin | None = None  # Until it is fetched from there, `path` is only a name.
     unavailable: FileError | None = None  # Why fetching it failed.
+    inputs: tuple[str, ...] = ()  # As for `--input`, with absolute paths.
+    function: str | None = None
 
 
 class CompileSpec(msgspec.Struct, frozen=True):

@@ -21,7 +21,7 @@ _FORMS = (
     _IN_FOLDER.format(r"(?P<model>[^/\\]+)_module_(?P<tags>[0-9a-f]{8})[0-9a-f]{56}"),
 )
 _TARGETS = {
-    **{name: name for name in ("x86_64", "vulkan", "cuda", "rocm", "metal", "vmvx")},
+    **{name: name for name in ("host", "x86_64", "vulkan", "cuda", "rocm", "metal", "vmvx")},
     **{name: name for name in ("riscv64", "riscv32", "wasm32", "arm32", "aarch64")},
     **dict.fromkeys(("valhall", "adreno", "ampere", "pascal"), "vulkan"),
     "riscv_64": "riscv64",

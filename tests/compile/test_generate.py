@@ -1,6 +1,7 @@
 """Suites, and real builds with CMake, ninja and iree-compile."""
 
 import os
+import platform
 import re
 import shutil
 import subprocess
@@ -46,7 +47,9 @@ def test_every_preset_builds_to_the_sizes_that_run_gives():
     built, ran = cli("collect", "my build").entries, as_data("run", "my suite/s.toml").entries
     assert list(built) == list(ran)
     for target, (name, entry) in zip(targets, built.items(), strict=True):
-        machine = {"cortex-m4": "arm32", "android": "aarch64"}.get(target, target)
+        machine = {"cortex-m4": "arm32", "android": "aarch64", "host": platform.machine()}.get(
+            target, target
+        )
         assert {kernel["target"] for kernel in entry["module"]["kernels"]} == {machine}
         assert entry["compilation_info"]["compile_tags"] == [target, "nightly"]
         assert "debug database" not in str(entry["module"]["tree"])
