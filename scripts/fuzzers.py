@@ -9,8 +9,6 @@ from pathlib import Path, PurePath
 import atheris
 
 with atheris.instrument_imports(include=["collect_stats", "benchmark_defs"]):
-    from collect_stats.read.weights import artifact, formats, gguf, irpa, safetensors  # noqa: F401
-
     from collect_stats.errors import FormatError
     from collect_stats.ninja.builds import doubt_about, last_has_timeline
     from collect_stats.ninja.command_hash import murmur_hash, rapid_hash
@@ -23,11 +21,15 @@ with atheris.instrument_imports(include=["collect_stats", "benchmark_defs"]):
     from collect_stats.read.embedded.c_output import read_c_output
     from collect_stats.read.embedded.hosts import read_modules
     from collect_stats.read.executables import metal, recognise, vulkan
+    from collect_stats.read.parameters import artifact, formats, gguf, irpa, safetensors  # noqa: F401
     from collect_stats.read.settings.config import parse_config
     from collect_stats.read.static_library import as_part, read_object
     from collect_stats.read.unrecognised import describe
+    from collect_stats.read.vmfb.container import open_container
     from collect_stats.read.vmfb.segments import ExecutableSegment, Segments, read_segments
     from collect_stats.read.vmfb.tree import dissect, find_waste
+    from collect_stats.runtime.model_arguments import graph_inputs
+    from collect_stats.runtime.signatures import signature_in
     from collect_stats.weights.mlir_tensors import tensors_in
 
 ROOT = Path(__file__).parent.parent
@@ -66,6 +68,12 @@ def flatbuffer(data):
     """As the whole of a flat module, so that mutations are not spent on its segments."""
     body = data[4:] + bytes(-max(len(data), 4) % 64)
     container(len(body).to_bytes(4, "little") + body)
+
+
+def signatures(data):
+    if bytecode := open_container(data).bytecode:
+        for function in list(bytecode.exports())[:8]:
+            signature_in(bytecode, function)
 
 
 def executable(data):
@@ -209,6 +217,8 @@ PARSERS = {
     "ptx": (executable, lambda: executables("CUDA")),
     "spirv": (executable, lambda: executables("Vulkan", "Metal")),
     "keys": (container, lambda: files("calls/*_flat.vmfb")),
+    "signatures": (signatures, lambda: files("signatures/*.vmfb") + files("*_flat.vmfb")),
+    "onnx_inputs": (graph_inputs, lambda: files("conv.onnx")),
     "irpa": (parameter_file, lambda: files("*.irpa")),
     "safetensors": (parameter_file, lambda: files("*.safetensors")),
     "gguf": (parameter_file, lambda: files("*.gguf")),

@@ -97,6 +97,8 @@ class ModuleFacts(msgspec.Struct, frozen=True, gc=False):
     # The rest of its parameter files, which ship whole. Null if it needs some and none is at hand.
     unused_parameter_bytes: Count | None = None
     parameter_header_bytes: Count | None = None  # With the padding.
+    # What a runtime must offer: the bytecode's version, and each module's lowest version.
+    requires: dict[str, str | int] | None = None
 
 
 class PassTime(msgspec.Struct, frozen=True, gc=False):

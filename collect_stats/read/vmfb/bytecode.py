@@ -1,6 +1,8 @@
 """IREE's BytecodeModuleDef: the FlatBuffer at the front of every module."""
 
+import re
 import struct
+from typing import NamedTuple
 
 import msgspec
 
@@ -9,10 +11,13 @@ from collect_stats.errors import FormatError
 from collect_stats.read.binary.flatbuffer import FlatTable
 from collect_stats.read.unrecognised import TOO_OLD
 
+LAST_USE = 0x4000  # In the number of a register that holds a reference.
 _RANGE = struct.Struct("<II")
 
 
 class _Schema(msgspec.Struct, frozen=True):
+    dependencies: int
+    version: int
     imports: int
     exports: int
     export_ordinal: int
@@ -25,12 +30,16 @@ class _Schema(msgspec.Struct, frozen=True):
 
 
 # Two fields were inserted in mid-table on 2023-02-24. Slots have not moved since.
-_BEFORE_2023_02_24 = _Schema(5, 6, 2, 7, 10, 12, 12, 13, (0, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12))
-_CURRENT = _Schema(6, 7, 1, 9, 12, 20, 14, 15, (0, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 14))
+_BEFORE_2023_02_24 = _Schema(4, 11, 5, 6, 2, 7, 10, 12, 12, 13, (0, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12))
+_CURRENT = _Schema(5, 13, 6, 7, 1, 9, 12, 20, 14, 15, (0, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 14))
 # The root had this many slots until fields were inserted on 2022-08-08.
 _SLOTS_BEFORE_2022_08_08 = range(10, 13)
-# In the old layout: where the bytecode's version is, and what it has been since 2022-09-26.
-_OLD_VERSION_SLOT, _OLDEST_KNOWN_VERSION = 11, 13
+_OLDEST_KNOWN_VERSION = 13  # Since 2022-09-26.
+_SIGNATURES_SLOT = 8  # The old layout has no such table.
+_OPTIONAL = 2  # Among a dependency's flags.
+_MOST_DEPENDENCIES, _MOST_ATTRIBUTES = 1000, 100
+
+Requirements = tuple[tuple[str, str | int], ...]
 
 
 class TooOldError(FormatError):
@@ -42,6 +51,14 @@ class VmFunction(msgspec.Struct, frozen=True):
     exported: bool
     start: int
     size: int
+
+
+class Convention(NamedTuple):
+    """How a function is called: a letter for each argument and result, and its reflection data."""
+
+    arguments: str
+    results: str
+    attributes: dict[str, str]
 
 
 class Bytecode:
@@ -58,9 +75,52 @@ class Bytecode:
             raise FormatError("it has no name or no bytecode")
 
     @property
+    def version(self) -> tuple[int, int]:
+        return divmod(self._root.u32(self._schema.version), 1 << 16)
+
+    @property
     def predates_known_versions(self) -> bool:
-        version = self._root.u32(_OLD_VERSION_SLOT) >> 16 if self.has_old_layout else None
-        return version is not None and version < _OLDEST_KNOWN_VERSION
+        return self.has_old_layout and self.version[0] < _OLDEST_KNOWN_VERSION
+
+    def requirements(self) -> Requirements | None:
+        """The bytecode's version, then each module that it cannot do without, and its version."""
+        major, minor = self.version
+        if major < _OLDEST_KNOWN_VERSION:
+            return None
+        slot = self._schema.dependencies
+        limits.check(self._root.vector(slot, 4)[1], _MOST_DEPENDENCIES, "dependencies")
+        found: dict[str, str | int] = {"bytecode": f"{major}.{minor}"}
+        for dependency in self._root.tables(slot):
+            if not (name := dependency.string(0)):
+                raise FormatError("a dependency has no name")
+            if not dependency.u32(2) & _OPTIONAL:
+                found.setdefault(name, dependency.u32(1))
+        return tuple(found.items())
+
+    def exports(self) -> dict[str, int]:
+        """The ordinal of each exported function. Several names may share one."""
+        tables = self._root.tables(self._schema.exports)
+        return {each.string(0): each.u32(self._schema.export_ordinal) for each in tables}
+
+    def convention(self, ordinal: int) -> Convention:
+        if self.has_old_layout:
+            raise TooOldError("is an IREE module from before March 2023, too old to be called")
+        signatures = self._root.tables(_SIGNATURES_SLOT)
+        if ordinal >= len(signatures):
+            raise FormatError(f"function {ordinal} has no signature; rebuild the module")
+        signature = signatures[ordinal]
+        letters = re.fullmatch(r"0(?:v|([iIfFr]*))_(?:v|([iIfFr]*))", signature.string(0))
+        if not letters:
+            raise FormatError(f"function {ordinal} has a calling convention that is not known")
+        limits.check(signature.vector(1, 4)[1], _MOST_ATTRIBUTES, "attributes of a function")
+        attributes = {}
+        for each in signature.tables(1):
+            start, size = each.vector(1)  # A declaration can be far longer than a name.
+            if size <= limits.MIB:
+                attributes[each.string(0)] = self.data[start : start + size].decode(
+                    errors="replace"
+                )
+        return Convention(letters[1] or "", letters[2] or "", attributes)
 
     def rodata(self) -> tuple[list[tuple[int, int]], list[tuple[int, int]]]:
         """The start and size of each embedded segment, and of each external one from the base."""

@@ -18,7 +18,7 @@ from collect_stats import limits
 from collect_stats.errors import FormatError
 from collect_stats.model.outside import Parameter, covered_bytes
 from collect_stats.read.binary.window import Source, decode_name, take
-from collect_stats.read.vmfb.bytecode import Bytecode
+from collect_stats.read.vmfb.bytecode import LAST_USE, Bytecode
 from collect_stats.read.vmfb.container import Container
 
 _PREFIX = "io_parameters."
@@ -26,7 +26,6 @@ WRITERS = ("io_parameters.scatter", "io_parameters.write")
 _ARGUMENT_COUNTS = {"io_parameters.load": 11, "io_parameters.gather": 9}
 _SCOPE_ARGUMENT = 4  # The key table, the text and the spans are the last three.
 _KEY, _SPAN = struct.Struct("<II"), struct.Struct("<QQQ")
-_LAST_USE = 0x4000  # In a register's number.
 _INSTRUCTION = rb"""(?sx)(?=
       \x11 (?P<segment>...\0) (?P<filled>.[\x80-\xbf])
     | (?: \x10 | \x6d .[\x80-\xff] .{6} ) (?P<emptied>.[\x80-\xbf])  # Null, or a clone.
@@ -170,10 +169,10 @@ def _number(raw: bytes) -> int:
 
 def _passed(registers: tuple[int, ...], segments: dict[int, int]) -> list[int | None]:
     """The segment in each register. Forgets those that the call frees: anything may fill them."""
-    passed = [segments.get(register & ~_LAST_USE) for register in registers]
+    passed = [segments.get(register & ~LAST_USE) for register in registers]
     for register in (registers[_SCOPE_ARGUMENT], *registers[-3:]):
-        if register & _LAST_USE:
-            segments.pop(register & ~_LAST_USE, None)
+        if register & LAST_USE:
+            segments.pop(register & ~LAST_USE, None)
     return passed
 
 

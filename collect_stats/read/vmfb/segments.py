@@ -9,6 +9,7 @@ from collect_stats.model.report import KernelHost, ModuleComponentSizes, ModuleF
 from collect_stats.read.binary.window import Source, narrow
 from collect_stats.read.executables import gpu, recognise
 from collect_stats.read.vmfb import member_names
+from collect_stats.read.vmfb.bytecode import Requirements
 from collect_stats.read.vmfb.container import Container, open_container
 from collect_stats.read.vmfb.declarations import (
     LONGEST_STRING_BYTES,
@@ -48,6 +49,7 @@ class Segments(msgspec.Struct, frozen=True):
     loads: Loads = NO_LOADS
     # For C, which has no FlatBuffer: its strings, each after its length as in bytecode.
     messages: bytes = b""
+    requires: Requirements | None = None
 
     @property
     def sizes(self) -> ModuleComponentSizes:
@@ -82,6 +84,7 @@ class Segments(msgspec.Struct, frozen=True):
             parameter_bytes=self.loads.parameter_bytes,
             library_bytes=0,
             parameters=self.loads.parameters,
+            requires=dict(self.requires) if self.requires else None,
         )
 
 
@@ -102,6 +105,11 @@ def read_segments(data: Source) -> Segments:
     vendors = vendor_formats(strings, flatbuffer)
     loads = read_loads(container, data)
     warnings += loads.warnings
+    requires = None
+    try:
+        requires = container.bytecode.requirements()
+    except FormatError as error:
+        warnings.append(f"what it requires of a runtime is not known: {error}")
 
     vm_bytes, embedded_data_bytes = container.vm_bytes, 0
     for index, (start, size) in enumerate(container.embedded):
@@ -154,6 +162,7 @@ def read_segments(data: Source) -> Segments:
         library,
         kernels_inside,
         loads=loads,
+        requires=requires,
     )
 
 
