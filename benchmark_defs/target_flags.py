@@ -96,6 +96,11 @@ def _owned(words: list[str]) -> Iterator[tuple[str, str]]:
         yield flag_name(before if is_value else word), word
 
 
+def owners(words: list[str]) -> list[str]:
+    """The name of the flag that each word belongs to."""
+    return [name for name, _ in _owned(words)]
+
+
 def _chooses_host(flags: list[str]) -> bool:
     values = (word.rpartition("=")[2] for name, word in _owned(flags) if name in _CPU_FLAGS)
     return "host" in values

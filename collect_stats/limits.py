@@ -46,6 +46,7 @@ C_TOKEN_BYTES = MIB
 # What is inflated from one file in the search for modules, nested zips included.
 UNPACKED_BYTES = 4096 * MIB
 ARCHIVE_DEPTH = 4
+INPUT_BYTES = 2048 * MIB  # Of one argument of a call.
 
 
 def check(count: int, limit: int, what: str) -> None:

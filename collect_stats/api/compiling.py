@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from collect_stats.api import arguments
 from collect_stats.api.arguments import Paths, Texts
+from collect_stats.api.execute_options import asks_for_calls
 from collect_stats.api.results import ReportResult, report_result
 from collect_stats.api.session import CompileOptions, Session
 from collect_stats.api.verdicts import (
@@ -21,6 +22,8 @@ from collect_stats.compile.spec import CompileResult, CompileSpec, report_of
 from collect_stats.compile.watching import Watch
 from collect_stats.errors import UsageError
 from collect_stats.files import StrPath, as_text
+from collect_stats.model.execution import RUN_TIME_METRICS
+from collect_stats.model.report import Problem
 from collect_stats.read.commit import commit_of_build, stamped
 from collect_stats.toolchain.compiler import Toolchain
 
@@ -93,6 +96,16 @@ def _run(
     session = Session(options, RunOptions)
     session.inputs += limit_files
 
+    named = {*(key for each in session.budgets for key in each.limits)}
+    named |= {key for key, threshold in thresholds.items() if threshold.is_set}
+    is_asked = asks_for_calls(options, by_inputs=type(watch) is Watch)
+    by_default = options.get("execute") is None and (compares or named & RUN_TIME_METRICS)
+    calling = None
+    if is_asked or by_default:
+        from collect_stats.api import executing
+
+        calling = executing.calling_of(options)
+
     toolchain = Toolchain.find(compiler)
     old_toolchain = Toolchain.find(old_compiler) if old_compiler else toolchain
     old_flags = session.flags if old_flags is None else arguments.texts(old_flags, "baseline_flags")
@@ -101,13 +114,19 @@ def _run(
         spec = replace(planned, watch=watch)
         new = spec.with_flags(session.flags)
         groups.append(_sides(spec.with_flags(old_flags), old_toolchain, new) if compares else [new])
-    with session.engine([spec for group in groups for spec in group]) as engine:
+    specs, tell = [spec for group in groups for spec in group], session.diagnostics
+    misaddressed: Sequence[Problem] = ()
+    with session.engine(specs, keeps_files=calling is not None) as engine:
         compiled = session.compile_groups(engine, groups)
         compiled = [[finish(each, engine, session) for each in group] for group in compiled]
+        if calling:
+            unrun = executing.Unrun(calling, tell, is_asked=is_asked)
+            compiled = executing.run_compiled(compiled, engine, calling, unrun)
+            misaddressed = unrun.problems()
 
-    tell = session.diagnostics
     commit = commit_of_build(options.get("commit"), note=tell.warn)
     *base, report = (stamped(report_of(side), commit) for side in zip(*compiled, strict=True))
+    report = replace(report, problems=(*report.problems, *misaddressed))
     if session.budgets:
         from collect_stats.analyse.budgets import check
 

@@ -1,13 +1,19 @@
 """`module-sizes` and `collect`, and the options for what to find out about each module."""
 
+from typing import TYPE_CHECKING, Unpack
+
 from collect_stats.api import arguments
 from collect_stats.api.arguments import Paths
+from collect_stats.api.execute_options import ExecuteOptions, runs_what_it_reads
 from collect_stats.api.results import ReportResult, broken_down, check_breakdown
 from collect_stats.collect.entries import Extras
 from collect_stats.collect.inputs import build_dir_of
 from collect_stats.collect.reports import report_on_build, report_on_files
 from collect_stats.diagnostics import Diagnostics
 from collect_stats.files import StrPath
+
+if TYPE_CHECKING:
+    from collect_stats.api.executing import FileRunner
 
 
 def size_modules(
@@ -22,12 +28,17 @@ def size_modules(
     weights: Paths = (),
     compressed: bool = False,
     diagnostics: Diagnostics | None = None,
+    **calls: Unpack[ExecuteOptions],
 ) -> ReportResult:
     """Takes apart the modules that `paths` name or hold, as `module-sizes` does."""
     paths = arguments.paths(paths, "paths", required=True)
     check_breakdown(by, tree, top)
     extras = extras_of(parameters, weights, compressed=compressed, detail=detail)
-    report = report_on_files(paths, diagnostics or Diagnostics(), extras=extras, advice=advice)
+    tell = diagnostics or Diagnostics()
+    runner, extras = runner_for(calls, extras, tell)
+    report = report_on_files(paths, tell, extras=extras, advice=advice)
+    if runner:
+        [report] = runner.run_each([report])
     result = broken_down(report, by, tree, top, with_advice=advice)
     return result._made_from([*paths, *extras.weight_files])
 
@@ -45,6 +56,7 @@ def collect_build(
     weights: Paths = (),
     compressed: bool = False,
     diagnostics: Diagnostics | None = None,
+    **calls: Unpack[ExecuteOptions],
 ) -> ReportResult:
     """The times and sizes of a build, as `collect` reports them."""
     config = arguments.optional_path(compilation_benchmark_config, "compilation_benchmark_config")
@@ -53,16 +65,32 @@ def collect_build(
     extras = extras_of(
         parameters, weights, compressed=compressed, detail=detail, own_weights=own_weights
     )
+    tell = diagnostics or Diagnostics()
+    runner, extras = runner_for(calls, extras, tell)
     report = report_on_build(
         arguments.optional_path(build_dir, "build_dir") or build_dir_of(log, artifacts_dir),
-        diagnostics or Diagnostics(),
+        tell,
         extras=extras,
         commit=arguments.optional_text(commit, "commit"),
         config=config,
         log=log,
         artifacts_dir=artifacts_dir,
     )
+    if runner:
+        [report] = runner.run_each([report])
     return broken_down(report)._made_from(filter(None, [config, log, *extras.weight_files]))
+
+
+def runner_for(
+    options: ExecuteOptions, extras: Extras, diagnostics: Diagnostics
+) -> tuple["FileRunner | None", Extras]:
+    """Under `execute`, what runs the modules; and the extras to read them with."""
+    if not runs_what_it_reads(options):
+        return None, extras
+    from collect_stats.api.executing import FileRunner
+
+    runner = FileRunner(options, extras, diagnostics)
+    return runner, runner.extras
 
 
 def extras_of(

@@ -55,7 +55,7 @@ class Runner:
         identity = (spec.model.path, spec.folder, *(flag.absolute for flag in spec.flags))
         with self._lock:
             if identity not in self._folders:
-                self._folders[identity] = free_folder(spec.folder, self._taken)
+                self._folders[identity] = free_folder(spec.folder or "", self._taken)
         spec = replace(spec, folder=self._folders[identity])
         return _as_report(self._engine.submit(spec, self._repeat))
 

@@ -3,10 +3,11 @@
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from typing import Any, TypedDict
+from typing import Any
 
 from collect_stats.api import arguments
 from collect_stats.api.arguments import Paths, Texts
+from collect_stats.api.execute_options import ExecuteOptions, refuse_unknown
 from collect_stats.api.results import Result
 from collect_stats.compile import results
 from collect_stats.compile.cache.store import Cache
@@ -16,7 +17,6 @@ from collect_stats.compile.pipeline import Settings
 from collect_stats.compile.planning import plan_specs, with_models_fetched
 from collect_stats.compile.spec import CompileResult, CompileSpec
 from collect_stats.diagnostics import Diagnostics
-from collect_stats.errors import UsageError, unknown_name
 from collect_stats.files import StrPath
 from collect_stats.read.settings.budgets import read_budgets
 from collect_stats.render.finished import FinishedLines
@@ -25,7 +25,7 @@ from collect_stats.toolchain.compiler import Toolchain
 _TICK_SECONDS = 0.2
 
 
-class CompileOptions(TypedDict, total=False):
+class CompileOptions(ExecuteOptions, total=False):
     """The options of every command that compiles."""
 
     targets: Texts
@@ -33,8 +33,6 @@ class CompileOptions(TypedDict, total=False):
     import_flags: Texts
     jobs: int | None
     repeat: int
-    timeout: float | None
-    memory_limit: int | str | None
     out_dir: StrPath | None
     cache: bool
     cache_dir: StrPath | None
@@ -70,8 +68,7 @@ class Session:
     """One call of a function that compiles. `kind` is the TypedDict of that function's options."""
 
     def __init__(self, options: CompileOptions, kind: Any) -> None:
-        for name in options.keys() - kind.__optional_keys__:
-            raise UsageError(unknown_name("argument", name, kind.__annotations__))
+        refuse_unknown(options, kind)
         self._options, self._settings = options, settings_of(options)
         self.diagnostics = options.get("diagnostics") or Diagnostics()
         self.flags = arguments.texts(options.get("flags"), "flags")
@@ -95,13 +92,13 @@ class Session:
         return with_models_fetched(specs, ModelStore(cache, tell.say, tell.progress))
 
     @contextlib.contextmanager
-    def engine(self, specs: Sequence[CompileSpec]) -> Iterator[Engine]:
+    def engine(self, specs: Sequence[CompileSpec], *, keeps_files: bool) -> Iterator[Engine]:
         """An engine that can compile `specs`. A signal stops it, and is noted in `signals`."""
         read = [str(path) for spec in specs for path in (spec.model.path, *spec.inputs.values())]
         self.inputs += read
         if on_inputs := self._options.get("on_inputs"):
             on_inputs(read)
-        settings = self._settings
+        settings = self._settings._replace(keeps_files=keeps_files)
         if not self._options.get("cache", True):
             settings = settings._replace(cache=None)
         engine = Engine(settings, self.diagnostics.warn, [spec.toolchain for spec in specs])

@@ -3,11 +3,13 @@
 import functools
 import os
 from collections.abc import Iterable, Mapping
+from typing import Unpack
 
 from collect_stats.api import arguments
 from collect_stats.api.arguments import Paths, Source, Texts
+from collect_stats.api.execute_options import ExecuteOptions
 from collect_stats.api.overwriting import refuse_precious
-from collect_stats.api.reports import extras_of
+from collect_stats.api.reports import extras_of, runner_for
 from collect_stats.api.results import Result
 from collect_stats.collect.entries import Extras
 from collect_stats.collect.merged import Merged, merged
@@ -73,9 +75,10 @@ def diff_reports(
     weights: Paths = (),
     compressed: bool = False,
     diagnostics: Diagnostics | None = None,
+    **calls: Unpack[ExecuteOptions],
 ) -> DiffResult:
     """What changed between two reports, modules or folders, as `diff` tells it."""
-    from collect_stats.analyse.diff.compare import compare
+    from collect_stats.analyse.diff.compare import compare, pairs_of
 
     base_name, base = arguments.source(base, "base", "<base report>")
     new_name, new = arguments.source(new, "new", "<new report>")
@@ -85,8 +88,11 @@ def diff_reports(
     )
     extras = extras_of(parameters, weights, compressed=compressed, own_weights=own_weights)
     tell = diagnostics or Diagnostics()
+    runner, extras = runner_for(calls, extras, tell)
     before = _report_on(base_name, base, tell, extras, is_base=True)
     after = _report_on(new_name, new, tell, extras)
+    if runner:
+        before, after = runner.run([before, after], pairs_of(before, after))
     return diff_result(
         compare(before, after, limits, sources=(as_text(base_name), as_text(new_name))),
         [*before.problems, *after.problems],
@@ -164,6 +170,7 @@ def check_budgets(
     weights: Paths = (),
     compressed: bool = False,
     diagnostics: Diagnostics | None = None,
+    **calls: Unpack[ExecuteOptions],
 ) -> CheckResult:
     """Holds reports, modules or folders against the ceilings in TOML files, as `check` does."""
     from collect_stats.analyse.budgets import check
@@ -174,7 +181,10 @@ def check_budgets(
     tell, percent = diagnostics or Diagnostics(), _percent_of(headroom, update)
     for path in files if update else ():
         refuse_precious(path)
+    runner, extras = runner_for(calls, extras, tell)
     reports = {name: _report_on(name, each, tell, extras) for name, each in named.items()}
+    if runner:
+        reports = dict(zip(reports, runner.run_each([*reports.values()]), strict=True))
     inputs = merged(reports, is_rechecked=bool(extras.parameter_files))
     for path in files if update else ():
         _update(path, inputs, percent)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 def compile_options(passes_help: str) -> options.Decorator:
     return options.stacked(
-        click.argument("inputs", metavar="[SUITE | MODEL...]", type=options.PATH, nargs=-1),
+        click.argument("models", metavar="[SUITE | MODEL...]", type=options.PATH, nargs=-1),
         click.option(
             "--target",
             "targets",
@@ -44,17 +44,10 @@ def compile_options(passes_help: str) -> options.Decorator:
         click.option(
             "--repeat", type=click.IntRange(1), default=1, metavar="N", help="Samples to take."
         ),
-        click.option(
-            "--timeout",
-            type=click.FloatRange(0, min_open=True),
-            metavar="S",
-            help="For each compile.",
-        ),
-        click.option(
-            "--memory-limit",
-            metavar="SIZE",
-            callback=options.parse_size,
-            help="For each compile, such as 8GiB.",
+        options.execute_options(
+            "Run each module: are its outputs right, and how long does a call take?  "
+            "[default: in a comparison, and for a limit on a run-time metric]",
+            "compile and call",
         ),
         click.option("--passes", is_flag=True, help=passes_help),
         click.option("--out-dir", type=options.PATH, metavar="DIR", help="Keep the modules there."),
@@ -80,8 +73,9 @@ def compile_options(passes_help: str) -> options.Decorator:
 
 def compile_and_finish(
     function: Callable[..., Result],
+    /,
     output: Output,
-    inputs: Sequence[str],
+    models: Sequence[str],
     no_cache: bool,
     budget_files: Sequence[str],
     **chosen: Any,
@@ -99,7 +93,7 @@ def compile_and_finish(
             raise click.UsageError("a comparison has no trace; profile each side for one")
     chosen |= {"cache": not no_cache, "budgets": budget_files, "on_inputs": output.spare}
     try:
-        output.finish(function(inputs, diagnostics=diagnostics, **chosen))
+        output.finish(function(models, diagnostics=diagnostics, **chosen))
     except Interrupted as interrupted:
         console.say("interrupted; the finished results follow")
         output.write(interrupted.result)

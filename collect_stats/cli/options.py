@@ -133,6 +133,52 @@ extras_options = stacked(
 )
 
 
+def execute_options(text: str, limited: str) -> Decorator:
+    """The options for running modules. `limited` is what the limits apply to."""
+    return stacked(
+        click.option("--execute/--no-execute", default=None, help=text),
+        click.option(
+            "--input",
+            "inputs",
+            multiple=True,
+            metavar="VALUE",
+            help="One for each argument: 1x128xi64=1, @x.npy, or a bare shape for seeded values.",
+        ),
+        click.option("--function", metavar="NAME", help="The function to call."),
+        click.option(
+            "--threads", type=click.IntRange(1), metavar="N", help="For a call.  [default: 1]"
+        ),
+        click.option(
+            "--tolerance",
+            type=click.FloatRange(0),
+            metavar="X",
+            help="The largest max_error that is still right.  [default: by element type]",
+        ),
+        click.option("--runtime", type=PATH, metavar="DIR", help="The folder of iree-run-module."),
+        click.option(
+            "--launcher", metavar="COMMAND", help="What to put in front of it, such as an emulator."
+        ),
+        click.option(
+            "--timeout",
+            type=click.FloatRange(0, min_open=True),
+            metavar="S",
+            help=f"For each {limited}.",
+        ),
+        click.option(
+            "--memory-limit",
+            metavar="SIZE",
+            callback=parse_size,
+            help=f"For each {limited}, such as 8GiB.",
+        ),
+    )
+
+
+execute_files_options = execute_options(
+    "Run each module: does it work, and how long does a call take? Only for files you trust.",
+    "call",
+)
+
+
 def budgets_option(text: str, *, required: bool) -> Decorator:
     return click.option(
         "--budgets",
@@ -187,6 +233,8 @@ def _named_paths(arguments: dict[str, Any]) -> Iterator[str]:
             yield from [value] if isinstance(value, str) else value
         if value and parameter.name == "parameters":
             yield from (each.partition("=")[2] for each in value if "=" in each)
+        if value and parameter.name == "inputs":
+            yield from (each.partition("@")[2] for each in value if "@" in each)
 
 
 def output_options(default: str, *dialects: str) -> Decorator:

@@ -53,6 +53,14 @@ class Input(msgspec.Struct, frozen=True):
         """Its model, or the `.onnx` file from which that was imported."""
         return (self.rule.imported_from if self.rule else None) or self.model_path
 
+    @property
+    def current_source_path(self) -> str | None:
+        """The same, if the file is known to be compiled from the model as it is now."""
+        if self.record and self.record.outdated_by:
+            return None
+        is_known = (self.rule and self.rule.saw_sources) or (self.record and not self.record.doubt)
+        return self.source_path if is_known else None
+
 
 class Listing(msgspec.Struct, frozen=True):
     """What a build folder holds."""

@@ -27,7 +27,7 @@ class Engine:
 
     def __init__(self, settings: Settings, warn: Warn, expected: Iterable[Toolchain] = ()) -> None:
         """Fails now, and not in each result, if a cluster lacks the `expected` toolchains."""
-        _check_memory_limit(settings)
+        check_memory_limit(settings.memory_limit, is_local=not settings.scheduler)
         self._cache, self._is_shared = settings.cache, bool(settings.cache or settings.scheduler)
         self._stop, self._lock = threading.Event(), threading.Lock()
         self._compilers: dict[Toolchain, Compiler] = {}
@@ -177,13 +177,13 @@ class Engine:
                 self._cache.evict()
 
 
-def _check_memory_limit(settings: Settings) -> None:
-    if settings.memory_limit is None:
+def check_memory_limit(limit: int | None, *, is_local: bool = True) -> None:
+    if limit is None:
         return
-    if settings.memory_limit < _LEAST_MEMORY_LIMIT:
+    if limit < _LEAST_MEMORY_LIMIT:
         raise UsageError("the memory limit must be 1MiB or more; is a unit missing, as in 8GiB?")
-    if not settings.scheduler and not os.path.exists("/proc/self/statm"):
-        raise UsageError("a memory limit needs Linux, where a running compile's memory can be read")
+    if is_local and not os.path.exists("/proc/self/statm"):
+        raise UsageError("a memory limit needs Linux, where a running program's memory can be read")
 
 
 def usable_cores() -> int:

@@ -10,11 +10,10 @@ from pathlib import Path
 
 from collect_stats.compile.cache.keys import source_key
 from collect_stats.compile.cache.store import Cache
-from collect_stats.compile.invocation import Bounds
 from collect_stats.compile.watching import Facts
 from collect_stats.digests import unchanged
 from collect_stats.errors import CollectStatsError, FileError
-from collect_stats.process.children import Command, run_in_turns
+from collect_stats.process.children import Bounds, Command, run_in_turns
 from collect_stats.toolchain.compiler import Compiler
 from collect_stats.toolchain.importers import Source
 

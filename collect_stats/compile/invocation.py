@@ -3,7 +3,6 @@
 import contextlib
 import os
 import tempfile
-import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +12,7 @@ import msgspec
 from benchmark_defs.paths import MODULE_DIR_VARIABLE, MODULE_FILENAME, STATISTICS_FLAGS
 from collect_stats.compile.cache.surroundings import TOOLCHAIN_VARIABLE
 from collect_stats.compile.staging import staged
-from collect_stats.process.children import Command, Finished, Ticking, run_in_turns
+from collect_stats.process.children import Bounds, Command, Finished, Ticking, run_in_turns
 from collect_stats.toolchain.compiler import Compiler
 from collect_stats.toolchain.flags import bare_name
 
@@ -51,14 +50,6 @@ class Placed(NamedTuple):
         """The same invocation with other flags, in a workspace that lasts for the block."""
         with tempfile.TemporaryDirectory(dir=self.workspace) as workspace:
             yield Placed(self.invocation, Path(workspace), more_flags)
-
-
-class Bounds(NamedTuple):
-    """What ends a compile early."""
-
-    stop: threading.Event
-    timeout: float | None = None
-    memory_limit: int | None = None
 
 
 def compile_in_turns(compiles: Sequence[Placed], bounds: Bounds) -> list[Finished]:

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shlex
+import shutil
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -17,12 +18,14 @@ from collect_stats.compile import out_dir, results
 from collect_stats.compile.cache.keys import CacheKey, compile_key
 from collect_stats.compile.cache.store import Cache
 from collect_stats.compile.imports import ImportFailed, ImportStage, add_parameter_file
-from collect_stats.compile.invocation import Bounds, Invocation, Placed
+from collect_stats.compile.invocation import Invocation, Placed
 from collect_stats.compile.spec import CompileResult, CompileSpec
 from collect_stats.compile.task import Task
 from collect_stats.compile.watching import Facts, FailureSite, Outcome, first_samples
 from collect_stats.errors import CollectStatsError, FileError, Warn
 from collect_stats.files import StrPath, as_text
+from collect_stats.model.report import Entry
+from collect_stats.process.children import Bounds
 from collect_stats.read.shapes import shapes_of_model
 from collect_stats.toolchain.compiler import Compiler
 from collect_stats.toolchain.importers import Source, plan_source
@@ -39,6 +42,7 @@ class Settings(NamedTuple):
     cache: Cache | None = None
     out_dir: StrPath | None = None
     scheduler: str | None = None
+    keeps_files: bool = False  # Of each module, so that it can be run afterwards.
 
 
 class Work(NamedTuple):
@@ -93,12 +97,10 @@ class Pipeline:
         facts = replace(facts, measurement=replace(facts.measurement, cached=True))
         folder = self._cache.files_of(work.key.digest)
         try:
-            entry = results.read_entry(work.spec, folder, facts)
-        except FileError:
+            entry = results.read_entry(work.spec, own := self._kept(folder, shutil.copytree), facts)
+        except (FileError, OSError):
             return None  # Another process evicted it just now.
-        result = results.success(
-            work.spec, entry, facts, folder, folder, self._out_folder(work.spec)
-        )
+        result = self._success(work.spec, entry, facts, own, folder)
         return result if folder.exists() else None
 
     def compile_once(self, work: Work, repeat: int) -> CompileResult:
@@ -159,13 +161,14 @@ class Pipeline:
     def _result(
         self, work: Work, placed: Placed, outcome: Outcome, is_compared: bool
     ) -> CompileResult:
-        spec, folder = work.spec, placed.files
+        spec = work.spec
         if outcome.warning:
             self._warn(f"{spec.info.name}: {outcome.warning}")
         outcome = replace(outcome, facts=spec.watch.settled(outcome.facts, spec.model.path))
         if outcome.failure:
             return self._failed_compile(work, placed, outcome)
         mlir = Path(placed.invocation.inputs[placed.invocation.model])
+        folder = self._kept(placed.files, os.rename)
         add_parameter_file(work.source, mlir, folder)
         facts = replace(outcome.facts, model_shapes=shapes_of_model(mlir))
         try:
@@ -181,7 +184,20 @@ class Pipeline:
             cached_in = self._store(work, folder, facts, outcome.worker_surroundings)
         else:
             self._store_untimed(work, folder, facts, outcome.worker_surroundings)
-        return results.success(spec, entry, facts, folder, cached_in, self._out_folder(spec))
+        return self._success(spec, entry, facts, folder, cached_in)
+
+    def _kept(self, folder: Path, transfer: Callable[[Path, Path], object]) -> Path:
+        """The folder, or under `keeps_files` a place for its files that nothing else removes."""
+        if not self._settings.keeps_files:
+            return folder
+        transfer(folder, kept := Path(tempfile.mkdtemp(dir=self._scratch), "files"))
+        return kept
+
+    def _success(
+        self, spec: CompileSpec, entry: Entry, facts: Facts, folder: Path, cached_in: Path | None
+    ) -> CompileResult:
+        result = results.success(spec, entry, facts, folder, cached_in, self._out_folder(spec))
+        return replace(result, at_hand=entry) if self._settings.keeps_files else result
 
     def _failed_compile(self, work: Work, placed: Placed, outcome: Outcome) -> CompileResult:
         log = out_dir.keep_log(placed.log, self._out_folder(work.spec), self._cache)
@@ -218,7 +234,8 @@ class Pipeline:
         return stored if stored.exists() else None
 
     def _out_folder(self, spec: CompileSpec) -> Path | None:
-        return Path(self._settings.out_dir, spec.folder) if self._settings.out_dir else None
+        root = self._settings.out_dir
+        return Path(root, spec.folder) if root and spec.folder else None
 
 
 def _cut_down(facts: Facts, repeat: int, *, passes: bool) -> Facts:

@@ -11,6 +11,7 @@ from benchmark_defs.paths import STATISTICS_FLAGS
 from benchmark_defs.target_flags import flag_name, with_overrides
 from collect_stats.compile.watching import FailureSite, Watch
 from collect_stats.errors import FileError
+from collect_stats.model.execution import Execution
 from collect_stats.model.report import CompilationInfo, Entry, Problem, Report
 from collect_stats.toolchain.compiler import Toolchain
 from collect_stats.toolchain.flags import Flag, resolve
@@ -35,7 +36,7 @@ class CompileSpec(msgspec.Struct, frozen=True):
     model: ModelFile
     toolchain: Toolchain
     flags: tuple[Flag, ...]
-    folder: str  # Where it goes under `--out-dir`.
+    folder: str | None  # Where it goes under `--out-dir`, if anywhere.
     watch: Watch = Watch()
     compiler_noun: str = "the compiler"  # For messages.
 
@@ -69,6 +70,11 @@ class CompileResult(msgspec.Struct, frozen=True):
     entry: Entry | None
     problems: tuple[Problem, ...] = ()
     site: FailureSite | None = None  # Where a watched compile failed.
+    at_hand: Entry | None = None  # Under `keeps_files`: with paths that last as the engine does.
+
+    def with_execution(self, execution: Execution) -> "CompileResult":
+        assert self.entry
+        return replace(self, entry=replace(self.entry, execution=execution))
 
 
 def report_of(results: Sequence[CompileResult]) -> Report:

@@ -9,10 +9,10 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from collect_stats.compile.invocation import Bounds, Invocation, Placed, compile_in_turns
+from collect_stats.compile.invocation import Invocation, Placed, compile_in_turns
 from collect_stats.compile.watching import Facts, Outcome, Watch
 from collect_stats.model.report import Measurement
-from collect_stats.process.children import Finished, Sample
+from collect_stats.process.children import Bounds, Finished, Sample
 
 
 class Task(msgspec.Struct, frozen=True):

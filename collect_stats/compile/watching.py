@@ -6,13 +6,13 @@ from typing import ClassVar
 import msgspec
 from msgspec.structs import replace
 
-from collect_stats.compile.invocation import Bounds, Placed, compile_in_turns
+from collect_stats.compile.invocation import Placed, compile_in_turns
 from collect_stats.compile.pass_timing import TIMING_FLAGS, slowest_passes
 from collect_stats.model.ir_facts import IrFacts
 from collect_stats.model.profile import Profile
 from collect_stats.model.report import Entry, Measurement, Problem
 from collect_stats.model.weights import NamedWeights
-from collect_stats.process.children import Finished, Sample
+from collect_stats.process.children import Bounds, Finished, Sample
 from collect_stats.read.shapes import Shapes
 
 

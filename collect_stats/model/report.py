@@ -9,6 +9,7 @@ from collect_stats.model import parts
 from collect_stats.model.advice import Advice
 from collect_stats.model.budget import Check
 from collect_stats.model.commit import Ancestry
+from collect_stats.model.execution import Execution
 from collect_stats.model.memory import Memory
 from collect_stats.model.outside import Library, Parameter, ParameterFile, load_failures
 from collect_stats.model.parts import Breakdown, Count, Kernel, Part
@@ -160,6 +161,7 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
     lower_bounds: dict[str, Count] | None = None
     profile: Profile | None = None
     memory: Memory | None = None
+    execution: Execution | None = None
 
     @property
     def name(self) -> str:

@@ -20,6 +20,8 @@ POLL_SECONDS = 0.05
 _SUPERVISOR = str(Path(__file__).with_name("supervisor.py"))
 _LOG_BYTES_SEARCHED = 1 << 20
 _LONGEST_DIAGNOSTIC = 400
+# The compiler's diagnostics, and the runtime's, which start with a status such as NOT_FOUND.
+_TELLING_LINE = r"(?i:error:|assertion|unknown command)|\b[A-Z_]{7,}; "
 
 
 class Ticking(NamedTuple):
@@ -38,8 +40,16 @@ class Command(NamedTuple):
     ticking: Ticking | None = None
 
 
+class Bounds(NamedTuple):
+    """What ends a command early."""
+
+    stop: threading.Event
+    timeout: float | None = None
+    memory_limit: int | None = None
+
+
 class Sample(NamedTuple):
-    """What one command cost, in the supervisor's order. A `Measurement` has a tuple of each."""
+    """What one command cost. A `Measurement` has a tuple of each."""
 
     cpu_ms: int
     wall_ms: int
@@ -51,6 +61,7 @@ class Finished(NamedTuple):
     sample: Sample
     code: int = 0
     was_stopped: bool = False  # By a limit.
+    cpu_us: int = 0
 
 
 def run_in_turns(
@@ -86,14 +97,14 @@ def run_in_turns(
         cause = complaint.decode(errors="replace").strip().rpartition("\n")[2] or "it was killed"
         raise CollectStatsError(f"the process that watched {commands[0].argv[0]} failed: {cause}")
     finished = []
-    for command, (ending, code, *costs) in zip(commands, rows, strict=True):
-        sample, stopped = Sample(*map(int, costs)), None
+    for command, (ending, code, cpu_us, *costs) in zip(commands, rows, strict=True):
+        sample, stopped = Sample(round(int(cpu_us) / 1000), *map(int, costs)), None
         if ending == "timeout":
             stopped = f"timed out after {timeout:g} s"
         elif memory_limit and sample.peak_rss_bytes > memory_limit:  # Also between two samples.
             stopped = f"went over the memory limit of {show(memory_limit)}"
         failure = stopped or (failure_in(command.log, int(code)) if int(code) else None)
-        finished.append(Finished(failure, sample, int(code), stopped is not None))
+        finished.append(Finished(failure, sample, int(code), stopped is not None, int(cpu_us)))
     return finished
 
 
@@ -108,6 +119,6 @@ def failure_in(log: Path, code: int) -> str:
         cause = f"failed with exit code {code}"
     with open(log, "rb") as file:
         lines = file.read(_LOG_BYTES_SEARCHED).decode(errors="replace").strip().splitlines()
-    telling = (line for line in lines if re.search(r"(?i)error:|assertion|unknown command", line))
+    telling = (line for line in lines if re.search(_TELLING_LINE, line))
     diagnostic = next(telling, lines[0] if lines else "").strip()[:_LONGEST_DIAGNOSTIC]
     return f"{cause}: {diagnostic}" if diagnostic else cause

@@ -55,6 +55,13 @@ def _tree(root: int) -> tuple[list[int], int]:
     return pids, (private + shared) * os.sysconf("SC_PAGE_SIZE")
 
 
+def _highest_memory(pid: str) -> int:
+    """The most that a process has had resident since it began its program. 0 without /proc."""
+    with contextlib.suppress(OSError, IndexError), open(f"/proc/{pid}/status", "rb") as file:
+        return int(file.read().partition(b"VmHWM:")[2].split()[0]) * 1024
+    return 0
+
+
 def _cpu_seconds(pids: list[int]) -> float:
     """Of these processes, and of the children that they have waited for."""
     seconds = 0.0
@@ -183,7 +190,7 @@ class _Supervised:
 
     def sample(self) -> None:
         self._pids, size = _tree(self._pid)
-        self.peak = max(self.peak, size)
+        self.peak = max(self.peak, size, _highest_memory(str(self._pid)))
 
     def tick(self) -> None:
         if self._ticker and not self.result:
@@ -204,10 +211,13 @@ class _Supervised:
             time.sleep(0.005)
         if self._ticker:
             self._ticker.drain()
-        cpu_ms = round(1000 * (usage.ru_utime + usage.ru_stime))
-        peak = max(self.peak, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+        cpu_us = round(1e6 * (usage.ru_utime + usage.ru_stime))
+        peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        if peak <= _highest_memory("self") and self.peak:  # That is ours, which it started with.
+            peak = 0
+        peak = max(peak, self.peak)
         code = os.waitstatus_to_exitcode(status)
-        self.result = f"{ending} {code} {cpu_ms} {round(1000 * self.seconds)} {peak}"
+        self.result = f"{ending} {code} {cpu_us} {round(1000 * self.seconds)} {peak}"
 
 
 def _take_turn(child: _Supervised, seconds: float, wakeups: int) -> bool:

@@ -38,7 +38,7 @@ def with_reproducers(
     wanted += [each.executable for each in (result.site.culprits if result.site else ())]
     if not wanted or engine.bounds.stop.is_set():
         return result
-    folder = Path(destination, spec.folder)
+    folder = Path(destination, spec.folder or "")
     try:
         commands = _write(spec, engine, wanted, folder)
     except CancelledError:

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from collect_stats.compile.invocation import Bounds, Placed, compile_in_turns
+from collect_stats.compile.invocation import Placed, compile_in_turns
 from collect_stats.compile.watching import Facts, FailureSite, Outcome, Watch, Watcher
 from collect_stats.model.profile import KernelTime, Profile
 from collect_stats.model.report import Entry, Problem
-from collect_stats.process.children import Finished, Ticking, failure_in
+from collect_stats.process.children import Bounds, Finished, Ticking, failure_in
 from collect_stats.profile import times
 from collect_stats.profile.banners import BANNER_FLAGS, LLVM_FLAGS, read_turns
 from collect_stats.profile.clock import PHASES_FLAG, finished_phases, read_clock

@@ -109,7 +109,7 @@ def _probe(executable: str) -> tuple[str | None, list[str]]:
     """The version, and the files that the dynamic loader saw it load behind any wrappers."""
     with scratch_folder() as folder:
         tracing = {"LD_DEBUG": "libs", "LD_DEBUG_OUTPUT": os.path.join(folder, "trace")}
-        text = _output_of([executable, "--version"], os.environ | tracing)
+        text = output_of([executable, "--version"], os.environ | tracing)
         loaded = [p for t in folder.iterdir() for p in _loaded(t.read_text(errors="replace"))]
     version = re.search(r"IREE compiler version (.+)", text)
     return version[1].strip() if version else None, loaded
@@ -124,7 +124,7 @@ def unwrapped(path: str) -> str:
     return path
 
 
-def _output_of(argv: list[str], env: Mapping[str, str] | None = None) -> str:
+def output_of(argv: list[str], env: Mapping[str, str] | None = None) -> str:
     with scratch_folder() as folder:
         run_in_turns([Command(argv, folder / "log")], threading.Event(), PROBE_SECONDS, env)
         return (folder / "log").read_text(errors="replace")
@@ -143,4 +143,4 @@ def _loaded(trace: str) -> Iterator[str]:
 
 @functools.lru_cache
 def _help_of(compiler: str, _stamp: str) -> str:
-    return _output_of([unwrapped(compiler), "--help-hidden"])
+    return output_of([unwrapped(compiler), "--help-hidden"])

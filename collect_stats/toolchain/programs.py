@@ -35,12 +35,19 @@ def wrapped_packages(path: str, *names: str) -> list[Path]:
     """If `path` is pip's wrapper of an IREE tool, the folders where its Python finds `names`."""
     text = script_text(path)
     python = re.match(rb"#!/bin/sh\n'''exec' [\"']?(/.+?)[\"']? \"\$0\"|#!(/.+)", text)
-    if python and b"from iree.compiler.tools." in text:
+    if python and re.search(rb"from iree\.(compiler\.tools|_runtime\.scripts)\.", text):
         with contextlib.suppress(OSError, subprocess.SubprocessError):
             argv = [os.fsdecode(python[1] or python[2]), "-c", _FIND_PACKAGES, *names]
             found = subprocess.run(argv, capture_output=True, timeout=PROBE_SECONDS, cwd="/")
             return [Path(os.fsdecode(line)) for line in found.stdout.splitlines() if line]
     return []
+
+
+def wheel_version(packages: Path, name: str) -> str | None:
+    """The version of what pip has installed under `name` in the folder `packages`."""
+    from importlib.metadata import distributions
+
+    return next((each.version for each in distributions(name=name, path=[str(packages)])), None)
 
 
 def companions(program: Path) -> Iterator[Path]:

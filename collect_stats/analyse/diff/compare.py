@@ -90,6 +90,11 @@ def compare(
     )
 
 
+def pairs_of(base: Report, new: Report) -> list[_Pair]:
+    """Which modules a diff holds against each other. One that has no partner has None."""
+    return _with_renames(_pair_up(base, new), _failures(base), _failures(new))[0]
+
+
 def _unpaired(
     pairs: Sequence[_Pair], base_failures: Container[str], new_failures: Container[str]
 ) -> tuple[list[Entry], list[Entry]]:

@@ -14,6 +14,7 @@ from collect_stats.cli import options
 @click.option("--headroom", metavar="PERCENT", help="With --update, the room to leave, as 5%.")
 @options.own_weights_option
 @options.extras_options
+@options.execute_files_options
 @options.output_options("table")
 def command(output: "options.Output", **chosen: Any) -> None:
     """\b

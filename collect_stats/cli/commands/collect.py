@@ -21,6 +21,7 @@ def _retired_option(name: str, metavar: str, text: str) -> options.Decorator:
 @options.detail_option
 @options.own_weights_option
 @options.extras_options
+@options.execute_files_options
 @options.output_options("json", *options.DASHBOARD_FORMATS)
 def command(output: "options.Output", **chosen: Any) -> None:
     """\b

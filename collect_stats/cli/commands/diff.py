@@ -17,6 +17,7 @@ from collect_stats.cli import options
 @options.top_option("Show the N kernels or keys that changed most in each part.  [default: 10]")
 @options.own_weights_option
 @options.extras_options
+@options.execute_files_options
 @options.output_options("table")
 def command(output: "options.Output", **chosen: Any) -> None:
     """\b

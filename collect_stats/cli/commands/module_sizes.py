@@ -13,6 +13,7 @@ from collect_stats.cli import options
 @click.option("--advice", is_flag=True, help="Say what could be stripped, and with which flag.")
 @options.detail_option
 @options.extras_options
+@options.execute_files_options
 @options.output_options("table")
 def command(output: "options.Output", **chosen: Any) -> None:
     """\b
