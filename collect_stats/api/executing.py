@@ -9,8 +9,7 @@ from msgspec.structs import replace
 
 from collect_stats.api import arguments
 from collect_stats.api.execute_options import ExecuteOptions
-from collect_stats.collect.entries import ArtifactContext
-from collect_stats.collect.extras import Extras
+from collect_stats.collect.entries import ArtifactContext, Extras
 from collect_stats.compile.engine import Engine, check_memory_limit
 from collect_stats.compile.spec import CompileResult
 from collect_stats.diagnostics import Diagnostics, warn_of_each
@@ -103,11 +102,7 @@ def run_compiled(
                 examiner, checked = modules.examiner(), []
                 for each in compiled:
                     is_first, compares = each is group[0], len(group) > 1
-                    checked.append(
-                        modules.check(
-                            each, examiner, is_baseline=is_first, allows_stand_in=compares
-                        )
-                    )
+                    checked.append(modules.check(each, examiner, allows_stand_in=compares))
                     unrun.note(
                         each.spec.info.name, checked[-1], is_compared_with=is_first and compares
                     )
@@ -158,7 +153,7 @@ class FileRunner:
                 for entry in filter(None, group):
                     is_first, found = entry is group[0], Checked(entry.execution or _SAVED)
                     if subject := self._subjects.get(id(entry)):
-                        found = checked[id(entry)] = examiner.check(subject, is_baseline=is_first)
+                        found = checked[id(entry)] = examiner.check(subject)
                     unrun.note(entry.name, found, is_compared_with=is_first and len(group) > 1)
                 executions.update(zip(checked, timed([*checked.values()]), strict=True))
         self._diagnostics.progress(len(groups), len(groups))

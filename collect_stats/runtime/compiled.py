@@ -41,12 +41,11 @@ class CompiledModules:
         result: CompileResult,
         examiner: Examiner,
         *,
-        is_baseline: bool,
         allows_stand_in: bool = True,
         timeout: float | None = None,
     ) -> Checked:
         """Calls a compiled module once, or else its stand-in."""
-        own = examiner.check(self._subject(result), is_baseline=is_baseline, timeout=timeout)
+        own = examiner.check(self._subject(result), timeout)
         if not (own.needs_stand_in and allows_stand_in):
             return own
         stand_in = self._stand_in(result.spec).result()
@@ -57,7 +56,7 @@ class CompiledModules:
         subject = self._subject(stand_in)._replace(
             runtime=find_runtime(None, stand_in.spec.toolchain, ()), is_stand_in=True
         )
-        checked = examiner.check(subject, is_baseline=is_baseline, timeout=timeout)
+        checked = examiner.check(subject, timeout)
         reason = checked.execution.reason or str(own.error)
         return checked._replace(execution=replace(checked.execution, reason=reason))
 

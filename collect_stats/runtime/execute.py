@@ -1,22 +1,18 @@
 """Runs modules: whether each loads, whether its answers are right, and how long a call takes."""
 
-import importlib.util
 import os
 import platform
 import re
-import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 from msgspec.structs import replace
 
-from collect_stats.digests import file_digest
 from collect_stats.errors import CollectStatsError, FileError
 from collect_stats.model.execution import Execution
-from collect_stats.process.children import Bounds, Command
+from collect_stats.process.children import Bounds
 from collect_stats.runtime import values
 from collect_stats.runtime.calls import (
     Call,
@@ -25,20 +21,17 @@ from collect_stats.runtime.calls import (
     Returned,
     Subject,
     drivers_for,
-    run_commands,
 )
 from collect_stats.runtime.latency import Timer, time_in_turns
-from collect_stats.runtime.outputs import are_finite, difference, tolerance_for
+from collect_stats.runtime.outputs import are_finite
+from collect_stats.runtime.references import Answer, References, is_onnx
 from collect_stats.runtime.signatures import NoSuchFunction, Signature, find_signature
-from collect_stats.runtime.values import Argument, Array, GivenInput, InputsDoNotFit, Seeding
+from collect_stats.runtime.values import Argument, GivenInput, InputsDoNotFit, Seeding
 from collect_stats.toolchain.compiler import Toolchain
 from collect_stats.toolchain.runtimes import Runtime, find_runtime
 
 # Without `--timeout`, a call that takes this long counts as a hang.
 USUAL_TIMEOUT_SECONDS = 120
-_ONNX_REFERENCE = str(Path(__file__).with_name("onnx_reference.py"))
-_NO_ONNXRUNTIME = "onnxruntime is not installed; it is in the extra collect-stats[compile]"
-
 _Made = tuple[Call, list[Argument], Returned]
 
 
@@ -51,6 +44,7 @@ class Calling(NamedTuple):
     tolerance: float | None = None
     runtime_folder: str | None = None
     launcher: tuple[str, ...] = ()
+    allowed_types: tuple[str, ...] = ()  # Whose rounding is right, though the model has none.
 
     def runtime_of(self, toolchain: Toolchain | None) -> Runtime | None:
         return find_runtime(self.runtime_folder, toolchain, self.launcher)
@@ -73,15 +67,6 @@ class Checked(NamedTuple):
         return isinstance(self.error, InputsDoNotFit | NoSuchFunction)
 
 
-class _Reference(NamedTuple):
-    """Outputs to hold others against, and what they were made from."""
-
-    outputs: list[Array]
-    types: list[str]  # Names that tell which types it computes in.
-    arguments: list[Argument]
-    model: str | None
-
-
 class Examiner:
     """Checks modules that are compared with each other. The first is the baseline."""
 
@@ -89,17 +74,15 @@ class Examiner:
         self._calling, self._scratch = calling, scratch
         self._bounds = bounds._replace(timeout=bounds.timeout or USUAL_TIMEOUT_SECONDS)
         self._seeding: Seeding | None = None  # Settled by the first that gives outputs.
-        self._onnx: dict[object, _Reference | str] = {}
-        self._baseline: _Reference | None = None
+        # The user's limits are for the module, which may well need less than ONNX Runtime.
+        ample = Bounds(bounds.stop, max(bounds.timeout or 0, USUAL_TIMEOUT_SECONDS))
+        self._references = References(calling.tolerance, calling.allowed_types, ample, scratch)
 
-    def check(
-        self, subject: Subject, *, is_baseline: bool, timeout: float | None = None
-    ) -> Checked:
-        """Calls a module once, and judges its outputs."""
-        runtime, bounds = (
-            subject.runtime,
-            self._bounds._replace(timeout=timeout or self._bounds.timeout),
-        )
+    def check(self, subject: Subject, timeout: float | None = None) -> Checked:
+        """Calls a module once, and judges its outputs. `timeout` may shorten the usual one."""
+        runtime, bounds = subject.runtime, self._bounds
+        if timeout and bounds.timeout:
+            bounds = bounds._replace(timeout=min(timeout, bounds.timeout))
         execution = Execution("not run", stand_in=subject.is_stand_in)
         try:
             drivers_for(subject, self._calling.threads)
@@ -130,13 +113,11 @@ class Examiner:
         if returned.outputs is None:
             execution = replace(execution, reason="its outputs cannot be read, and are not checked")
         else:
-            own = _Reference(
+            own = Answer(
                 returned.outputs, _type_names(subject, arguments), arguments, subject.model
             )
-            execution = self._judged(execution, own)
-            if is_baseline:
-                self._baseline = own
-        timer = Timer(call, returned.finished, bounds)
+            execution = self._references.judged(execution, own)
+        timer = Timer(call, returned.finished, self._bounds)
         return Checked(execution, None if subject.is_stand_in else timer)
 
     def _called(
@@ -152,10 +133,10 @@ class Examiner:
 
         is_all_given = given and all(each.values is not None for each in given)
         seedings = values.SEEDINGS[:1] if is_all_given else values.SEEDINGS
-        if not self._seeding and _is_onnx(subject.model):
+        if not self._seeding and is_onnx(subject.model):
             for seeding in seedings:
                 arguments = values.arguments_for(signature, given, seeding)
-                found = self._onnx_reference(subject.model, arguments)
+                found = self._references.of_onnx(subject.model, arguments)
                 if not isinstance(found, str) and are_finite(found.outputs):
                     self._seeding = seeding
                     break
@@ -163,74 +144,6 @@ class Examiner:
             return attempt(self._seeding)
         self._seeding, made = _first_that_suits(seedings, attempt)
         return made
-
-    def _judged(self, execution: Execution, own: _Reference) -> Execution:
-        """The execution with the error against ONNX Runtime, or else against the baseline."""
-        baseline = self._baseline
-        is_same_model = baseline is not None and _is_same_model(baseline.model, own.model)
-        if _is_onnx(own.model):
-            found = self._onnx_reference(own.model, own.arguments)
-            if isinstance(found, str):
-                execution = replace(execution, reason=f"ONNX Runtime gave no reference: {found}")
-            else:
-                execution = self._against(found, own, replace(execution, reference="onnxruntime"))
-                if is_same_model or execution.is_broken:
-                    return execution
-        if baseline is None or not _are_alike(baseline.arguments, own.arguments):
-            return execution
-        execution = replace(execution, reference="baseline")
-        return self._against(baseline, own, execution, is_same_model=is_same_model)
-
-    def _against(
-        self,
-        reference: _Reference,
-        own: _Reference,
-        execution: Execution,
-        *,
-        is_same_model: bool = True,
-    ) -> Execution:
-        found, tolerance = difference(own.outputs, reference.outputs), self._calling.tolerance
-        if tolerance is None and is_same_model:
-            tolerance = tolerance_for(reference.types, [*reference.outputs, *own.outputs])
-        execution = replace(execution, max_error=found.max_error, tolerance=tolerance)
-        if found.fault:
-            is_verdict = found.is_comparable or tolerance is not None
-            return replace(execution, status="wrong" if is_verdict else "ok", reason=found.fault)
-        if tolerance is not None and found.max_error is not None and found.max_error > tolerance:
-            name = "ONNX Runtime's" if execution.reference == "onnxruntime" else "the baseline's"
-            reason = (
-                f"output {found.output + 1} differs from {name} by {found.max_error:.2g} of its "
-                f"largest value, and the tolerance is {tolerance:g}"
-            )
-            return replace(execution, status="wrong", reason=reason)
-        return execution
-
-    def _onnx_reference(self, model: str | None, arguments: list[Argument]) -> _Reference | str:
-        """What ONNX Runtime gives, or why it gives nothing."""
-        assert model
-        key = (model, *((str(each.type), hash(each.values.tobytes())) for each in arguments))
-        if key not in self._onnx:
-            self._onnx[key] = self._run_onnx(model, arguments)
-        return self._onnx[key]
-
-    def _run_onnx(self, model: str, arguments: list[Argument]) -> _Reference | str:
-        if not importlib.util.find_spec("onnxruntime"):
-            return _NO_ONNXRUNTIME
-        with tempfile.TemporaryDirectory(dir=self._scratch) as name:
-            folder, names = Path(name), [f"input-{at}.npy" for at in range(len(arguments))]
-            for file, argument in zip(names, arguments, strict=True):
-                np.save(folder / file, argument.values)
-            argv = [sys.executable, "-P", _ONNX_REFERENCE, os.path.abspath(model), *names]
-            # The user's limits are for the module, which may well need less.
-            bounds = Bounds(
-                self._bounds.stop, max(self._bounds.timeout or 0, USUAL_TIMEOUT_SECONDS)
-            )
-            [finished] = run_commands([Command(argv, folder / "log", folder)], bounds)
-            if finished.failure:
-                return finished.failure.removeprefix("failed with exit code 1: error: ")
-            count = len(list(folder.glob("[0-9]*.npy")))
-            outputs = [np.load(folder / f"{index}.npy") for index in range(count)]
-            return _Reference(outputs, (folder / "types").read_text().split(), arguments, model)
 
 
 def _first_that_suits(
@@ -262,29 +175,6 @@ def timed(checked: Sequence[Checked]) -> list[Execution]:
         each.timer.added_to(each.execution, turns) if each.timer else each.execution
         for each in checked
     ]
-
-
-def _is_onnx(model: str | None) -> bool:
-    return model is not None and model.lower().endswith(".onnx")
-
-
-def _is_same_model(one: str | None, other: str | None) -> bool:
-    """Whether two modules are known to come from one model."""
-    if not one or not other:
-        return False
-    try:
-        return one == other or file_digest(one) == file_digest(other)
-    except FileError:
-        return False
-
-
-def _are_alike(one: Sequence[Argument], other: Sequence[Argument]) -> bool:
-    """Whether two calls got the same values, but for their precision."""
-
-    def kinds(arguments: Sequence[Argument]) -> list[object]:
-        return [(each.values.shape, values.is_integer(each.type.element)) for each in arguments]
-
-    return kinds(one) == kinds(other)
 
 
 def _type_names(subject: Subject, arguments: Sequence[Argument]) -> list[str]:
