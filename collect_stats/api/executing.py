@@ -126,7 +126,7 @@ class FileRunner:
         )
         check_memory_limit(self._bounds.memory_limit)
         self._subjects: dict[int, Subject] = {}
-        self.extras = extras._replace(steps=(*extras.steps, self._note))
+        self.extras = replace(extras, steps=(*extras.steps, self._note))
 
     def _note(self, entry: Entry, context: ArtifactContext) -> Entry:
         file, runtime = context.file, self._calling.runtime_of(None)
