@@ -52,6 +52,14 @@ def optional_path(value: object, name: str) -> str | None:
     return None if value is None else path(value, name)
 
 
+def compiler(value: object, name: str) -> str | None:
+    """A path, a release or a range of releases."""
+    if isinstance(value, numbers.Real) and not isinstance(value, bool):
+        wanted = 'a path, or a release in quotes such as "3.10" (as a number, that is 3.1)'
+        raise wrong(value, name, wanted)
+    return optional_path(value, name)
+
+
 def paths(value: Paths | None, name: str, *, required: bool = False) -> tuple[str, ...]:
     found = tuple(path(each, name) for each in several(value))
     if required and not found:

@@ -80,8 +80,8 @@ def _run(
     watch: Watch,
     finish: Callable[[CompileResult, Engine, Session], CompileResult] = lambda result, *_: result,
 ) -> ReportResult | DiffResult:
-    compiler = arguments.optional_path(options.get("compiler"), "compiler")
-    old_compiler = arguments.optional_path(options.get("baseline_compiler"), "baseline_compiler")
+    compiler = arguments.compiler(options.get("compiler"), "compiler")
+    old_compiler = arguments.compiler(options.get("baseline_compiler"), "baseline_compiler")
     old_flags = options.get("baseline_flags")
     compares = old_compiler is not None or old_flags is not None
     thresholds, limit_files = thresholds_of(
@@ -106,8 +106,8 @@ def _run(
 
         calling = executing.calling_of(options)
 
-    toolchain = Toolchain.find(compiler)
-    old_toolchain = Toolchain.find(old_compiler) if old_compiler else toolchain
+    toolchain = session.toolchain(compiler)
+    old_toolchain = session.toolchain(old_compiler) if old_compiler else toolchain
     old_flags = session.flags if old_flags is None else arguments.texts(old_flags, "baseline_flags")
     groups = []
     for planned in session.planned(models, toolchain):

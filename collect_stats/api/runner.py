@@ -12,9 +12,10 @@ from collect_stats.api.session import CompileOptions, settings_of
 from collect_stats.compile.engine import Engine
 from collect_stats.compile.planning import free_folder, model_specs
 from collect_stats.compile.spec import CompileResult, report_of
+from collect_stats.diagnostics import Diagnostics
 from collect_stats.errors import python_warning
 from collect_stats.files import StrPath
-from collect_stats.toolchain.compiler import Toolchain
+from collect_stats.toolchain.releases import toolchain_named
 
 
 class Runner:
@@ -34,10 +35,12 @@ class Runner:
         scheduler: str | None = None,
     ) -> None:
         self._repeat = arguments.count(repeat, "repeat", 1) or 1
-        self._toolchain = Toolchain.find(compiler)
         options = CompileOptions(jobs=jobs, timeout=timeout, memory_limit=memory_limit)
         options |= CompileOptions(cache_dir=cache_dir, out_dir=out_dir, scheduler=scheduler)
         settings = settings_of(options)
+        assert settings.cache
+        named = arguments.compiler(compiler, "compiler")
+        self._toolchain = toolchain_named(named, settings.cache.releases, Diagnostics())
         self._engine = Engine(
             settings if cache else settings._replace(cache=None), python_warning, [self._toolchain]
         )

@@ -21,6 +21,7 @@ from collect_stats.files import StrPath
 from collect_stats.read.settings.budgets import read_budgets
 from collect_stats.render.finished import FinishedLines
 from collect_stats.toolchain.compiler import Toolchain
+from collect_stats.toolchain.releases import toolchain_named, toolchains_named
 
 _TICK_SECONDS = 0.2
 
@@ -76,6 +77,19 @@ class Session:
         self.inputs = list(arguments.paths(options.get("budgets"), "budgets"))
         self.budgets = [budget for path in self.inputs for budget in read_budgets(path)]
         self.signals: list[int] = []
+
+    def toolchain(self, name: str | None) -> Toolchain:
+        """That of a path or a release, which is installed if need be. A range is refused."""
+        assert self._settings.cache
+        return toolchain_named(name, self._settings.cache.releases, self.diagnostics)
+
+    def toolchains(self, names: Paths | None, argument: str = "compiler") -> list[Toolchain]:
+        """Those of paths, releases and ranges, in their order. Without any, the usual one."""
+        assert self._settings.cache
+        given = (arguments.compiler(each, argument) for each in arguments.several(names))
+        named = [each for each in given if each is not None]
+        found = toolchains_named(named, self._settings.cache.releases, self.diagnostics)
+        return found or [self.toolchain(None)]
 
     def planned(self, models: Paths, toolchain: Toolchain) -> list[CompileSpec]:
         """A spec for each module, without the caller's `flags`. Models are downloaded."""

@@ -54,7 +54,10 @@ def compile_options(passes_help: str) -> options.Decorator:
         options.cache_options,
         click.option("--no-cache", is_flag=True, help="Neither read nor write cached compiles."),
         click.option(
-            "--baseline-compiler", type=options.PATH, metavar="PATH", help="Compare with it."
+            "--baseline-compiler",
+            type=options.PATH,
+            metavar="PATH|RELEASE",
+            help="Compare with it.",
         ),
         click.option(
             "--baseline-flag",

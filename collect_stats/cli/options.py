@@ -65,8 +65,9 @@ commit_option = click.option(
 compiler_option = click.option(
     "--compiler",
     type=PATH,
-    metavar="PATH",
-    help="The iree-compile to use.  [default: the one beside Python, else on PATH]",
+    metavar="PATH|RELEASE",
+    help="The iree-compile to use, or a release such as 3.10, which is installed in the cache.  "
+    "[default: the one beside Python, else on PATH]",
 )
 detail_option = click.option(
     "--detail/--no-detail", default=True, help="Keep or leave out the kernels and the tree."

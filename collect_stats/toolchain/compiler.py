@@ -18,9 +18,16 @@ from collect_stats.errors import CollectStatsError, FileError
 from collect_stats.files import StrPath, as_text
 from collect_stats.process.children import Command, run_in_turns
 from collect_stats.process.scratch import scratch_folder
-from collect_stats.toolchain.programs import PROBE_SECONDS, companions, wrapped_packages
+from collect_stats.toolchain.programs import (
+    COMPILER_WHEEL,
+    PROBE_SECONDS,
+    companions,
+    wheel_version,
+    wrapped_packages,
+)
 
 COMPILER = "iree-compile"
+NATIVE_COMPILER = f"iree/compiler/_mlir_libs/{COMPILER}"  # In a wheel.
 _SYSTEM_FOLDERS = ("/lib", "/usr/lib", "/System/")
 
 
@@ -32,6 +39,7 @@ class Compiler(msgspec.Struct, frozen=True):
     version: str | None
     fingerprint: str
     stamps: dict[str, str]  # Of the files behind the fingerprint, to notice a rebuild.
+    release: str | None = None
 
 
 class Toolchain(msgspec.Struct, frozen=True):
@@ -42,6 +50,20 @@ class Toolchain(msgspec.Struct, frozen=True):
     @classmethod
     def find(cls, compiler: StrPath | None) -> "Toolchain":
         return cls(find_compiler(compiler))
+
+    @property
+    def release(self) -> str | None:
+        """The version of the compiler's wheel, such as 3.14.0. None if it came in no wheel."""
+        return _release_behind(self.compiler, stamp(self.compiler))
+
+    def lacks(self, flags: Iterable[str]) -> list[str]:
+        """Those of `flags` whose names this compiler does not know. It does not open a `@FILE`."""
+        named = [flag for flag in flags if re.match(r"--?[A-Za-z]", flag)]
+        return [
+            flag
+            for flag, spelt in zip(named, self.spelt(named), strict=True)
+            if not _knows(self.compiler, stamp(self.compiler), spelt.partition("=")[0].lstrip("-"))
+        ]
 
     def tool(self, name: str) -> str | None:
         """Finds a program beside the compiler, else beside the running Python, else on PATH."""
@@ -73,7 +95,7 @@ def find_compiler(chosen: StrPath | None) -> str:
             return found
         raise CollectStatsError(
             f"{COMPILER} was not found; install the extra collect-stats[compile] "
-            "(or just `pip install iree-base-compiler`), or give --compiler PATH"
+            "(or just `pip install iree-base-compiler`), or give --compiler a path or a release"
         )
     if found := shutil.which(os.fspath(chosen)):
         return os.path.abspath(found)
@@ -102,7 +124,9 @@ def identify(path: str, memo_dir: Path | None = None, *, by_content: bool = True
         take_in([executable])
         version, loaded = probe.result()
     take_in(loaded)
-    return Compiler(path, executable, version, digest_of(sorted(digests)), stamps)
+    return Compiler(
+        path, executable, version, digest_of(sorted(digests)), stamps, _release_of(executable)
+    )
 
 
 def _probe(executable: str) -> tuple[str | None, list[str]]:
@@ -144,3 +168,22 @@ def _loaded(trace: str) -> Iterator[str]:
 @functools.lru_cache
 def _help_of(compiler: str, _stamp: str) -> str:
     return output_of([unwrapped(compiler), "--help-hidden"])
+
+
+@functools.lru_cache(maxsize=1 << 12)
+def _knows(compiler: str, its_stamp: str, name: str) -> bool:
+    """A flag that the help leaves out is tried, since some are hidden even there."""
+    if re.search(rf"(?m)^ +--?{re.escape(name)}(?![\w.-])", _help_of(compiler, its_stamp)):
+        return True
+    answer = output_of([unwrapped(compiler), f"--{name}=", "--version"])
+    return "Unknown command line argument" not in answer
+
+
+@functools.lru_cache
+def _release_behind(compiler: str, _stamp: str) -> str | None:
+    return _release_of(unwrapped(compiler))
+
+
+def _release_of(executable: str) -> str | None:
+    packages = os.path.realpath(executable).removesuffix(f"/{NATIVE_COMPILER}")
+    return wheel_version(Path(packages), COMPILER_WHEEL) if os.path.isdir(packages) else None

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 PROBE_SECONDS = 30
+COMPILER_WHEEL, RUNTIME_WHEEL = "iree-base-compiler", "iree-base-runtime"
 _LONGEST_SCRIPT_BYTES = 1 << 20
 _FIND_PACKAGES = """
 import importlib.util, sys

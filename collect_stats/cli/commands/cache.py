@@ -11,7 +11,7 @@ def command() -> None:
     Example:
       collect-stats cache info
 
-    Shows or empties the cache of compiled modules.
+    Shows or empties the cache of compiled modules, models and IREE releases.
     """
 
 
@@ -24,7 +24,8 @@ def info(cache_dir: str | None, cache_limit: int | None, name: str) -> None:
     Example:
       collect-stats cache info --format json
 
-    Says where the cache is, how many entries it has and how large it is.
+    Says where the cache is, how many entries it has, how large it is, and which
+    IREE releases it holds.
     """
     from collect_stats.api.workspace import cache_info
     from collect_stats.cli.output import print_bytes
@@ -35,6 +36,9 @@ def info(cache_dir: str | None, cache_limit: int | None, name: str) -> None:
     cache = cache_info(cache_dir=cache_dir, cache_limit=cache_limit)
     size = f"{show(cache.bytes)} of {show(cache.limit_bytes)}"
     table = f"folder   {printable(cache.path)}\nentries  {cache.entries}\nsize     {size}\n"
+    if cache.release_bytes:
+        versions = ", ".join(each.version for each in cache.releases) or "unfinished installs"
+        table += f"releases {show(cache.release_bytes)} more: {versions}\n"
     print_bytes(as_json(cache) if name == "json" else table.encode())
 
 
@@ -46,8 +50,8 @@ def clear(cache_dir: str | None, cache_limit: int | None) -> None:
     Example:
       collect-stats cache clear
 
-    Removes every entry, saved log and downloaded model, and nothing else that the
-    folder holds.
+    Removes every entry, saved log, downloaded model and IREE release, and nothing
+    else that the folder holds. A release that another process is using stays.
     """
     from collect_stats.api.workspace import clear_cache
     from collect_stats.cli.console import diagnostics

@@ -20,6 +20,7 @@ from collect_stats.errors import FileError
 from collect_stats.files import StrPath, as_text
 from collect_stats.process.children import POLL_SECONDS
 from collect_stats.record.compiler import MEMO_FOLDER
+from collect_stats.toolchain.release_store import ReleaseStore
 
 DEFAULT_LIMIT_BYTES = 5 << 30
 # Raised whenever keys or entries change, so that two releases never read each other's.
@@ -105,6 +106,7 @@ class Cache:
         self.logs, self.memos = self._root / "logs", self._root / "memos"
         # Never evicted, since a run without a network could not get them back.
         self.downloads = self.folder / "downloaded-models"
+        self.releases = ReleaseStore(self.folder / "releases")
 
     def files_of(self, key: str) -> Path:
         """The folder of an entry's files, which may be evicted at any moment."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from collect_stats.compile.cache.store import files_in
+from collect_stats.compile.cache.store import Cache, files_in
 from collect_stats.compile.cache.surroundings import surroundings
 from collect_stats.compile.invocation import Invocation
 from collect_stats.compile.task import Task, measure
@@ -34,6 +34,8 @@ def _local(wanted: Compiler) -> Compiler:
         paths = named.split(os.pathsep)
     else:
         paths = [wanted.path, *filter(None, [find_tool(COMPILER)])]
+    if wanted.release and (cached := Cache(None).releases.native_compiler(wanted.release)):
+        paths.append(cached)
     others = []
     for path in (path for path in dict.fromkeys(paths) if os.path.isfile(path)):
         known = _identified.get(path)
@@ -42,9 +44,12 @@ def _local(wanted: Compiler) -> Compiler:
         if known.fingerprint == wanted.fingerprint:
             return known
         others.append(f"{path} ({known.version or 'unknown version'})")
-    raise CollectStatsError(
+    cause = (
         f"it has a different compiler, {' and '.join(others)}" if others else "it has no compiler"
     )
+    if wanted.release and not cached:
+        cause += f"; to install this one, compile anything there with --compiler {wanted.release}"
+    raise CollectStatsError(cause)
 
 
 def objection(compilers: Sequence[Compiler]) -> str | None:
