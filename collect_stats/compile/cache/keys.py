@@ -45,7 +45,8 @@ def source_key(source: Source, compiler: Compiler, memo_dir: Path) -> str:
 @functools.lru_cache
 def _importer_parts(importer: str, _stamp: str, _python_path: str | None) -> list[Path]:
     """The importer's sources and versions, wherever its Python finds them."""
-    patterns = ("version*.py", "extras/onnx_importer.py", "tools/import_onnx/*.py")
+    patterns = ["version*.py", "extras/onnx_importer.py", "tools/import_onnx/*.py"]
+    patterns.append("../onnx-*.dist-info/METADATA")  # A release in the cache uses our own onnx.
     packages = wrapped_packages(importer, "iree.compiler", "onnx")
     return [file for each in packages for glob in patterns for file in sorted(each.glob(glob))]
 
