@@ -1,10 +1,12 @@
 """Where a module's files lie under `e2e_test_artifacts/`."""
 
 import re
-from pathlib import PurePath
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from benchmark_defs.definitions import ModuleGenerationConfig
+
+if TYPE_CHECKING:
+    from pathlib import PurePath
 
 MODULE_FILENAME = "module.vmfb"
 SCHEDULING_STATS_FILENAME = "scheduling_stats.json"
@@ -17,7 +19,7 @@ STATISTICS_FLAGS = (
 
 _UNSAFE = re.compile(r"[^0-9a-zA-Z\-_.]")
 _LEADS_OUT = re.compile(r"[/\\:\x00-\x1f]")
-_Path = TypeVar("_Path", bound=PurePath)
+_Path = TypeVar("_Path", bound="PurePath")
 
 
 def safe_name(name: str) -> str:

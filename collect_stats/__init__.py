@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from collect_stats.api.history import load_history as load_history
     from collect_stats.api.ninja_log import LogResult as LogResult
     from collect_stats.api.ninja_log import read_ninja_log as read_ninja_log
+    from collect_stats.api.reading import ModuleInfo as ModuleInfo
     from collect_stats.api.reading import get_module_component_info as get_module_component_info
     from collect_stats.api.reading import (
         get_module_map_from_compilation_benchmark_config as get_module_map_from_compilation_benchmark_config,  # noqa: E501
@@ -45,7 +46,6 @@ if TYPE_CHECKING:
     from collect_stats.errors import CollectStatsWarning as CollectStatsWarning
     from collect_stats.model.report import CompilationInfo as CompilationInfo
     from collect_stats.model.report import ModuleComponentSizes as ModuleComponentSizes
-    from collect_stats.read.settings.config import ModuleInfo as ModuleInfo
     from collect_stats.read.vmfb.container import CONST_COMPONENT_NAME as CONST_COMPONENT_NAME
     from collect_stats.read.vmfb.container import VM_COMPONENT_NAME as VM_COMPONENT_NAME
 else:
@@ -62,6 +62,7 @@ else:
         ),
         "api.ninja_log": ("LogResult", "read_ninja_log"),
         "api.reading": (
+            "ModuleInfo",
             "get_module_component_info",
             "get_module_map_from_compilation_benchmark_config",
             "match_module_cmake_target",
@@ -77,7 +78,6 @@ else:
         "diagnostics": ("Diagnostics",),
         "errors": ("CollectStatsError", "CollectStatsWarning"),
         "model.report": ("CompilationInfo", "ModuleComponentSizes"),
-        "read.settings.config": ("ModuleInfo",),
         "read.vmfb.container": ("CONST_COMPONENT_NAME", "VM_COMPONENT_NAME"),
     }
     __all__ = [name for names in _HOMES.values() for name in names]

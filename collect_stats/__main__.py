@@ -1,5 +1,8 @@
 """The entry point. `record` stands before every compile, so it is reached without loading click."""
 
+import atexit
+import gc
+import os
 import sys
 
 
@@ -18,9 +21,18 @@ def main() -> None:
         from collect_stats.record.recording import record
 
         record(command)
+    # The records hold no cycles, and collections over millions of them would double the time.
+    gc.set_threshold(200_000)
     from collect_stats.cli.main import main as command_line
 
-    command_line()
+    # This runs after all threads and later handlers, and spares freeing each object of each module.
+    atexit.register(lambda: isinstance(code, int) and os._exit(code))
+    code: object = None
+    try:
+        command_line()
+    except SystemExit as end:
+        code = end.code
+        raise
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePath
 from typing import Any, BinaryIO, TextIO
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from collect_stats import limits
@@ -22,7 +23,7 @@ from collect_stats.model.report import CompilationInfo, ModuleComponentSizes, Mo
 from collect_stats.ninja.lines import LogLines
 from collect_stats.ninja.log import module_lines
 from collect_stats.read.binary.window import Window, seeking_reader
-from collect_stats.read.settings.config import ModuleInfo, parse_config
+from collect_stats.read.settings.config import parse_config
 from collect_stats.read.text import unix_lines
 from collect_stats.read.vmfb.module import Module, open_module
 from collect_stats.read.vmfb.segments import read_segments
@@ -93,6 +94,11 @@ def get_module_component_info(module: BinaryIO, module_file_bytes: int) -> Modul
     for warning in warnings:
         python_warning(f"{_name_of(module)}: {warning}")
     return replace(segments.sizes, file_bytes=module_file_bytes)
+
+
+class ModuleInfo(Struct, frozen=True):
+    module_path: Path
+    stream_stats_path: Path
 
 
 def get_module_map_from_compilation_benchmark_config(

@@ -1,7 +1,6 @@
 """The group of commands, and the standard streams. Errors are printed here, once."""
 
 import contextlib
-import gc
 import importlib
 import io
 import os
@@ -127,12 +126,7 @@ def _unbuffered(raw: io.FileIO, original: TextIO | None) -> TextIO:
 
 
 def main() -> None:
-    # The records hold no cycles, and collections over millions of them would double the time.
-    gc.set_threshold(200_000)
     _prepare_streams()
-    try:
-        # Shell completion prints before any command is parsed.
-        with cleaning_up_on_signals(), _exiting_on_error({}):
-            group.main(prog_name="collect-stats", max_content_width=100)
-    finally:
-        gc.freeze()  # Spares the collections that Python would run on its way out.
+    # Shell completion prints before any command is parsed.
+    with cleaning_up_on_signals(), _exiting_on_error({}):
+        group.main(prog_name="collect-stats", max_content_width=100)

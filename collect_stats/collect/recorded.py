@@ -5,7 +5,9 @@ from __future__ import annotations
 import functools
 import os
 import re
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
+
+import msgspec
 
 from collect_stats.errors import FileError
 from collect_stats.files import as_text
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
 _CHANGED = "has changed"
 
 
-class Recorded(NamedTuple):
+class Recorded(msgspec.Struct, frozen=True):
     measurement: Measurement
     stats: dict[str, int] | None
     model_path: str | None  # Only while that file is the one that was compiled.

@@ -141,14 +141,22 @@ class LogLines:
         """Only the lines for such outputs. Of the others, just the number of fields is checked."""
         endings = tuple(suffix.encode() for suffix in suffixes)
         # Without the dot, which every path has, this takes half the time of `bytes.find`.
-        mark = re.compile(b"|".join(re.escape(each.lstrip(b".")) + b"\t" for each in endings))
+        marks = [each.lstrip(b".") + b"\t" for each in endings]
+        mark = re.compile(b"|".join(map(re.escape, marks)))
+        # One pass over a block leaves its outline: separators, dots, and the marks' letters that
+        # no hash has. That is a tenth of it, and rules out a mark in most blocks.
+        kept = b"\t\n." + b"".join(marks).translate(None, b"0123456789abcdef")
+        dropped = bytes(range(256)).translate(None, kept)
+        outlined = re.compile(b"|".join(re.escape(m.translate(None, dropped)) for m in marks))
         for block in self._blocks:
-            separators = block.translate(None, _ALL_BUT_SEPARATORS)
+            outline = block.translate(None, dropped)
+            separators = outline.translate(None, _ALL_BUT_SEPARATORS)
             count = len(separators) // 5
             if separators != b"\t\t\t\t\n" * count:
                 yield from (line for line in self._parse_block(block) if line[3].endswith(endings))
                 continue
-            position, number = 0, self._lines_before + 1
+            position = 0 if outlined.search(outline) else len(block)
+            number = self._lines_before + 1
             while found := mark.search(block, position):
                 start = block.rfind(b"\n", 0, found.start()) + 1
                 number += block.count(b"\n", position, start)

@@ -1,8 +1,9 @@
 """What every kind of artifact provides."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
+import msgspec
 from msgspec.structs import replace
 
 from collect_stats.model import parts
@@ -32,7 +33,7 @@ class Artifact(Protocol):
         """What advice can be given on."""
 
 
-class PlainArtifact(NamedTuple):
+class PlainArtifact(msgspec.Struct, frozen=True):
     """A file that is no module, such as a parameter file: all is known of it once it is read."""
 
     name: str
@@ -60,7 +61,7 @@ class PlainArtifact(NamedTuple):
         return Strippable(), []
 
 
-class ArtifactKind(NamedTuple):
+class ArtifactKind(msgspec.Struct, frozen=True):
     # How a message calls it, with its article.
     noun: str
     # The files that a folder search takes. With none, it is read only where it is named.

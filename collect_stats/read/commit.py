@@ -57,15 +57,17 @@ def in_utc(timestamp: str) -> str | None:
 
 def from_git(folders: Sequence[StrPath], revision: str = "HEAD") -> Commit | None:
     """The commit, from the first of `folders` whose checkout knows `revision`."""
+    walks = (_start_walk(folder, revision) for folder in _checkouts_among(folders))
+    return next(filter(None, (_parse_headers(walk()) for walk in walks)), None)
+
+
+def _start_walk(folder: str | None, revision: str) -> Callable[[], bytes]:
+    """Has git list a commit and its ancestors. If one is damaged, it still lists the others."""
     if ".." in revision or revision.startswith("^"):  # Git would take it for a range.
-        return None
+        return bytes
     # Only the raw header names the parents of the oldest commit of a shallow clone.
     walk = ["rev-list", "--header", f"--max-count={ANCESTRY_COMMITS}", "--encoding=UTF-8"]
-    for folder in _checkouts_among(folders):
-        # If an ancestor is damaged, git fails after it has listed the others.
-        if listing := start_git(folder, *walk, "--end-of-options", revision, "--")():
-            return _parse_headers(listing.decode("ascii", "replace"))
-    return None
+    return start_git(folder, *walk, "--end-of-options", revision, "--")
 
 
 def start_git(folder: str | None, *arguments: str) -> Callable[[], bytes]:
@@ -107,8 +109,10 @@ def _checkouts_among(folders: Sequence[StrPath]) -> Iterator[str]:
             yield folder
 
 
-def _parse_headers(listing: str) -> Commit:
-    headers = [each.partition("\n\n")[0] for each in listing.split("\0") if each]
+def _parse_headers(listing: bytes) -> Commit | None:
+    commits = listing.decode("ascii", "replace").split("\0")
+    if not (headers := [each.partition("\n\n")[0] for each in commits if each]):
+        return None
     ancestry = {
         header.partition("\n")[0]: tuple(re.findall(r"^parent (\w+)$", header, re.MULTILINE))
         for header in headers
@@ -157,6 +161,7 @@ class PendingCommit:
         self._folder = next(_checkouts_among(folders), None)
         self._modules = () if chosen else unverified
         options = ("--porcelain=v2", "--branch", "--no-ahead-behind", "--untracked-files=no")
+        self._walk = _start_walk(self._folder, chosen or "HEAD")
         self._status = start_git(self._folder, "status", *options)
         self._files = start_git(
             self._folder if self._modules else None, "ls-files", "-z", "--", ":/"
@@ -164,10 +169,9 @@ class PendingCommit:
 
     def result(self, note: Warn) -> Commit | None:
         """As `find_commit`, with the branch and state of the checkout if the commit is its HEAD."""
-        if self._may_guess:
+        commit = _parse_headers(self._walk())
+        if commit is None and self._may_guess:
             commit = find_commit(self._chosen, self._build_dir)
-        else:
-            commit = from_git([self._folder] if self._folder else [])
         commit = self._with_state(commit)
         if (later := self._changed_file()) and commit:
             note(

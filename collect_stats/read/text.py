@@ -24,8 +24,9 @@ _CHUNK_BYTES = 1 << 16
 _GZIP_MAGIC = b"\x1f\x8b"
 _HEAD_BYTES = 512
 _NO_TEXT = rb"[\0-\x08]"  # Unless it is UTF-16 or UTF-32.
-_NO_PLAIN_TEXT = rb"[\0-\x08\r]"
+_PLAIN_TEXT = bytes(range(9, 128)).replace(b"\r", b"")
 _Decoded = TypeVar("_Decoded")
+_decoder_of: Any = functools.cache(msgspec.json.Decoder)  # Slower to make than to use.
 
 
 @contextlib.contextmanager
@@ -101,7 +102,7 @@ def read_found_text(path: StrPath, limit: int) -> bytes | bytearray:
     with naming(path), open_regular(path) as file:
         start = file.read(min(_CHUNK_BYTES, limit))
         # A build has such a file for each module, and nearly all are short and plain.
-        if start.isascii() and not re.search(_NO_PLAIN_TEXT, start) and not file.read(1):
+        if not start.translate(None, _PLAIN_TEXT) and not file.read(1):
             return start
     return read_text(path, limit)
 
@@ -136,7 +137,8 @@ def _not_utf8(content: bytes | bytearray) -> FormatError | None:
 
 def decode_json(content: bytes | bytearray, kind: type[_Decoded], what: str) -> _Decoded:
     try:
-        return msgspec.json.decode(content, type=kind)
+        decoded: _Decoded = _decoder_of(kind).decode(content)
+        return decoded
     except msgspec.ValidationError as error:
         raise FormatError(f"is not {what}: {error}") from error
     except (msgspec.DecodeError, UnicodeDecodeError) as error:

@@ -42,7 +42,7 @@ _OUR_NAMES = {
 }
 
 
-class _Manifest(msgspec.Struct, frozen=True):
+class _StoredFacts(msgspec.Struct, frozen=True):
     facts: Facts
     checksum: str  # Of the key, the facts and every file.
 
@@ -116,7 +116,7 @@ class Cache:
         """The facts of an entry. None for one that is missing or damaged."""
         entry = self._entries / key
         try:
-            manifest = msgspec.json.decode((entry / _MANIFEST).read_bytes(), type=_Manifest)
+            manifest = msgspec.json.decode((entry / _MANIFEST).read_bytes(), type=_StoredFacts)
             digests = self._digests(self.files_of(key))
         except (OSError, FileError, msgspec.DecodeError, UnicodeDecodeError):
             return None
@@ -135,7 +135,7 @@ class Cache:
         with self.draft() as draft:
             shutil.copytree(folder, draft / "files")
             digests = self._digests(draft / "files")
-            manifest = _Manifest(facts, digest_of((key, facts, digests)))
+            manifest = _StoredFacts(facts, digest_of((key, facts, digests)))
             (draft / _MANIFEST).write_bytes(msgspec.json.encode(manifest))
             self._entries.mkdir(exist_ok=True)
             self._remove(entry)

@@ -1,8 +1,8 @@
 """IREE's compilation benchmark configs, of every period."""
 
 import os
+import re
 from collections import Counter
-from pathlib import Path, PurePath
 from typing import Any
 
 import msgspec
@@ -26,13 +26,8 @@ from collect_stats.read.text import decode_json, read_text
 _WHAT = "a compilation benchmark config"
 
 
-class ModuleInfo(msgspec.Struct, frozen=True):
-    module_path: Path
-    stream_stats_path: Path
-
-
 class Listed(msgspec.Struct, frozen=True):
-    """A module of a config. Its paths are text, since making many `Path`s is slow."""
+    """A module of a config. Its paths are text, since pathlib is slow to import and to use."""
 
     info: CompilationInfo
     module_path: str
@@ -49,12 +44,10 @@ def find_config(*folders: StrPath) -> str | None:
 def read_config(path: StrPath, artifacts_dir: StrPath, warn: Warn) -> list[Listed]:
     with naming(path):
         content = read_text(path, limits.CONFIG_BYTES)
-        return parse_config(
-            content, PurePath(artifacts_dir), lambda text: warn(f"{as_text(path)}: {text}")
-        )
+        return parse_config(content, artifacts_dir, lambda text: warn(f"{as_text(path)}: {text}"))
 
 
-def parse_config(content: bytes | bytearray, artifacts_dir: PurePath, warn: Warn) -> list[Listed]:
+def parse_config(content: bytes | bytearray, artifacts_dir: StrPath, warn: Warn) -> list[Listed]:
     document = decode_json(content, dict[str, Any], _WHAT)
     packed = document if "keyed_obj_map" in document else document.get("generation_configs")
     if packed is None:
@@ -68,7 +61,8 @@ def parse_config(content: bytes | bytearray, artifacts_dir: PurePath, warn: Warn
     paths = document.get("module_dir_paths")
     folders = {str(path) for path in paths} if isinstance(paths, list) else set()
 
-    root = os.path.join(artifacts_dir, "") if artifacts_dir.parts else ""
+    # Without `./` and doubled slashes. `normpath` would also drop `link/..`, which leads elsewhere.
+    root = re.sub(r"(?<![^/])\./+|(?<=./)/+", "", os.path.join(artifacts_dir, ""))
     modules: dict[str, Listed] = {}
     taken: Counter[str] = Counter()
     for config in configs:
