@@ -13,6 +13,7 @@ BLOCK = rb"((?:\n(?: *#| +[^ \n]).*)*+)"
 _STATEMENT = re.compile(rb"\nbuild +((?:[^:$\n]++|\$.)*+): *([\w.-]+)(.*)" + BLOCK)
 _BINDING = re.compile(rb"\n +([\w.-]+) *= *(.*)")
 WORD = re.compile(rb"\|[|@]?|(?:[^ |$]++|\$.?)++")
+_MAY_BE_ROUNDABOUT = re.compile(rb"/[/.]")
 _SHELL_SAFE = re.compile(rb"[\w+./-]*")
 
 
@@ -27,6 +28,8 @@ def canonical(path: bytes) -> bytes:
 
 def _normal(path: bytes) -> bytes:
     """As `normpath`, which keeps two slashes at the start where ninja keeps one."""
+    if path and not _MAY_BE_ROUNDABOUT.search(path + b"/") and not path.startswith(b"./"):
+        return path  # As nearly all are, and `normpath` is slow on bytes.
     path = posixpath.normpath(path)
     return path[1:] if path.startswith(b"//") else path
 
@@ -60,6 +63,7 @@ class Edge:
             raise FormatError(f"uses the rule {rule_name.decode()!r}, which it does not define")
         self._rule, self._scope, self._moment, self._expand = rule, scope, moment, expand
         self._block, self._input_text = block, inputs
+        self._commands: dict[bool, bytes] = {}
         self._explicit_outputs, self.outputs = self._paths(outputs)
         self._explicit_inputs, self.inputs = self._paths(inputs)
 
@@ -124,6 +128,8 @@ class Edge:
 
     def command(self, *, on_windows: bool = False) -> bytes:
         """The text that ninja hashes, which takes in the response file."""
-        spell = _for_windows if on_windows else _for_posix
-        command, response = self.value(b"command", spell), self.value(b"rspfile_content", spell)
-        return command + b";rspfile=" + response if response else command
+        if on_windows not in self._commands:
+            spell = _for_windows if on_windows else _for_posix
+            text, response = self.value(b"command", spell), self.value(b"rspfile_content", spell)
+            self._commands[on_windows] = text + b";rspfile=" + response if response else text
+        return self._commands[on_windows]
