@@ -1,0 +1,1 @@
+"""Trying flags and releases side by side, and searching for the best build."""
