@@ -10,6 +10,7 @@ from collect_stats.read.commit import CI_BRANCH_VARIABLES, CI_VARIABLES
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.quick import skipping_programs, watch_for_programs  # noqa: E402
+from tests.support.releases import local_index, real_releases  # noqa: E402, F401
 
 # A shell starts a background job with SIGINT ignored, and what the tests start would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
