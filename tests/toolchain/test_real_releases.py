@@ -79,7 +79,7 @@ def test_baseline_profile_and_runner_take_a_release():
     assert "3.10.0" in compared.out
     assert "Compiler 3.5.0" in cli("profile", model(), "--target=vmvx", "--compiler=3.5").out
     with Runner(compiler="3.10", cache=False) as runner:
-        [entry] = runner.submit(model(), "vmvx").result().report.compilation_statistics
+        [entry] = runner.submit(model(), "vmvx").result().compilation_statistics
     assert entry.measurement.compiler_version.startswith("3.10.0")
 
 
