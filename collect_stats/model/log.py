@@ -110,10 +110,14 @@ class Commands(msgspec.Struct, frozen=True):
         return LoggedCommand(outputs, target, rows.starts[row], rows.ends[row], self.durations[row])
 
     def outputs_at(self, row: int) -> tuple[str, ...]:
-        outputs = [decoded(self.rows.paths[row])]
+        return tuple(decoded(self.rows.paths[each]) for each in self.rows_at(row))
+
+    def rows_at(self, row: int) -> list[int]:
+        """The rows of all the outputs of the command whose first row this is."""
+        rows = [row]
         while row := self.next_output[row]:
-            outputs.append(decoded(self.rows.paths[row]))
-        return tuple(outputs)
+            rows.append(row)
+        return rows
 
     def at(self, first_rows: Sequence[int]) -> "Commands":
         return msgspec.structs.replace(self, first_rows=first_rows)
@@ -167,3 +171,21 @@ class Timeline(msgspec.Struct, frozen=True, kw_only=True):
     modules: Share
     other: Share
     slices: tuple[Slice, ...]
+
+
+class CriticalPath(msgspec.Struct, frozen=True):
+    """The longest chain of `commands` in which each needs the one before it."""
+
+    duration_ms: int
+    modules_ms: int
+    commands: tuple[LoggedCommand, ...]
+
+    @classmethod
+    def of(cls, commands: Sequence[LoggedCommand]) -> "CriticalPath":
+        modules_ms = sum(each.duration_ms or 0 for each in commands if each.modules)
+        return cls(sum(each.duration_ms or 0 for each in commands), modules_ms, tuple(commands))
+
+    @property
+    def outputs(self) -> list[str]:
+        """One for each command."""
+        return [command.label for command in self.commands]

@@ -79,6 +79,9 @@ class Edge:
         words = (word for word in WORD.findall(self._input_text) if not word.startswith(b"|"))
         return [canonical(self._expand(word, self._value_in_path)) for word in words]
 
+    def order_only_inputs(self) -> list[bytes]:
+        return self._paths(self._input_text.partition(b"||")[2])[1]
+
     def _paths(self, text: bytes) -> tuple[list[bytes], list[bytes]]:
         """The explicit paths as written, and all the paths in canonical form."""
         explicit: list[bytes] = []

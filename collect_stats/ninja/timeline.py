@@ -5,7 +5,7 @@ import itertools
 import operator
 from array import array
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from collect_stats.model.log import UNTIMED, BuildLog, Commands, Share, Slice, Timeline
 
@@ -19,8 +19,11 @@ def slowest_first(commands: Commands) -> Commands:
     return commands.at(array("I", map(operator.mod, ranks, itertools.repeat(count))))
 
 
-def timeline(log: BuildLog, doubt: str | None) -> Timeline:
-    """The build's timeline. `doubt` says why the commands are not on one clock, if so."""
+def timeline(log: BuildLog, doubt: str | None, critical: Collection[str] = ()) -> Timeline:
+    """The build's timeline. `doubt` says why the commands are not on one clock, if so.
+
+    The commands with the `critical` labels have the first lane to themselves.
+    """
     commands = list(log.commands)
     spans = [
         (c.start_ms, c.end_ms) for c in commands if c.start_ms is not None and c.end_ms is not None
@@ -32,7 +35,10 @@ def timeline(log: BuildLog, doubt: str | None) -> Timeline:
         reason = "some commands have no timing"
     is_module = [bool(log.commands.writes_module[row]) for row in log.commands.first_rows]
     weights: Sequence[float | None] = [None] * len(commands) if reason else _weights(spans)
-    lanes: Sequence[int | None] = [None] * len(commands) if reason else _lanes(spans)
+    others = (index for index, command in enumerate(commands) if command.label not in critical)
+    lanes: Sequence[int | None] = (
+        [None] * len(commands) if reason else _lanes(spans, others, 1 if critical else 0)
+    )
     slices = [
         Slice(
             command.label,
@@ -79,14 +85,15 @@ def _weights(spans: Sequence[tuple[int, int]]) -> list[float]:
     return [earned[end] - earned[start] for start, end in spans]
 
 
-def _lanes(spans: Sequence[tuple[int, int]]) -> list[int]:
+def _lanes(spans: Sequence[tuple[int, int]], indices: Iterable[int], first: int) -> list[int]:
+    """A lane from `first` on for each span at these indices, and lane 0 for the others."""
     lanes = [0] * len(spans)
     busy: list[tuple[int, int]] = []
     free: list[int] = []
-    for index in sorted(range(len(spans)), key=spans.__getitem__):
+    for index in sorted(indices, key=spans.__getitem__):
         start, end = spans[index]
         while busy and busy[0][0] <= start:
             heapq.heappush(free, heapq.heappop(busy)[1])
-        lanes[index] = heapq.heappop(free) if free else len(busy)
+        lanes[index] = heapq.heappop(free) if free else first + len(busy)
         heapq.heappush(busy, (end, lanes[index]))
     return lanes

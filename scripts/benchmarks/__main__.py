@@ -18,6 +18,7 @@ USUAL = {
     "collect": collecting.against_baseline,
     "ninja-log": collecting.every_command,
     "manifest": collecting.large_manifest,
+    "critical-path": collecting.critical_path,
     "help": collecting.help_against_click,
     "huge": collecting.huge_module,
     "parameters": parameters.huge_files,

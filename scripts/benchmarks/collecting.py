@@ -129,6 +129,17 @@ def large_manifest(folder):
     print_against_other_checkout(*collect(small)[1:], rounds=21)
 
 
+def critical_path(folder):
+    def costs(count):
+        log = [TOOL, "ninja-log", builders.scheduled_build(folder / str(count), count, 64)]
+        return median_costs([*log, "--critical-path"], [*log, "--summary"], rounds=3)
+
+    (small, _), (large, summary) = costs(10_000), costs(100_000)
+    ratio = large.seconds / small.seconds
+    print(f"10,000 commands {small}; 100,000 {large}; x{ratio:.1f} (linear: at most 10)")
+    print(f"  {large.seconds / summary.seconds:.1f} times as long as --summary alone")
+
+
 def help_against_click(folder):
     click, ours = median_costs([sys.executable, "-c", "import click"], [TOOL, "--help"], rounds=21)
     print(

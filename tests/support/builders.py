@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import random
 import struct
 import zipfile
 
@@ -256,3 +257,39 @@ def zipped(members, compression=zipfile.ZIP_STORED):
         for name, data in members.items():
             archive.writestr(name, data)
     return content.getvalue()
+
+
+def scheduled_build(folder, count, jobs, seed=1):
+    """Writes the manifest and log of a build of C++ libraries, a compiler, and then modules."""
+    chance, statements, lines = random.Random(seed), ["rule make\n  command = true\n"], []
+    free, done = [0] * jobs, {}
+
+    def add(output, inputs, duration_ms):
+        ready = max((done[each] for each in inputs), default=0)
+        job = max((each for each in free if each <= ready), default=min(free))
+        start = max(job, ready)
+        done[output] = free[free.index(job)] = start + 1 + int(duration_ms)
+        statements.append(f"build {output}: make {' '.join(inputs)}\n")
+        lines.append((done[output], f"{start}\t{done[output]}\t0\t{output}\t{len(lines):x}\n"))
+        return output
+
+    libraries, parts = [], ("Flow", "Stream", "HAL", "Codegen", "Vector")
+    header = add("include/Dialect/Ops.h.inc", [], 4000)
+    for n in range(count // 21):
+        place = f"compiler/src/Dialect/{parts[n % 5]}{n}/CMakeFiles/objects.dir"
+        objects = [
+            add(f"{place}/{parts[i % 5]}Pass{n}_{i}.cpp.o", [header], chance.lognormvariate(8, 0.9))
+            for i in range(19)
+        ]
+        libraries.append(add(f"lib/libDialect{n}.a", objects, 300))
+    compiler = add("tools/iree-compile", libraries, 25_000)
+    modules = [add("models/llama_x86_64.vmfb", [compiler], done[compiler])]
+    while len(lines) < count - 1:
+        name = f"models/net{len(modules)}_{chance.choice(['cuda', 'riscv64'])}.vmfb"
+        modules.append(add(name, [compiler], chance.lognormvariate(9.5, 0.8)))
+    add("models.tar", modules, 9000)
+    folder.mkdir(exist_ok=True)
+    (folder / "build.ninja").write_text("".join(statements))
+    log = ["# ninja log v7\n", *(line for _, line in sorted(lines))]
+    (folder / ".ninja_log").write_text("".join(log))
+    return folder

@@ -1,6 +1,6 @@
 """A build's timeline, or a profile's, in the trace format that Perfetto opens."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from collect_stats.errors import UsageError
 from collect_stats.model.log import Timeline
@@ -17,7 +17,7 @@ _TRACE_PROCESS = 1
 
 def write(view: View, style: Style) -> bytes:
     if isinstance(view, LogView):
-        events = list(_build_events(view.timeline))
+        events = list(_build_events(view.timeline, view.critical))
     elif isinstance(view, ReportView) and (view.report.has_profiles or view.report.problems):
         events = list(_report_events(view.report))
     else:
@@ -58,21 +58,33 @@ def _profile_events(profile: Profile) -> Iterator[dict[str, object]]:
         }
 
 
-def _build_events(timeline: Timeline) -> Iterator[dict[str, object]]:
-    """A build's events. Without one clock, durations are laid end to end and named as such."""
+def _build_events(timeline: Timeline, critical: Collection[str]) -> Iterator[dict[str, object]]:
+    """A build's events. Without one clock, durations are laid end to end and named as such.
+
+    The `critical` commands have the first thread to themselves.
+    """
     title = "ninja" if timeline.sound else f"durations only, not a timeline: {timeline.reason}"
     yield {"name": "process_name", "ph": "M", "pid": _TRACE_PROCESS, "args": {"name": title}}
+    if critical:
+        thread = {"pid": _TRACE_PROCESS, "tid": 1, "args": {"name": "critical path"}}
+        yield {"name": "thread_name", "ph": "M"} | thread
     laid = 0
     for each in sorted(timeline.slices, key=lambda each: each.start_ms or 0):
-        if each.duration_ms is not None:
-            yield {
-                "name": each.name,
-                "cat": "module" if each.module else "other",
-                "ph": "X",
-                "ts": 1000 * (laid if each.start_ms is None else each.start_ms),
-                "dur": 1000 * each.duration_ms,
-                "pid": _TRACE_PROCESS,
-                "tid": (each.lane or 0) + 1,
-                "args": {"weighted_ms": each.weighted_ms},
-            }
-            laid += each.duration_ms
+        if each.duration_ms is None:
+            continue
+        facts: dict[str, object] = {"weighted_ms": each.weighted_ms}
+        lane = each.lane or 0
+        if critical:
+            facts["critical_path"] = each.name in critical
+            lane = 0 if each.name in critical else lane or 1
+        yield {
+            "name": each.name,
+            "cat": "module" if each.module else "other",
+            "ph": "X",
+            "ts": 1000 * (laid if each.start_ms is None else each.start_ms),
+            "dur": 1000 * each.duration_ms,
+            "pid": _TRACE_PROCESS,
+            "tid": lane + 1,
+            "args": facts,
+        }
+        laid += each.duration_ms

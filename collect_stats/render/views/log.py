@@ -1,17 +1,19 @@
 """A ninja log's commands, and the timeline of its build."""
 
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
-from collect_stats.model.log import Commands, LoggedCommand, Share, Slice, Timeline
+from collect_stats.model.log import Commands, CriticalPath, LoggedCommand, Share, Slice, Timeline
 from collect_stats.model.quantities import plural, show, show_share
+from collect_stats.model.report import Problem
 from collect_stats.render.document import Column, Document, Table, TableRow
 from collect_stats.render.labels import labeller
 from collect_stats.render.page import Page, by_label, folded_after
 from collect_stats.render.view import Cell, Records, View, records_of, without_null
+from collect_stats.render.views.critical_path import with_critical_path
 
 # Without `--top`: how many rows a table has, and how many of them are in sight on a page.
 _MOST_ROWS, _ROWS_UNFOLDED = 1000, 25
@@ -33,6 +35,9 @@ class LogListing(msgspec.Struct, frozen=True, kw_only=True):
     last_build: bool = False
     notes: tuple[str, ...] = ()
     devices: dict[str, str] = {}  # What a module was compiled for, by output.
+    # Under `--critical-path`, there is either that or a problem.
+    critical_chain: CriticalPath | None = None
+    problems: tuple[Problem, ...] = ()
 
 
 class LogView(View):
@@ -56,6 +61,8 @@ class LogView(View):
             )
         self.listing, self._timeline = listing, timeline or listing.summary
         self._summary, self._devices = listing.summary, listing.devices
+        self._chain = listing.critical_chain
+        self.critical = set(self._chain.outputs if self._chain else ())
         self._top, self._top_is_given = top or None, top is not None
         self.listed = commands[:top] if top else commands
 
@@ -69,13 +76,20 @@ class LogView(View):
         data = without_null(self.listing, "summary") | {"commands": iter(self.listed)}
         if summary := self._summary:
             data["summary"] = replace(summary, slices=summary.slices[: self._top])
+        if self._chain or self.listing.problems:
+            data["critical_path"] = self._chain.outputs if self._chain else None
+        else:
+            del data["critical_chain"], data["problems"]
         return data
 
     def records(self) -> Records:
-        return self.tables()["timeline" if self._summary else "commands"]
+        tables = self.tables()
+        return tables.get("critical_path") or tables.get("timeline") or tables["commands"]
 
     def tables(self) -> dict[str, Records]:
-        tables: dict[str, Records] = {"modules": self._modules(), "commands": self._commands()}
+        tables = {"modules": self._modules(), "commands": _command_records(self.listed)}
+        if self._chain or self.listing.problems:
+            tables["critical_path"] = _command_records(self._chain.commands if self._chain else ())
         if self._summary:
             tables["timeline"] = records_of(Slice, self._summary.slices[: self._top])
         return tables
@@ -84,22 +98,29 @@ class LogView(View):
         yield "name", "compilation_time_ms"
         yield from ((each.label, each.duration_ms) for each in self.listed if each.modules)
 
-    def _commands(self) -> Iterator[Sequence[Cell]]:
-        yield ("output", "target", "start_ms", "end_ms", "duration_ms", "outputs")
-        for c in self.listed:
-            outputs = ";".join(c.outputs)
-            label = outputs if len(c.outputs) == 1 else c.label
-            yield label, c.target, c.start_ms, c.end_ms, c.duration_ms, outputs
-
     def _in_scope(self, document: Document) -> Document:
         scope = "Last build: " if self.listing.last_build else ""
-        notes = [*document.notes, *self.listing.notes]
+        unknown = [
+            f"The critical path is unknown: {each.path}: {each.message}."
+            for each in self.listing.problems
+        ]
+        notes = [*unknown, *document.notes, *self.listing.notes]
         return document._replace(headline=scope + document.headline, notes=notes)
+
+    def _with_chain(self, summary: Document, label: Callable[[str], str]) -> Document:
+        if not self._chain:
+            return summary
+        top = self._top if self._top_is_given else _MOST_ROWS
+        return with_critical_path(summary, self._chain, self.timeline.wall_ms, top, label)
 
     def document(self, full_names: bool) -> Document:
         if self._summary:
             top = self._top if self._top_is_given else 10
-            return self._in_scope(_summary_document(self._summary, top, full_names, self._devices))
+            names = [each.name for each in self._summary.slices[:top]]
+            names += self._chain.outputs if self._chain else ()
+            label = labeller(names, full_names, self._devices)
+            summary = _summary_document(self._summary, top, label)
+            return self._in_scope(self._with_chain(summary, label))
         listed = list(self.listed if self._top_is_given else self.listed[:_MOST_ROWS])
         label = labeller((command.label for command in listed), full_names, self._devices)
         count, total = self.listing.count or 0, self.listing.summed_ms
@@ -126,10 +147,10 @@ class LogView(View):
 
     def page(self) -> Page:
         timeline = self.timeline
-        summary = self._in_scope(_summary_document(timeline, 0, True, self._devices))
         slowest = sorted(timeline.slices, key=lambda each: -(each.duration_ms or 0))
         names = [each.name for each in slowest if each.module]
-        label = labeller(names, False, self._devices)
+        label = labeller([*names, *sorted(self.critical)], False, self._devices)
+        summary = self._in_scope(self._with_chain(_summary_document(timeline, 0, label), label))
         # Modules have a table of their own, so that it lists what `ninja-log --top` prints.
         lists: dict[str, Sequence[Slice]] = {
             "Slowest modules": [each for each in slowest if each.module],
@@ -142,7 +163,11 @@ class LogView(View):
             *(self._page_table(*each, label) for each in lists.items()),
         ]
         timed = [each for each in slowest if each.duration_ms is not None]
-        drawn = [replace(each, name=label(each.name)) for each in timed[:_MOST_SLICES_DRAWN]]
+        drawn = [
+            {**asdict(each), "name": label(each.name), "critical": each.name in self.critical}
+            for rank, each in enumerate(timed)
+            if rank < _MOST_SLICES_DRAWN or each.name in self.critical
+        ]
         chart = {"sound": timeline.sound, "slices": drawn, "count": len(timed)}
         charts = {"timeline": chart} if timed else {}
         return Page(summary._replace(tables=tables), charts, 0, by_label(names, label))
@@ -160,6 +185,14 @@ class LogView(View):
         if not self._top_is_given:
             rows = folded_after(rows, _ROWS_UNFOLDED)
         return Table(title, "output", _time_columns(self.timeline), rows, footnote=footnote)
+
+
+def _command_records(commands: Iterable[LoggedCommand]) -> Iterator[Sequence[Cell]]:
+    yield ("output", "target", "start_ms", "end_ms", "duration_ms", "outputs")
+    for c in commands:
+        outputs = ";".join(c.outputs)
+        label = outputs if len(c.outputs) == 1 else c.label
+        yield label, c.target, c.start_ms, c.end_ms, c.duration_ms, outputs
 
 
 def _time_columns(timeline: Timeline) -> list[Column]:
@@ -193,9 +226,7 @@ def _durations_only(commands: Sequence[LoggedCommand]) -> Timeline:
     )
 
 
-def _summary_document(
-    timeline: Timeline, top: int | None, full_names: bool, devices: Mapping[str, str]
-) -> Document:
+def _summary_document(timeline: Timeline, top: int | None, label: Callable[[str], str]) -> Document:
     count = plural(timeline.modules.commands + timeline.other.commands, "command")
     summed = f"{show(timeline.summed_ms, 'ms')} summed"
     headline, notes = f"{count}, {summed}" if timeline.summed_ms is not None else count, []
@@ -213,8 +244,6 @@ def _summary_document(
         )
         for name, share in (("modules", timeline.modules), ("everything else", timeline.other))
     ]
-    listed = timeline.slices[:top]
-    label = labeller((each.name for each in listed), full_names, devices)
     costliest = [
         TableRow(
             label(each.name),
@@ -223,7 +252,7 @@ def _summary_document(
                 "module" if each.module else "",
             ],
         )
-        for each in listed
+        for each in timeline.slices[:top]
     ]
     tables = [
         Table("", "kind", [Column("commands"), *columns], kinds, footnote=footnote),
