@@ -30,7 +30,7 @@ def open_build(page, *options, view="", count=3000):
 def test_long_commands_have_labels_among_thousands(page):
     open_build(page)
     label = page.locator("[data-key='slice:models/llama_x86_64.vmfb'] span")
-    assert label.inner_text().startswith("llama_x86_64.vmfb \u00b7 ")
+    assert label.inner_text().startswith("models/llama_x86_64.vmfb \u00b7 ")
     assert label.bounding_box()["height"] <= label.locator("..").bounding_box()["height"] + 1
     wide = "all => all.filter(e => e.offsetWidth > 100).map(e => e.textContent)"
     labels = page.locator(".slice").evaluate_all(wide)

@@ -40,14 +40,14 @@ function laneLayout(order, labelled, hasCriticalLane) {
   }));
 }
 
-// For each slice with room, as much as fits: the end of its path and its time, that end, or a part of it.
+// For each slice with room, as much as fits: its path and time, the end of that path, or a part of the end.
 function sliceLabels(slices, roomIn, ends) {
   const stemOf = (slice) => ends.get(slice.name).replace(/(?<=\w)(\.[a-z]+)+$/, "");
   const roomy = slices.filter((slice) => roomIn(slice) >= Math.min(stemOf(slice).length, SHORTEST_CUT_LABEL));
   const cut = fitted(roomy.map(stemOf), roomy.map(roomIn));
   return new Map(roomy.map((slice, index) => {
     const end = ends.get(slice.name);
-    const whole = [`${end} \u00b7 ${show(slice.duration_ms, "ms")}`, end];
+    const whole = [...[slice.name, end].map((name) => `${name} \u00b7 ${show(slice.duration_ms, "ms")}`), end];
     return [slice, whole.find((text) => text.length <= roomIn(slice)) ?? cut[index]];
   }));
 }
