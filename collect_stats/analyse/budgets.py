@@ -9,12 +9,13 @@ from collect_stats.model import metrics, parts
 from collect_stats.model.budget import Budget, BudgetResult, Check, glob_matches
 from collect_stats.model.grouping import grouped
 from collect_stats.model.metrics import METRICS, gated_samples_of, median
+from collect_stats.model.outcomes import is_broken
 from collect_stats.model.parts import Row
-from collect_stats.model.quantities import plural
+from collect_stats.model.quantities import Amount, difference_of, plural
 from collect_stats.model.report import Entry, Report
 from collect_stats.model.totals import counted_twice
 
-_Measured = tuple[Entry, dict[str, int]]
+_Measured = tuple[Entry, dict[str, Amount]]
 _LARGEST_PARTS = 5
 _FIRST_BUDGETS = (metrics.FILE_BYTES, metrics.DISPATCH_BYTES, metrics.DISPATCH_COUNT)
 _LISTED_BY_CHILD = (metrics.CONST_BYTES.key, metrics.UNUSED_PARAMETER_BYTES.key)
@@ -50,18 +51,23 @@ def check(
                 f"names look like {entries[0].name!r}"
             )
         for group in [matched] if budget.sum and matched else ([each] for each in matched):
-            results += [_result(group, budget, key) for key in budget.limits]
+            own = [_result(group, budget, key) for key in budget.limits]
+            if any(is_broken(entry.execution) for entry, _ in group):
+                own = [r if r.status == "exceeded" else replace(r, status="broken") for r in own]
+            results += own
     failures += [
         f"{entry.name} is not in the complete list of budgets; `check --update` adds it"
         for entry in _unlisted(entries, budgets, own_names)
     ]
     results.sort(key=lambda result: result.status == "ok")
     budgeted = {name for result in results for name in result.summed or [result.name]}
+    works = not any(is_broken(entry.execution) for entry in entries)
     return Check(
-        passed=not failures and all(result.status == "ok" for result in results),
+        passed=works and not failures and all(result.status == "ok" for result in results),
         failures=tuple(failures),
         results=tuple(results),
         unbudgeted=tuple(entry.name for entry in entries if entry.name not in budgeted),
+        executions=tuple(report.outcomes),
     )
 
 
@@ -112,14 +118,14 @@ def _result(matched: Sequence[_Measured], budget: Budget, metric: str) -> Budget
     if used > limit and not budget.sum:
         rows = _parts_of(entries[0], metric)
     elif used > limit and METRICS[metric].unit == "bytes":
-        rows = [Row(entry.name, values[metric], entry.name) for entry, values in matched]
+        rows = [Row(entry.name, int(values[metric]), entry.name) for entry, values in matched]
     return BudgetResult(
         name,
         budget.match,
         metric,
         used,
         limit,
-        limit - used,
+        difference_of(used, limit),
         "ok" if used <= limit else "exceeded",
         tuple(sorted(rows, key=lambda row: -row.bytes)[:_LARGEST_PARTS]),
         any(metric in (entry.lower_bounds or ()) for entry in entries),
@@ -127,7 +133,7 @@ def _result(matched: Sequence[_Measured], budget: Budget, metric: str) -> Budget
     )
 
 
-def _sum(matched: Sequence[_Measured], metric: str) -> int | None:
+def _sum(matched: Sequence[_Measured], metric: str) -> Amount | None:
     if any(metric not in values for _, values in matched):
         return None
     total = sum(values[metric] for _, values in matched)
@@ -168,13 +174,19 @@ def refitted(
             if budget.sum:
                 used = [total] if matched and (total := _sum(matched, metric)) is not None else []
             if used:
-                limits[metric] = max(used) + int(max(used) * headroom / 100)
+                limits[metric] = _with_headroom(max(used), headroom)
         fitted.append(replace(budget, limits=limits))
     return fitted
+
+
+def _with_headroom(used: Amount, percent: float) -> Amount:
+    if isinstance(used, int):
+        return used + int(used * percent / 100)
+    return max(used, float(f"{used * (1 + percent / 100):.6g}"))
 
 
 def _first_budget(entry: Entry) -> Budget:
     wanted = [metrics.SHIPPED_BYTES, *_FIRST_BUDGETS] if entry.outside else _FIRST_BUDGETS
     known = gated_samples_of(entry)
-    limits = {metric.key: 0 for metric in wanted if metric.key in known}
+    limits: dict[str, Amount] = {metric.key: 0 for metric in wanted if metric.key in known}
     return Budget(entry.name, limits, complete=True)

@@ -16,6 +16,7 @@ from collect_stats.api.overwriting import refuse_saving
 from collect_stats.errors import EXIT_INPUT, EXIT_VERDICT, UsageError
 from collect_stats.files import StrPath, write_whole
 from collect_stats.model.advice import Advice
+from collect_stats.model.outcomes import RunOutcome
 from collect_stats.model.parts import Breakdown, Row
 from collect_stats.model.report import Entry, Problem, Report
 from collect_stats.render.formats import GROUPINGS, Style, format_named, format_of_file
@@ -69,14 +70,18 @@ class Result:
     def _fails_verdict(self) -> bool:
         return False
 
+    def _broken(self) -> list[RunOutcome]:
+        """The modules that do not work, and that no broken baseline excuses."""
+        return []
+
     def _errors(self) -> list[str]:
         """Reasons for a failed verdict that the command line prints on standard error."""
-        return []
+        return [f"{each.name}: {each.message}" for each in self._broken()]
 
     @property
     def exit_code(self) -> int:
-        """The command's. A problem outranks a verdict, which it leaves incomplete."""
-        if self.problems:
+        """The command's. A problem or a broken module outranks a verdict."""
+        if self.problems or self._broken():
             return EXIT_INPUT
         return EXIT_VERDICT if self._fails_verdict() else 0
 
@@ -119,11 +124,14 @@ class Result:
 
 
 class ReportResult(Result, Report, frozen=True, dict=True):
-    """A report. It has `passed` unless it has problems, or is not within its `budgets`."""
+    """A report. It has `passed` unless it has problems or broken modules, or fails `budgets`."""
 
     @functools.cached_property
     def _view(self) -> View:
         return ReportView(self)
+
+    def _broken(self) -> list[RunOutcome]:
+        return [each for each in self.outcomes if each.is_broken]
 
     def _fails_verdict(self) -> bool:
         return self.budgets is not None and not self.budgets.passed

@@ -20,6 +20,7 @@ from collect_stats.files import StrPath, as_text, write_whole
 from collect_stats.model.budget import Check
 from collect_stats.model.diff import Diff
 from collect_stats.model.metrics import Threshold
+from collect_stats.model.outcomes import RunOutcome, run_outcomes
 from collect_stats.model.quantities import parse_percent, plural
 from collect_stats.model.report import Problem, Report
 from collect_stats.read.settings.budgets import read_budgets
@@ -28,7 +29,7 @@ from collect_stats.read.text import read_toml
 from collect_stats.render.view import View
 from collect_stats.render.views.check import CheckView
 
-Thresholds = Texts | Mapping[str, str | int] | os.PathLike[str]
+Thresholds = Texts | Mapping[str, str | float] | os.PathLike[str]
 
 
 class DiffResult(Result, Diff, frozen=True, dict=True, kw_only=True):
@@ -52,8 +53,11 @@ class DiffResult(Result, Diff, frozen=True, dict=True, kw_only=True):
             or (self.budgets is not None and not self.budgets.passed)
         )
 
+    def _broken(self) -> list[RunOutcome]:
+        return run_outcomes((m.name, m.execution) for m in self.modules if m.is_newly_broken)
+
     def _errors(self) -> list[str]:
-        errors = []
+        errors = super()._errors()
         if self._fail_on_regression:
             errors += [*(each.message for each in self.unjudged if each.fails), *self.failures]
         if self._fail_on_missing and self.missing:
@@ -155,6 +159,9 @@ class CheckResult(Result, Check, frozen=True, dict=True, kw_only=True):
     def _view(self) -> View:
         return CheckView(self)
 
+    def _broken(self) -> list[RunOutcome]:
+        return [each for each in self.executions if each.is_broken]
+
     def _fails_verdict(self) -> bool:
         return not super(Result, self).passed  # The field of `Check`.
 
@@ -217,6 +224,9 @@ def _update(path: str, inputs: Merged, headroom_percent: float) -> None:
         causes = "".join(f"; {each.path}: {each.message}" for each in report.problems)
         cause = f"is not updated, since the input is incomplete or empty{causes}"
         raise FileError(as_text(path), cause)
+    for each in report.outcomes:
+        if each.is_broken:
+            raise FileError(as_text(path), f"is not updated, since {each.name} {each.message}")
     text, document = read_toml(path) if os.path.exists(path) else ("", {})
     earlier = read_budgets(path) if document else None
     fitted = refitted(report, earlier, headroom_percent, inputs.own_names)

@@ -15,6 +15,8 @@ def of_report(report: Report) -> Iterator[str]:
         yield f"is incomplete, with {plural(len(causes), 'problem')}: {_some(causes)}"
     elif not report.compilation_statistics:
         yield "holds no modules"
+    if broken := [_first_line(e.name, e.message) for e in report.outcomes if e.is_broken]:
+        yield f"has {plural(len(broken), 'broken module')}, left out of trends: {_some(broken)}"
 
 
 def of_overruling(modules: Sequence[str]) -> Iterator[str]:
@@ -49,6 +51,8 @@ def of_history(history: History) -> Iterator[str]:
     ]
     if moving_bounds:
         yield f"some values are lower bounds, so a change may not be real: {_some(moving_bounds)}"
+    if history.doubt_of_calls:
+        yield f"the calls {history.doubt_of_calls}"
     at_end = [each for each in history.failures if each.last_commit == history.commits[-1].id]
     if others := [_first_line(each.subject, each.message) for each in at_end if not each.name]:
         yield f"the last commit's report is incomplete: {_some(others)}"

@@ -1,11 +1,11 @@
 """Follows each failure from the commit at which it began to the one that mended it."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from collect_stats.history import merging
 from collect_stats.model.history import Failure
-from collect_stats.model.report import Report
+from collect_stats.model.report import Entry, Report
 
 
 class Subject(NamedTuple):
@@ -29,8 +29,12 @@ class CommitOutcome(NamedTuple):
         return bool(self.built) and subject not in self.failed
 
 
-def outcome_of(commit: str, reports: Sequence[Report], built: Collection[str]) -> CommitOutcome:
-    failed: dict[Subject, str] = {}
+def outcome_of(
+    commit: str, reports: Sequence[Report], standing: Mapping[str, Sequence[Entry]]
+) -> CommitOutcome:
+    """A module that fails to run or gives wrong outputs has failed, and does not count as built."""
+    failed = {Subject(each.name, None): each.message for each in merging.broken_among(standing)}
+    built = standing.keys() - {each.name for each in failed} if failed else standing.keys()
     for problem in merging.standing_problems(reports):
         subject = Subject(problem.name, None) if problem.name else Subject(None, problem.path)
         failed.setdefault(subject, problem.message)

@@ -1,9 +1,10 @@
 """What holds for a commit that has several reports. They always come with the latest last."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from collect_stats.history.packing import JsonObject
 from collect_stats.model.metrics import METRICS
+from collect_stats.model.outcomes import RunOutcome, run_outcomes
 from collect_stats.model.report import Entry, Problem, Report
 
 _NOISY = [metric for metric in METRICS.values() if metric.noisy]
@@ -38,6 +39,17 @@ def standing_entries(reports: Sequence[Report]) -> dict[str, list[Entry]]:
     for name in failed:
         entries.pop(name, None)
     return entries
+
+
+def broken_among(standing: Mapping[str, Sequence[Entry]]) -> list[RunOutcome]:
+    """The modules that did not work when they were last run. A report without a run mends none."""
+    latest = {
+        name: entry.execution
+        for name, entries in standing.items()
+        for entry in entries
+        if entry.execution and entry.execution.status != "not run"
+    }
+    return [each for each in run_outcomes(latest.items()) if each.is_broken]
 
 
 def standing_problems(reports: Sequence[Report]) -> list[Problem]:

@@ -7,8 +7,11 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from collect_stats.history import merging
-from collect_stats.model.history import CompilerChange, Series
-from collect_stats.model.metrics import DEVICE_PEAK_BYTES, Metric, Samples, median
+from collect_stats.model.execution import RUN_TIME_METRICS, Execution
+from collect_stats.model.history import CompilerChange, ConditionChange, Series
+from collect_stats.model.metrics import DEVICE_PEAK_BYTES, MAX_ERROR, Metric, Samples, median
+from collect_stats.model.outcomes import unlike_conditions
+from collect_stats.model.quantities import Amount
 from collect_stats.model.report import Entry
 
 # Only noisy metrics are read from these fields of an entry.
@@ -24,6 +27,8 @@ class SeriesBuilder:
             lambda: _ModuleSeries(metrics)
         )
         self.compiler_changes: dict[CompilerChange, None] = {}
+        self.condition_changes: dict[ConditionChange, None] = {}
+        self._follows_calls = any(each.key in RUN_TIME_METRICS for each in metrics)
 
     def add(self, position: int, commit: str, standing: Mapping[str, Sequence[Entry]]) -> None:
         """Adds a commit, given the entries that stand for each module, with the latest last."""
@@ -34,6 +39,11 @@ class SeriesBuilder:
                 if module.compiler and module.compiler != version:
                     self.compiler_changes[CompilerChange(commit, module.compiler, version)] = None
                 module.compiler = version
+            for entry in entries if self._follows_calls else ():
+                if entry.execution and entry.execution.latency_us is not None:
+                    for each in unlike_conditions(module.timed or entry.execution, entry.execution):
+                        self.condition_changes[ConditionChange(commit, *each)] = None
+                    module.timed = entry.execution
 
     def finished(self) -> tuple[Series, ...]:
         return tuple(each for name, own in self._modules.items() for each in own.series(name))
@@ -44,6 +54,7 @@ class _ModuleSeries:
 
     def __init__(self, metrics: Sequence[Metric]) -> None:
         self.compiler: str | None = None
+        self.timed: Execution | None = None  # The last that had a latency.
         self._series = {each.key: Series("", each.key, [], [], {}) for each in metrics}
         self._noisy = [(each, self._series[each.key]) for each in metrics if each.noisy]
         self._exact = [(each, self._series[each.key]) for each in metrics if not each.noisy]
@@ -80,9 +91,11 @@ class _ModuleSeries:
         return [replace(each, name=name) for each in self._series.values() if each.values]
 
 
-def _extend(series: Series, positions: Sequence[int], value: int | Samples, entry: Entry) -> None:
+def _extend(
+    series: Series, positions: Sequence[int], value: Amount | Samples, entry: Entry
+) -> None:
     """Gives the series one value at all of `positions`."""
-    if not isinstance(value, int):
+    if isinstance(value, tuple):
         if not value:
             return
         if len(value) > 1:
@@ -94,7 +107,7 @@ def _extend(series: Series, positions: Sequence[int], value: int | Samples, entr
         series.bounds.extend(positions)
 
 
-def _combined(metric: Metric, entries: Sequence[Entry]) -> int | Samples | None:
+def _combined(metric: Metric, entries: Sequence[Entry]) -> Amount | Samples | None:
     """A metric at one commit: all samples of a noisy one, and the latest of an exact one."""
     latest = entries[-1]
     if len(entries) == 1:
@@ -104,10 +117,12 @@ def _combined(metric: Metric, entries: Sequence[Entry]) -> int | Samples | None:
         return tuple(each for entry in measurements for each in _samples(metric.read(entry)))
     if metric is DEVICE_PEAK_BYTES:  # Only a profile has it, and a run may have come later.
         return metric.read(next((each for each in entries[::-1] if each.memory), latest))
+    if metric is MAX_ERROR:
+        return metric.read(next((each for each in entries[::-1] if each.execution), latest))
     # As many samples as there are reports that agree with the latest.
     value = metric.read(latest)
     return _samples(value) * sum(metric.read(entry) == value for entry in entries)
 
 
-def _samples(value: int | Samples | None) -> Samples:
-    return (value,) if isinstance(value, int) else value or ()
+def _samples(value: Amount | Samples | None) -> Samples:
+    return (value,) if isinstance(value, int | float) else value or ()

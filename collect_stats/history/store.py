@@ -187,9 +187,10 @@ class HistoryStore:
             progress(position, len(commits))
             reports = self._parsed(branch, commit.id)
             standing = merging.standing_entries(reports)
-            failures.follow(outcome_of(commit.id, reports, standing))
-            if selection.match != "*":
-                standing = {name: own for name, own in standing.items() if is_wanted(name)}
+            failures.follow(outcome := outcome_of(commit.id, reports, standing))
+            if selection.match != "*" or outcome.failed:
+                kept = (name for name in standing if name in outcome.built and is_wanted(name))
+                standing = {name: standing[name] for name in kept}
             series.add(position, commit.id, standing)
         earlier = order.commits[: order.commits.index(commits[0])]
         failed = failures.traced_back(self._outcome(branch, each.id) for each in reversed(earlier))
@@ -202,6 +203,7 @@ class HistoryStore:
             tuple(each for each in failed if not each.name or is_wanted(each.name)),
             tuple(series.compiler_changes),
             tuple(each for each in branches if each != branch),
+            tuple(series.condition_changes),
         )
 
     def _outcome(self, branch: str, commit: str) -> CommitOutcome:

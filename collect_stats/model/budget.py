@@ -5,7 +5,9 @@ from typing import Literal
 
 import msgspec
 
+from collect_stats.model.outcomes import RunOutcome
 from collect_stats.model.parts import Row
+from collect_stats.model.quantities import Amount
 
 
 def glob_matches(pattern: str, name: str) -> bool:
@@ -15,7 +17,7 @@ def glob_matches(pattern: str, name: str) -> bool:
 
 class Budget(msgspec.Struct, frozen=True):
     match: str
-    limits: dict[str, int]
+    limits: dict[str, Amount]
     sum: bool = False  # The limits are on the matching modules together.
     complete: bool = False  # Its file is a complete list, which a module without a budget fails.
 
@@ -28,10 +30,11 @@ class BudgetResult(msgspec.Struct, frozen=True):
     name: str
     match: str
     metric: str
-    used: int | None
-    limit: int
-    headroom: int | None
-    status: Literal["ok", "exceeded", "unknown"]
+    used: Amount | None
+    limit: Amount
+    headroom: Amount | None
+    # It is `broken` if the module, or one in the sum, fails to run or gives wrong outputs.
+    status: Literal["ok", "exceeded", "unknown", "broken"]
     largest_parts: tuple[Row, ...] = ()
     lower_bound: bool = False  # `used` may be too small.
     summed: tuple[str, ...] = ()  # The modules of a budget with `sum`.
@@ -45,3 +48,4 @@ class Check(msgspec.Struct, frozen=True, kw_only=True):
     failures: tuple[str, ...]
     results: tuple[BudgetResult, ...]
     unbudgeted: tuple[str, ...]
+    executions: tuple[RunOutcome, ...] = ()

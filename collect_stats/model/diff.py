@@ -5,9 +5,12 @@ from typing import Literal
 import msgspec
 
 from collect_stats.model.budget import Check
+from collect_stats.model.execution import Execution
 from collect_stats.model.metrics import FILE_BYTES, SHIPPED_BYTES, Threshold
+from collect_stats.model.outcomes import RunOutcome, is_broken, run_outcomes
 from collect_stats.model.parts import Resources
 from collect_stats.model.profile import SourceLine
+from collect_stats.model.quantities import Amount
 from collect_stats.model.weights import WeightChange
 
 Verdict = Literal["regressed", "improved", "unchanged", "inconclusive"]
@@ -19,15 +22,16 @@ CONFIDENCE = 0.99
 
 
 class MetricChange(msgspec.Struct, frozen=True, gc=False):
-    base: int | None
-    new: int | None
-    change: int | None
+    base: Amount | None
+    new: Amount | None
+    change: Amount | None
     percent: float | None
     verdict: Verdict
     interval_percent: tuple[float, float] | None = None
     threshold: Threshold | None = None  # What the verdict rests on.
     lower_bound: bool = False  # The value on one side, or on both, may be too small.
     moved: bool = False  # The bytes went to another file that ships, or came from one.
+    broken: bool = False  # It would have passed, but the new side does not work.
 
 
 class KernelPair(msgspec.Struct, frozen=True, gc=False):
@@ -97,6 +101,26 @@ class ProfileChange(msgspec.Struct, frozen=True):
         return any(delta.finding for deltas in splits for delta in deltas or ())
 
 
+class KernelRunChange(msgspec.Struct, frozen=True, gc=False):
+    """A kernel's part of one call on the two sides. A `finding` is a change past noise."""
+
+    base: str | None
+    new: str | None
+    match: Match
+    base_us: int | None
+    new_us: int | None
+    change_us: int
+    finding: bool
+
+
+class RequirementChange(msgspec.Struct, frozen=True, gc=False):
+    """Something in `requires` that a runtime which just loads the base does not offer."""
+
+    name: str
+    base: str | int | None  # Null if the base does without it.
+    new: str | int
+
+
 class ModuleDiff(msgspec.Struct, frozen=True):
     name: str
     status: Status
@@ -111,6 +135,22 @@ class ModuleDiff(msgspec.Struct, frozen=True):
     weights: tuple[WeightChange, ...] | None = None  # Only those that changed.
     resource_changes: tuple[ResourceChange, ...] = ()
     profile: ProfileChange | None = None  # If both sides are profiles.
+    execution: Execution | None = None
+    base_execution: Execution | None = None
+    kernel_times: tuple[KernelRunChange, ...] | None = None  # Findings first.
+    requirement_changes: tuple[RequirementChange, ...] = ()
+
+    @property
+    def is_broken(self) -> bool:
+        return is_broken(self.execution)
+
+    @property
+    def is_newly_broken(self) -> bool:
+        """Whether it is broken, and its baseline was not, or did at least run."""
+        base, new = self.base_execution, self.execution
+        if not (new and new.is_broken):
+            return False
+        return not base or base.status not in ("failed", new.status)
 
     @property
     def began_to_spill(self) -> int:
@@ -164,6 +204,11 @@ class Diff(msgspec.Struct, frozen=True, kw_only=True):
     def judged(self) -> list[ModuleDiff]:
         """The modules that have verdicts, and the sum of those that were replaced."""
         return [*self.compared, *([self.replaced] if self.replaced else [])]
+
+    @property
+    def outcomes(self) -> list[RunOutcome]:
+        """Those of the new side."""
+        return run_outcomes((module.name, module.execution) for module in self.modules)
 
     @property
     def fails_on_regression(self) -> bool:

@@ -8,6 +8,7 @@ from collect_stats.model.commit import Commit
 from collect_stats.model.diff import KernelPair
 from collect_stats.model.metrics import Samples
 from collect_stats.model.parts import Kernel
+from collect_stats.model.quantities import Amount
 from collect_stats.model.weights import Weight, WeightChange
 
 POINT_COLUMNS = ("commit", "commit_time", "branch", "name", "metric", "value", "samples")
@@ -21,11 +22,11 @@ class Series(msgspec.Struct, frozen=True):
     name: str
     metric: str
     positions: list[int]
-    values: list[int]
+    values: list[Amount]
     repeats: dict[int, Samples]  # By position, where there is more than one sample.
     bounds: list[int] = []  # The positions at which the value is only a lower bound.
 
-    def points(self) -> Iterator[tuple[int, int, Samples]]:
+    def points(self) -> Iterator[tuple[int, Amount, Samples]]:
         for position, value in zip(self.positions, self.values, strict=True):
             yield position, value, self.repeats.get(position, (value,))
 
@@ -34,6 +35,15 @@ class CompilerChange(msgspec.Struct, frozen=True):
     """At `commit`, some module had another compiler than when it was last measured."""
 
     commit: str
+    before: str
+    after: str
+
+
+class ConditionChange(msgspec.Struct, frozen=True):
+    """At `commit`, some module's calls had another host, runtime or the like than the last time."""
+
+    commit: str
+    condition: str
     before: str
     after: str
 
@@ -71,8 +81,20 @@ class History(msgspec.Struct, frozen=True):
     failures: tuple[Failure, ...] = ()  # In the order in which they began.
     compiler_changes: tuple[CompilerChange, ...] = ()
     other_branches: tuple[str, ...] = ()  # Those passed over, if the user chose none.
+    condition_changes: tuple[ConditionChange, ...] = ()
 
-    def rows(self) -> Iterator[tuple[str | int | None, ...]]:
+    @property
+    def doubt_of_calls(self) -> str:
+        """Says that its calls were not all timed alike, if so."""
+        if not (changes := self.condition_changes):
+            return ""
+        names, last = ", ".join({each.condition: None for each in changes}), changes[-1]
+        return (
+            f"differ in {names}, so a change in their times or memory may not be real; last at "
+            f"{last.commit[:12]}, from {last.before} to {last.after}"
+        )
+
+    def rows(self) -> Iterator[tuple[str | Amount | None, ...]]:
         """A row of `POINT_COLUMNS` for each point."""
         for series in self.series:
             for position, value, samples in series.points():
@@ -93,8 +115,8 @@ class Change(msgspec.Struct, frozen=True, gc=False):
     name: str
     metric: str
     commit: str
-    before: int
-    after: int
+    before: Amount
+    after: Amount
     percent: float | None
     previous_commit: str
     kernels: tuple[KernelPair, ...] | None = None
@@ -108,8 +130,8 @@ class Creep(msgspec.Struct, frozen=True):
     metric: str
     first_commit: str
     last_commit: str
-    before: int
-    after: int
+    before: Amount
+    after: Amount
     percent: float | None
     steps: int
 

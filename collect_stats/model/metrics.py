@@ -2,27 +2,28 @@
 
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from collect_stats.model.quantities import Unit
+from collect_stats.model.quantities import Amount, Unit
 from collect_stats.model.report import Entry
 
-Samples = tuple[int, ...]
+Samples = tuple[Amount, ...]
+_Number = TypeVar("_Number", int, float)
 
 
 class Threshold(msgspec.Struct, frozen=True, gc=False):
     """How large a change must be to count: greater than both. With neither, none is judged."""
 
     percent: int | float | None = None  # A saved 5 is written back as 5.
-    amount: int | None = None
+    amount: Amount | None = None
 
     @property
     def is_set(self) -> bool:
         return self.percent is not None or self.amount is not None
 
-    def tolerance(self, base: int) -> float:
+    def tolerance(self, base: Amount) -> float:
         return max(base * (self.percent or 0) / 100, self.amount or 0)
 
 
@@ -30,9 +31,10 @@ class Metric(NamedTuple):
     key: str  # Its one name in reports, thresholds, budgets and the history.
     title: str
     unit: Unit
-    read: Callable[[Entry], int | Samples | None]
+    read: Callable[[Entry], Amount | Samples | None]
     threshold: Threshold = Threshold()
     # With repeats an interval guards against noise, so this says only what is too small to matter.
+    # For the times of a call, only samples that were taken in turns count as repeats.
     threshold_with_repeats: Threshold | None = None
     noisy: bool = False  # It differs from run to run.
     summable: bool = True  # Its sum over several modules means something.
@@ -91,6 +93,19 @@ def _statistic(key: str, title: str, unit: Unit = "count") -> Metric:
         return entry.stream_stats.get(key) if entry.stream_stats else None
 
     return Metric(key, title, unit, read, _SIZE if unit == "bytes" else Threshold())
+
+
+def _of_calls(key: str, title: str, unit: Unit, **traits: Any) -> Metric:
+    """A cost that is read from the entry's `execution`. A stand-in's would be another module's."""
+
+    def read(entry: Entry) -> int | Samples | None:
+        if entry.execution is None or entry.execution.stand_in:
+            return None
+        value: int | None = getattr(entry.execution, key)
+        samples: Samples = getattr(entry.execution, f"{key}_samples", ())
+        return samples if samples and median(samples) == value else value
+
+    return Metric(key, title, unit, read, noisy=True)._replace(**traits)
 
 
 _SIZE = Threshold(percent=5)
@@ -213,6 +228,34 @@ UNUSED_PARAMETER_BYTES = _fact(
     moved_by_weights=True,
     outside=True,
 )
+# A machine's speed moves by a third between two runs, which only taking turns cancels.
+LATENCY = _of_calls(
+    "latency_us",
+    "latency",
+    "us",
+    threshold=Threshold(percent=50),
+    threshold_with_repeats=Threshold(percent=5),
+    in_trends=True,
+)
+# It has no threshold, since it is what is left of a process's time, and holds all of its noise.
+LOAD_TIME = _of_calls("load_us", "load time", "us")
+RESIDENT_BYTES = _of_calls(
+    "resident_bytes",
+    "resident memory",
+    "bytes",
+    threshold=Threshold(percent=10, amount=4 << 20),
+    summable=False,
+    in_trends=True,
+)
+# Any other order of sums moves it many times over. The status `wrong` says when it matters.
+MAX_ERROR = Metric(
+    "max_error",
+    "output error",
+    "ratio",
+    lambda entry: entry.execution.max_error if entry.execution else None,
+    summable=False,
+    redundant=True,
+)
 
 # The CSV's columns follow this order, so a new metric goes at the end.
 _TABLE = (
@@ -255,6 +298,10 @@ _TABLE = (
     PROFILE_CPU_TIME,
     DEVICE_PEAK_BYTES,
     UNUSED_PARAMETER_BYTES,
+    LATENCY,
+    LOAD_TIME,
+    RESIDENT_BYTES,
+    MAX_ERROR,
 )
 METRICS = {metric.key: metric for metric in _TABLE}
 # What ships is what people ask about first.
@@ -266,7 +313,7 @@ def samples_of(entry: Entry) -> dict[str, Samples]:
     known: dict[str, Samples] = {}
     for metric in _TABLE:
         value = metric.read(entry)
-        if isinstance(value, int):
+        if isinstance(value, int | float):
             known[metric.key] = (value,)
         elif value:
             known[metric.key] = value
@@ -283,27 +330,28 @@ def gated_samples_of(entry: Entry) -> dict[str, Samples]:
     return known
 
 
-def median(samples: Sequence[int]) -> int:
-    """The median, rounded down to a whole byte or millisecond."""
+def median(samples: Sequence[_Number]) -> _Number:
+    """The median. That of whole numbers is rounded down to a whole byte or millisecond."""
     ordered = sorted(samples)
-    return (ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) // 2
+    both = ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]
+    return both // 2 if isinstance(both, int) else both / 2
 
 
-def values_of(entry: Entry) -> dict[str, int]:
+def values_of(entry: Entry) -> dict[str, Amount]:
     return {key: median(samples) for key, samples in samples_of(entry).items()}
 
 
 def total_of(metric: Metric, entries: Iterable[Entry]) -> int | None:
-    """A metric's sum over the entries, or None if any of them lacks it."""
+    """A summable metric's sum over the entries, or None if any of them lacks it."""
     total = 0
     for value in map(metric.read, entries):
         if value is None or value == ():
             return None
-        total += value if isinstance(value, int) else median(value)
+        total += int(median(value) if isinstance(value, tuple) else value)
     return total
 
 
-def percent_change(before: int, after: int) -> float | None:
+def percent_change(before: Amount, after: Amount) -> float | None:
     """The change in percent, or None where a base of 0 leaves it undefined."""
     if before == after:
         return 0.0

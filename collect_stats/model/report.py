@@ -11,6 +11,7 @@ from collect_stats.model.budget import Check
 from collect_stats.model.commit import Ancestry
 from collect_stats.model.execution import Execution
 from collect_stats.model.memory import Memory
+from collect_stats.model.outcomes import RunOutcome, run_outcomes
 from collect_stats.model.outside import Library, Parameter, ParameterFile, load_failures
 from collect_stats.model.parts import Breakdown, Count, Kernel, Part
 from collect_stats.model.profile import Profile, SourceLine
@@ -297,6 +298,10 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     breakdown: Breakdown | None = None
     advice: tuple[Advice, ...] | None = None
     budgets: Check | None = None
+
+    @property
+    def outcomes(self) -> list[RunOutcome]:
+        return run_outcomes((e.name, e.execution) for e in self.compilation_statistics)
 
     @property
     def has_profiles(self) -> bool:

@@ -97,6 +97,9 @@ def _names(report: Report) -> Iterator[str | None]:
             yield from (kernel.name, kernel.target, kernel.variant)
         for level in entry.tree.levels() if entry.tree else ():
             yield from [part.name for part in level]
+        if ran := entry.execution:
+            yield from (ran.function, ran.runtime, ran.host, ran.device, ran.launcher)
+            yield from (each.name for each in ran.kernels or ())
         if entry.measurement:
             yield entry.measurement.host
             yield from (each.name for each in entry.measurement.passes or ())

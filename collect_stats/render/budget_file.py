@@ -9,7 +9,7 @@ from tomlkit.items import AoT, Table
 
 from collect_stats.model.budget import Budget
 from collect_stats.model.metrics import METRICS
-from collect_stats.model.quantities import SCALES, Unit, split_amount
+from collect_stats.model.quantities import SCALES, Amount, Unit, split_amount
 
 _HEADING = "# Ceilings for `collect-stats check`. `--update` rewrites the numbers."
 _COMPLETE = "complete = true  # A module that is not listed fails the check."
@@ -52,8 +52,8 @@ def _comments_below(table: object) -> str:
     return "".join(reversed([item.as_string() for _, item in below])).lstrip()
 
 
-def _spelt_like(previous: str, limit: int, unit: Unit) -> str | int:
-    if previous[-1:].isdigit() or previous.startswith("0x"):
+def _spelt_like(previous: str, limit: Amount, unit: Unit) -> str | Amount:
+    if not isinstance(limit, int) or previous[-1:].isdigit() or previous.startswith("0x"):
         return limit
     _, suffix, scale = split_amount(previous, unit)
     if limit < scale:  # Three decimals of so large a unit would be far more than was asked for.

@@ -2,6 +2,9 @@
 
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 
+from msgspec.structs import replace
+
+from collect_stats.analyse.diff.calls import call_notes, kernel_time_changes, requirement_changes
 from collect_stats.analyse.diff.explain import (
     explain,
     explain_outside,
@@ -15,7 +18,8 @@ from collect_stats.analyse.diff.time_changes import time_changes
 from collect_stats.analyse.diff.verdicts import judge, metric_changes, unjudged
 from collect_stats.model.diff import Diff, ModuleDiff, Side, Status
 from collect_stats.model.grouping import grouped
-from collect_stats.model.metrics import METRICS, SHIPPED_BYTES, Threshold, gated_samples_of
+from collect_stats.model.metrics import LATENCY, METRICS, SHIPPED_BYTES, Threshold, gated_samples_of
+from collect_stats.model.outcomes import is_broken
 from collect_stats.model.quantities import plural
 from collect_stats.model.report import Entry, Problem, Report
 from collect_stats.model.totals import counted_twice, with_loaded_only
@@ -73,6 +77,7 @@ def compare(
         new=Side(sources[1], new.commit, new.commit_time, new.compiler_versions),
         notes=(
             *comparison_notes(base, new, both, interleaved),
+            *call_notes(both),
             *([_FILES_ON_ONE_SIDE] if any(_has_files_on_one_side(*s) for s in sides) else []),
             *_rename_notes(renames),
             *load_notes(compared),
@@ -211,8 +216,13 @@ def _compare_entries(
     profile = None
     if base.profile and new.profile:
         profile = time_changes(base.profile, new.profile, kernels or ())
+    required = tuple(requirement_changes(base, new))
+    latency = changes.get(LATENCY.key)
+    times = kernel_time_changes(base.execution, new.execution, kernels or (), latency)
     changed = (
-        bool(resources or explanation or outside or weights)
+        bool(resources or explanation or outside or weights or required)
+        or _fault_of(base) != _fault_of(new)
+        or any(each.finding for each in times or ())
         or (profile is not None and profile.has_findings)
         or any(match != "exact" for _, _, match in kernels or ())
         or any(
@@ -220,7 +230,7 @@ def _compare_entries(
             for name, change in changes.items()
         )
     )
-    return ModuleDiff(
+    module = ModuleDiff(
         new.name,
         "changed" if changed else "unchanged",
         any(change.verdict == "regressed" for change in changes.values()),
@@ -233,7 +243,16 @@ def _compare_entries(
         profile=profile,
         ships_more=base.ships_otherwise or new.ships_otherwise,
         weights=weights,
+        execution=new.execution,
+        base_execution=base.execution,
+        kernel_times=times,
+        requirement_changes=required,
     )
+    return replace(module, regressed=True) if module.is_newly_broken else module
+
+
+def _fault_of(entry: Entry) -> str | None:
+    return entry.execution.status if entry.execution and entry.execution.is_broken else None
 
 
 def _one_sided(
@@ -253,16 +272,23 @@ def _one_sided(
     return ModuleDiff(
         entry.name,
         status,
-        bool(failure and base),
+        bool(failure and base) or is_broken(new.execution if new else None),
         base.name if base else None,
         changes,
         kernels,
         problem=f"failed in {absent_side}: {failure.message}" if failure else None,
         ships_more=entry.ships_otherwise,
+        execution=new.execution if new else None,
+        base_execution=base.execution if base else None,
     )
 
 
-def _importance(module: ModuleDiff) -> tuple[bool, int, int]:
+def _importance(module: ModuleDiff) -> tuple[bool, bool, int, float]:
     size = module.size
     change = abs(size.change or 0) if size else 0
-    return not module.regressed, _STATUS_ORDER.index(module.status), -change
+    return (
+        not module.is_newly_broken,
+        not module.regressed,
+        _STATUS_ORDER.index(module.status),
+        -change,
+    )

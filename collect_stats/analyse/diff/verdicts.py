@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from msgspec.structs import replace
 
 from collect_stats.model.diff import CONFIDENCE, MetricChange, ModuleDiff, Unjudged, Verdict
+from collect_stats.model.execution import RUN_TIME_METRICS
 from collect_stats.model.grouping import grouped
 from collect_stats.model.metrics import (
     CONST_BYTES,
     CONSTANT_MEMORY,
     FILE_BYTES,
     LIBRARY_BYTES,
+    MAX_ERROR,
     METRICS,
     PARAMETER_BYTES,
     SHIPPED_BYTES,
@@ -22,7 +24,8 @@ from collect_stats.model.metrics import (
     percent_change,
     samples_of,
 )
-from collect_stats.model.quantities import plural
+from collect_stats.model.outcomes import is_broken, took_turns
+from collect_stats.model.quantities import Amount, Unit, difference_of, plural
 from collect_stats.model.report import Entry
 from collect_stats.model.totals import counted_twice
 
@@ -45,13 +48,17 @@ def metric_changes(
     if not both_know and any(entry.loaded_parameters for entry in both):
         for known in (before, after):  # Only one side's counts the parameters.
             known.pop(CONSTANT_MEMORY.key, None)
+    if any(entry.execution and entry.execution.reference == "baseline" for entry in new):
+        before[MAX_ERROR.key] = (0.0,)  # The base is the reference.
+    in_turns = len(both) == 2 and took_turns(base[0].execution, new[0].execution)
+    paired = {key: in_turns if key in RUN_TIME_METRICS else interleaved for key in METRICS}
     # A gate that was set up for the file's size means the same for what ships.
     followed = {
         key: asked[m.follows] for key, m in METRICS.items() if m.follows and m.follows in asked
     }
     thresholds = {**followed, **asked}
     changes = {
-        key: judge(key, before.get(key), after.get(key), thresholds, interleaved=interleaved)
+        key: judge(key, before.get(key), after.get(key), thresholds, interleaved=paired[key])
         for key, metric in METRICS.items()
         # What ships always has a size, so there even an unknown one is worth a row.
         if (key in before or key in after or metric is SHIPPED_BYTES)
@@ -64,6 +71,10 @@ def metric_changes(
     if has_outside:
         for key in _moved(changes, asked, ships_more=any(entry.outside for entry in new)):
             changes[key] = replace(changes[key], verdict="inconclusive", moved=True)
+    if any(is_broken(entry.execution) for entry in new):
+        for key, change in changes.items():
+            if change.change and change.verdict != "regressed":
+                changes[key] = replace(change, verdict="inconclusive", broken=True)
     return changes
 
 
@@ -114,33 +125,61 @@ def judge(
     if not base or not new or before is None or after is None:
         return MetricChange(before, after, None, None, "inconclusive")
     repeated, defined = len(base) > 1 and len(new) > 1, METRICS[metric]
-    default = (defined.threshold_with_repeats if repeated else None) or defined.threshold
-    threshold = thresholds.get(metric, default)
+    paired, is_of_calls = interleaved and len(base) == len(new), metric in RUN_TIME_METRICS
+    # A run's calls agree with each other far better than with those of another run.
+    is_guarded = repeated and (paired or not is_of_calls)
+    default = (defined.threshold_with_repeats if is_guarded else None) or defined.threshold
+    threshold = _past_rounding(thresholds.get(metric, default), defined.unit)
     applied = threshold if threshold.is_set else None
+    change = step = difference_of(before, after)
     if base == new:
-        return MetricChange(before, after, 0, 0.0, "unchanged", None, applied)
-    interval = _interval(base, new, interleaved and len(base) == len(new)) if repeated else None
+        return MetricChange(before, after, change, 0.0, "unchanged", None, applied)
+    interval = _interval(base, new, paired) if repeated else None
+    if is_guarded and is_of_calls:
+        step = _step_in_pairs(base, new)
 
     verdict: Verdict = "inconclusive"
     if applied:
         tolerance = applied.tolerance(before)
-        low = high = float(after - before)
+        low = high = float(step)
         if interval:
             low, high = (before * percent / 100 for percent in interval)
-        if low > 0 and after - before > tolerance:
+        if low > 0 and step > tolerance:
             verdict = "regressed"
-        elif high < 0 and before - after > tolerance:
+        elif high < 0 and -step > tolerance:
             verdict = "improved"
-        elif -tolerance <= low <= high <= tolerance:
+        elif -tolerance <= low <= high <= tolerance or (
+            defined.unit == "us" and _is_rounding(base, new)
+        ):
             verdict = "unchanged"
     # A few samples give a wide interval, which must not hide what one sample a side would show.
-    single = thresholds.get(metric, defined.threshold)
-    is_past = single.is_set and abs(after - before) > single.tolerance(before)
+    single = _past_rounding(thresholds.get(metric, defined.threshold), defined.unit)
+    is_past = single.is_set and abs(step) > single.tolerance(before)
     if is_past and verdict in ("inconclusive", "unchanged"):
-        verdict, applied = "regressed" if after > before else "improved", single
+        verdict, applied = "regressed" if step > 0 else "improved", single
     return MetricChange(
-        before, after, after - before, percent_change(before, after), verdict, interval, applied
+        before, after, change, percent_change(before, after), verdict, interval, applied
     )
+
+
+def _past_rounding(threshold: Threshold, unit: Unit) -> Threshold:
+    """A call may take only a few microseconds, and a step of one is then no change."""
+    if unit == "us" and threshold.is_set and not threshold.amount:
+        return replace(threshold, amount=1)
+    return threshold
+
+
+def _is_rounding(base: Samples, new: Samples) -> bool:
+    return max(*base, *new) - min(*base, *new) <= 1
+
+
+def _step_in_pairs(base: Samples, new: Samples) -> Amount:
+    """The change by the pairs' mean ratio, which a jump in the machine's speed leaves alone.
+
+    Such a jump can put the two medians on different sides of it.
+    """
+    logs = [math.log(max(b, 1) / max(a, 1)) for a, b in zip(base, new, strict=True)]
+    return round(median(base) * math.expm1(sum(logs) / len(logs)))
 
 
 def _interval(base: Samples, new: Samples, paired: bool) -> tuple[float, float]:
@@ -167,7 +206,9 @@ def unjudged(compared: Sequence[ModuleDiff], asked: Mapping[str, Threshold]) -> 
     for key, metric in METRICS.items():
         if not asked.get(key, metric.threshold).is_set:
             continue
-        doubts = ((_doubt(m.metrics.get(key), is_asked=key in asked), m.name) for m in compared)
+        # That a broken module has no times needs no word of its own.
+        modules = (m for m in compared if key in asked or not m.is_broken)
+        doubts = ((_doubt(m.metrics.get(key), is_asked=key in asked), m.name) for m in modules)
         by_cause = grouped((doubt, name) for doubt, name in doubts if doubt)
         for (cause, fails), names in by_cause.items():
             where = f" for {plural(len(names), 'module')}" if len(compared) > 1 else ""
@@ -188,6 +229,6 @@ def _doubt(change: MetricChange | None, *, is_asked: bool) -> tuple[str, bool] |
         return "cannot be judged: the base does not have it", True
     if change.lower_bound:
         return "is judged on a lower bound", False
-    if change.verdict == "inconclusive":
+    if change.verdict == "inconclusive" and not change.broken:
         return "is within its threshold, but too noisy to be sure of that", False
     return None

@@ -16,7 +16,7 @@ _LEAST_PENALTY = 22.0
 _MAD_TO_SIGMA = 1.4826
 
 
-def find_steps(values: Sequence[int]) -> list[int]:
+def find_steps(values: Sequence[float]) -> list[int]:
     """The index of the first value of each new level."""
     if len(values) < 2 * SHORTEST_LEVEL:
         return []

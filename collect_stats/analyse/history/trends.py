@@ -102,14 +102,14 @@ def with_causes(
     return replace(found, changes=tuple(changes))
 
 
-def _rank(before: int, after: int) -> float:
+def _rank(before: float, after: float) -> float:
     """A key that puts the largest relative change first."""
     if before == after:
         return 0
     return -abs(after - before) / before if before else -math.inf
 
 
-def _steps(series: Series) -> Iterator[tuple[int, int, int]]:
+def _steps(series: Series) -> Iterator[tuple[int, float, float]]:
     values = series.values
     if values.count(values[0]) == len(values):
         return
@@ -125,7 +125,7 @@ def _steps(series: Series) -> Iterator[tuple[int, int, int]]:
     yield from zip(edges[1:-1], levels, levels[1:], strict=False)
 
 
-def _ends(series: Series, steps: list[int]) -> tuple[int, int]:
+def _ends(series: Series, steps: list[int]) -> tuple[float, float]:
     """The level at each end of a series that has steps."""
     values = series.values
     if not METRICS[series.metric].noisy:

@@ -6,7 +6,7 @@ from collect_stats.errors import FormatError, unknown_name
 from collect_stats.files import StrPath, naming
 from collect_stats.model.budget import Budget
 from collect_stats.model.metrics import METRICS
-from collect_stats.model.quantities import parse_amount
+from collect_stats.model.quantities import parse_limit
 from collect_stats.read.text import read_toml
 
 _HINT = " (write [[budget]])"
@@ -47,7 +47,7 @@ def _budget(table: dict[str, Any], is_complete: bool) -> Budget:
         if is_sum and not METRICS[metric].summable:
             raise FormatError(f"{metric} cannot be summed; give it a budget without sum")
         try:
-            limits[metric] = parse_amount(str(limit), METRICS[metric].unit)
+            limits[metric] = parse_limit(str(limit), METRICS[metric].unit)
         except FormatError as error:
             raise FormatError(f"{metric}: {error}") from error
     if not limits:

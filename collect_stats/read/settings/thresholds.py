@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from collect_stats.errors import FormatError, UsageError, unknown_name
 from collect_stats.files import StrPath, naming
 from collect_stats.model.metrics import METRICS, Threshold
-from collect_stats.model.quantities import parse_amount, parse_percent
+from collect_stats.model.quantities import parse_limit, parse_percent
 from collect_stats.read.text import read_toml
 
 
@@ -33,5 +33,5 @@ def _parse(metric: str, text: str) -> Threshold:
         return Threshold()
     words = [word.strip() for word in text.split(" and ")]
     percents = [parse_percent(word) for word in words if word.endswith("%")]
-    amounts = [parse_amount(word, METRICS[metric].unit) for word in words if not word.endswith("%")]
+    amounts = [parse_limit(word, METRICS[metric].unit) for word in words if not word.endswith("%")]
     return Threshold(max(percents, default=None), max(amounts, default=None))

@@ -5,12 +5,12 @@ from typing import Any
 
 import pandas
 
-from collect_stats.model.metrics import METRICS
+from collect_stats.model.metrics import MAX_ERROR, METRICS
 from collect_stats.render.view import Records
 
 # These have NA, so that one unknown value does not turn a column of integers into floats.
 _TYPES = {bool: "boolean", int: "Int64", float: "Float64", str: "string"}
-_NUMBERS = ("bytes", "_ms", "_count", "_base", "_change", "percent", "registers", "spills")
+_NUMBERS = ("bytes", "_ms", "_us", "_count", "_base", "_change", "percent", "registers", "spills")
 
 
 def as_frame(records: Records) -> pandas.DataFrame:
@@ -23,7 +23,9 @@ def as_frame(records: Records) -> pandas.DataFrame:
 
 def _column(name: str, cells: Sequence[Any]) -> "pandas.Series[Any]":
     kinds = {type(cell) for cell in cells if cell is not None}
-    if not kinds:
+    if name.startswith(MAX_ERROR.key):
+        kinds = {float}
+    elif not kinds:
         kinds = {int if name in METRICS or name.endswith(_NUMBERS) else str}
     kind = float if kinds == {int, float} else kinds.pop()
     return pandas.Series(list(cells), dtype=object if kinds - {int, float} else _TYPES.get(kind))

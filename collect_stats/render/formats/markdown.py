@@ -19,7 +19,7 @@ _MARKS = {"bad": "\N{CROSS MARK} ", "good": "\N{WHITE HEAVY CHECK MARK} "}
 
 # A module's label and a quoted flag count as one word.
 _WORD = re.compile(r"'-[^']*'|\S+ \[[^\[\]]*\]\S*|\S+")
-_PLAIN_WORD = re.compile(r"[(]?[-+]?(?:[A-Za-z0-9%/,'-]|\.(?![A-Za-z]))*[).,;:?]*")
+_PLAIN_WORD = re.compile(r"[(]?[-+]?(?:[A-Za-z0-9%/,'\xb1\xb5-]|\.(?![A-Za-z]))*[).,;:?]*")
 _SAFE_IN_BACKTICKS = re.compile(r"(?:(?!\]\(|://)[\w .,:;=+%$/()\[\]*?'-])+")
 
 

@@ -22,7 +22,7 @@ _WIDEST_NAME_COLUMN = 24  # At 80 columns.
 _AMPLE_ROOM, _AMPLE_ROOM_WITH_REMARKS = 36, 56
 # What is pasted must stay on one line: a quoted flag, a command, or a flag and its value.
 _UNBREAKABLE = re.compile(r"""(?<!\S)(?:'-[^']*'|`[^`]*`|--[\w-]+ (?:\d+|[A-Z]+\b)|-[-a-z]\S*)""")
-_AMOUNT = re.compile(r"\d (?:[KMG]i)?[Bs]\b")
+_AMOUNT = re.compile(r"\d (?:[KMG]i|[m\N{MICRO SIGN}])?[Bs]\b")
 _SPACE_THAT_BINDS = "\N{NO-BREAK SPACE}"  # `printable` has escaped any that a name held.
 
 _StyledLine = tuple[str, Tone | None]

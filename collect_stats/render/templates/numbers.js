@@ -10,27 +10,29 @@ const signed = (value, text) => (value > 0 ? `+${text}` : text);
 
 function scaleFor(unit, value) {
   if (unit === "ms") return [1000, " s"];
+  if (unit === "us") return Math.abs(value) < 1e3 ? [1, " \u00b5s"] : Math.abs(value) < 1e6 ? [1e3, " ms"] : [1e6, " s"];
   if (unit === "percent") return [1, "%"];
-  if (unit === "count") return [1, ""];
+  if (unit === "count" || unit === "ratio") return [1, ""];
   const power = clamp(Math.floor(Math.log2(Math.abs(value) || 1) / 10), 0, 3);
   return [1024 ** power, [" B", " KiB", " MiB", " GiB"][power]];
 }
 
 function showExactly(value, unit = "bytes") {
-  return value === null ? "-" : grouped(value) + { bytes: " B", ms: " ms", count: "" }[unit];
+  if (value !== null && unit === "ratio") return String(Number(value.toPrecision(3)));
+  return value === null ? "-" : grouped(value) + { bytes: " B", ms: " ms", us: " \u00b5s", count: "" }[unit];
 }
 
 function show(value, unit = "bytes") {
-  if (value === null || unit === "count" || address.has("exact")) return showExactly(value, unit);
+  if (value === null || unit === "count" || unit === "ratio" || address.has("exact")) return showExactly(value, unit);
   const [scale, suffix] = scaleFor(unit, value);
   if (unit === "ms") return grouped((value / scale).toFixed(value && Math.abs(value) < 10 ? 3 : 2)) + suffix;
-  return (value / scale).toFixed(scale === 1 ? 0 : 1) + suffix;
+  return (value / scale).toFixed(scale === 1 ? 0 : unit === "us" ? 2 : 1) + suffix;
 }
 
 // Round values that cover `low` to `high`, each with its label.
 function ticks(low, high, unit, count = 5) {
   const [scale, suffix] = scaleFor(unit, high);
-  const rough = Math.max((high - low) / count, unit === "percent" ? 0.001 : 1) / scale;
+  const rough = Math.max((high - low) / count, { percent: 0.001, ratio: high / 100 || 1e-9 }[unit] ?? 1) / scale;
   const magnitude = 10 ** Math.floor(Math.log10(rough));
   const step = magnitude * [1, 2, 5, 10].find((factor) => factor * magnitude >= rough);
   const first = Math.floor(low / scale / step);

@@ -5,11 +5,17 @@ from collections.abc import Callable, Iterator, Sequence
 
 from collect_stats.model.budget import BudgetResult, Check
 from collect_stats.model.metrics import METRICS
-from collect_stats.model.quantities import plural, show, show_at_least, show_part
+from collect_stats.model.quantities import Amount, plural, show, show_at_least, show_part
 from collect_stats.render.document import Column, Document, Table, TableRow
 from collect_stats.render.labels import labeller
 from collect_stats.render.page import Page, by_label
 from collect_stats.render.view import Cell, Records, View
+from collect_stats.render.views.outcomes import (
+    broken_sentence,
+    reason_notes,
+    sentences,
+    unrun_clauses,
+)
 
 _COLUMNS = (Column("used"), Column("limit"), Column("headroom"), Column("metric", "text"))
 
@@ -27,12 +33,15 @@ class CheckView(View):
             yield r.name, r.match, r.metric, r.used, r.limit, r.headroom, r.status, None
         for failure in self._check.failures:
             yield *[None] * 6, "failed", failure
+        for each in self._check.executions:
+            if each.is_broken:
+                yield each.name, *[None] * 5, "broken", each.message
 
     def tables(self) -> dict[str, Records]:
         return {"modules": self._module_records(), "budgets": self.records()}
 
     def _module_records(self) -> Records:
-        used: dict[str, dict[str, int | None]] = {}
+        used: dict[str, dict[str, Amount | None]] = {}
         for each in self._check.results:
             used.setdefault(each.name, {})[each.metric] = each.used
         failed = {each.name for each in self._check.results if each.status != "ok"}
@@ -43,24 +52,34 @@ class CheckView(View):
             yield name, None, *[None] * len(METRICS)
 
     def document(self, full_names: bool) -> Document:
-        check = self._check
-        label = labeller(_names(check), full_names)
-        notes = list(check.failures)
-        if check.unbudgeted:
-            notes.append(f"No budget covers {plural(len(check.unbudgeted), 'module')}.")
-        tables = [
-            Table(title, "module", _COLUMNS, list(_rows(check, status, label)), status == "ok")
-            for title, status in (
-                ("Over budget", "exceeded"),
-                ("Not checked, since the input has no value", "unknown"),
-                ("Within budget", "ok"),
-            )
-        ]
-        return Document(_headline(check), notes, tables, "good" if check.passed else "bad")
+        outcomes, label = self._check.executions, labeller(_names(self._check), full_names)
+        own = _of_limits(self._check, full_names)
+        headline = "; ".join([own.headline, *unrun_clauses(outcomes)])
+        return own._replace(
+            headline=sentences(broken_sentence(outcomes, label), headline),
+            notes=[*own.notes, *reason_notes(outcomes, label)],
+        )
 
     def page(self) -> Page:
         names = _names(self._check)
         return Page(self.document(False), full_names=by_label(names, labeller(names, False)))
+
+
+def _of_limits(check: Check, full_names: bool) -> Document:
+    label = labeller(_names(check), full_names)
+    notes = list(check.failures)
+    if check.unbudgeted:
+        notes.append(f"No budget covers {plural(len(check.unbudgeted), 'module')}.")
+    tables = [
+        Table(title, "module", _COLUMNS, list(_rows(check, status, label)), status == "ok")
+        for title, status in (
+            ("Not within budget, since a module is broken", "broken"),
+            ("Over budget", "exceeded"),
+            ("Not checked, since the input has no value", "unknown"),
+            ("Within budget", "ok"),
+        )
+    ]
+    return Document(_headline(check), notes, tables, "good" if check.passed else "bad")
 
 
 def _names(check: Check) -> list[str]:
@@ -72,7 +91,7 @@ def with_budgets(first: Document, check: Check | None, full_names: bool) -> Docu
     """Another result, and how it stands against its budgets."""
     if check is None:
         return first
-    own = CheckView(check).document(full_names)
+    own = _of_limits(check, full_names)
     return Document(
         f"{first.headline}. Budgets {own.headline[0].lower()}{own.headline[1:]}",
         [*first.notes, *own.notes],
@@ -87,6 +106,8 @@ def _headline(check: Check) -> str:
         return f"Passed: {limits} kept"
     counts = Counter(result.status for result in check.results)
     causes = [f"{counts[s]:,} of {limits} {s}" for s in ("exceeded", "unknown") if counts[s]]
+    if broken := sum(each.is_broken for each in check.executions):
+        causes.insert(0, plural(broken, "broken module"))
     if check.failures:
         causes.append(plural(len(check.failures), "problem"))
     return f"Failed: {', '.join(causes)}"

@@ -16,8 +16,8 @@ class _SizeChange(NamedTuple):
 
     name: str
     place: str
-    base_bytes: int | None
-    new_bytes: int | None
+    base_bytes: float | None
+    new_bytes: float | None
     remark: str = ""
     exact: bool = True
     also: tuple[str | None, ...] = ()

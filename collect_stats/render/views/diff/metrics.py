@@ -9,6 +9,8 @@ from collect_stats.model.metrics import (
     CPU_TIME,
     FILE_BYTES,
     IN_READING_ORDER,
+    LATENCY,
+    MAX_ERROR,
     METRICS,
     PROFILE_CPU_TIME,
     SHIPPED_BYTES,
@@ -32,7 +34,8 @@ _NO_LIMIT = _Category("changed", "Changed, with no limit set", None)
 _MOVED = _Category("moved", "Moved between the module and the files beside it", None)
 _WITHIN = _Category("ok", "Within the limits", None)
 _ONE_SIDED = _Category("not compared", "Known on one side only", "unsure")
-_ORDER = (_REGRESSED, _UNSURE, _IMPROVED, _MOVED, _NO_LIMIT, _WITHIN, _ONE_SIDED)
+_BROKEN = _Category("not judged", "Not judged, since the module is broken", "unsure")
+_ORDER = (_REGRESSED, _BROKEN, _UNSURE, _IMPROVED, _MOVED, _NO_LIMIT, _WITHIN, _ONE_SIDED)
 _INTERVAL = Column(f"{CONFIDENCE:.0%} interval", spare=1)
 
 
@@ -43,6 +46,8 @@ def is_unsure(change: MetricChange) -> bool:
 def _category(change: MetricChange) -> _Category:
     if change.change is None:
         return _ONE_SIDED
+    if change.broken:
+        return _BROKEN
     if change.moved:
         return _MOVED
     if change.verdict == "inconclusive":
@@ -75,20 +80,24 @@ def _says_nothing_new(module: ModuleDiff, key: str, change: MetricChange) -> boo
 def _is_worth_a_row(key: str, change: MetricChange, *, alone: bool) -> bool:
     metric = METRICS[key]
     if change.change is None:
-        return alone and (metric.in_trends or (change.new is None and metric.threshold.is_set))
+        is_usual = metric.in_trends or metric is MAX_ERROR
+        return alone and (is_usual or (change.new is None and metric.threshold.is_set))
     has_verdict = _category(change) in (_REGRESSED, _IMPROVED, _UNSURE)
-    if has_verdict or metric in (CPU_TIME, PROFILE_CPU_TIME):
+    if has_verdict or metric in (CPU_TIME, PROFILE_CPU_TIME, LATENCY):
         return True
     if metric.noisy:
         return alone
-    return bool(change.change) or (alone and key in (FILE_BYTES.key, SHIPPED_BYTES.key))
+    return bool(change.change) or (
+        alone and key in (FILE_BYTES.key, SHIPPED_BYTES.key, MAX_ERROR.key)
+    )
 
 
 def _limit(threshold: Threshold | None, unit: Unit) -> str:
     if threshold is None:
         return ""
     words = [] if threshold.percent is None else [f"{threshold.percent:g}%"]
-    if threshold.amount is not None:
+    is_implied = words and (unit, threshold.amount) == ("us", 1)
+    if threshold.amount is not None and not is_implied:
         words.append(show(threshold.amount, unit))
     return " and ".join(words)
 
@@ -118,7 +127,8 @@ def table_of_one(module: ModuleDiff) -> Table:
     rows = []
     for key, change in sorted(changes.items(), key=lambda item: _ORDER.index(_category(item[1]))):
         category, limit = _category(change), _limit(change.threshold, METRICS[key].unit)
-        remark = f"{category.word} (limit {limit})" if limit and not change.moved else category.word
+        is_applied = limit and category not in (_MOVED, _BROKEN)
+        remark = f"{category.word} (limit {limit})" if is_applied else category.word
         cells = _numbers(key, change, with_interval=False)
         rows.append(TableRow(METRICS[key].title, cells, 0, category.tone, remark))
     intervals = [

@@ -18,6 +18,7 @@ from collect_stats.render.views.diff.charts import charts_of, kernel_places
 from collect_stats.render.views.diff.headline import headline
 from collect_stats.render.views.diff.metrics import table_of_one, tables_by_verdict
 from collect_stats.render.views.diff.profile_changes import time_tables
+from collect_stats.render.views.outcomes import reason_notes
 from collect_stats.render.views.sizes.resource_tables import resource_change_table
 from collect_stats.render.views.sizes.size_tables import UPPER_BOUND_NOTE
 from collect_stats.render.views.sizes.weight_tables import CHANGE_COLUMNS, changes_table
@@ -87,6 +88,7 @@ class DiffView(View):
                 tables.append(resource_change_table(each, label(each.name), self._top))
 
         notes = [f"Base: {_describe(diff.base)}", f"New: {_describe(diff.new)}", *diff.notes]
+        notes += reason_notes(diff.outcomes, label)
         notes += [f"{failure}." for failure in diff.failures]
         notes += [f"{each.message}." for each in diff.unjudged]
         if most_explained and (more := len(changed[most_explained:])):
@@ -160,11 +162,13 @@ class DiffView(View):
 
 
 def _tone(diff: Diff) -> Tone:
-    if diff.regressed or diff.failures:
+    if diff.regressed or diff.failures or any(module.is_broken for module in diff.modules):
         return "bad"
     failed = any(module.status == "failed" for module in diff.modules)
     spills = any(module.began_to_spill for module in diff.modules)
-    return "unsure" if diff.fails_on_regression or diff.missing or failed or spills else "good"
+    unrun = any(each.status == "not run" for each in diff.outcomes)
+    is_unsure = diff.fails_on_regression or diff.missing or failed or spills or unrun
+    return "unsure" if is_unsure else "good"
 
 
 def _remark(pair: KernelPair) -> str:

@@ -35,7 +35,7 @@ def charts_of(history: History, changes: Changes, label: Callable[[str], str]) -
     return {"history": {"commits": commits, "metrics": metrics}}
 
 
-def corners(series: Series) -> Iterator[tuple[int, int | None]]:
+def corners(series: Series) -> Iterator[tuple[int, float | None]]:
     """Each position at which its value changes. It is None from where it was not measured."""
     expected, last = series.positions[0], None
     for position, value in zip(series.positions, series.values, strict=True):

@@ -10,18 +10,20 @@ from collect_stats.model.history import (
     Change,
     Changes,
     CompilerChange,
+    ConditionChange,
     Creep,
     Failure,
     History,
     Series,
 )
 from collect_stats.model.metrics import Samples
+from collect_stats.model.quantities import Amount
 
 
 class Point(msgspec.Struct, frozen=True, gc=False):
     commit: str
     commit_time: str | None
-    value: int
+    value: Amount
     samples: Samples
 
 
@@ -46,7 +48,7 @@ class Line(msgspec.Struct, frozen=True):
     name: str
     metric: str
     positions: tuple[int, ...]
-    values: tuple[int | None, ...]
+    values: tuple[Amount | None, ...]
     bounds: list[int]
 
     def as_series(self, commit_count: int) -> Series:
@@ -69,6 +71,7 @@ class SavedHistory(msgspec.Struct, frozen=True, kw_only=True):
     compiler_changes: tuple[CompilerChange, ...] = ()
     commits: tuple[Commit, ...] = ()
     other_branches: tuple[str, ...] = ()
+    condition_changes: tuple[ConditionChange, ...] = ()
     lines: tuple[Line, ...] = ()
     series_left_out: int = 0
     changes_left_out: int = 0
@@ -85,6 +88,7 @@ class SavedHistory(msgspec.Struct, frozen=True, kw_only=True):
             failures=self.failures,
             compiler_changes=self.compiler_changes,
             other_branches=self.other_branches,
+            condition_changes=self.condition_changes,
         )
 
     def found(self) -> Changes | None:

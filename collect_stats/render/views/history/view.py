@@ -49,12 +49,12 @@ def changes_shown(formats: Iterable[str], top: int | None) -> int | None:
     return None if None in counts else max(filter(None, counts), default=0)
 
 
-def sparkline(values: Sequence[int]) -> str:
+def sparkline(values: Sequence[float]) -> str:
     count = min(len(values), _SPARKLINE_WIDTH)
     edges = [len(values) * index // count for index in range(count + 1)]
     points = [median(values[start:end]) for start, end in itertools.pairwise(edges)]
     low, span = min(points), max(points) - min(points) or 1
-    return "".join(_BARS[(point - low) * (len(_BARS) - 1) // span] for point in points)
+    return "".join(_BARS[int((point - low) * (len(_BARS) - 1) / span)] for point in points)
 
 
 def _range_note(history: History) -> list[str]:
@@ -66,6 +66,8 @@ def _range_note(history: History) -> list[str]:
         notes.append(f"At {short_commit(each.commit)} the compiler changed {change}.")
     if earlier := len(history.compiler_changes[:-_CAUSES_SHOWN]):
         notes.append(f"It changed {plural(earlier, 'time')} before that.")
+    if history.doubt_of_calls:
+        notes.append(f"The calls {history.doubt_of_calls}.")
     if others := history.other_branches:
         more = f" and {len(others) - _CAUSES_SHOWN:,} more" if others[_CAUSES_SHOWN:] else ""
         notes.append(f"Other branches, for --branch: {', '.join(others[:_CAUSES_SHOWN])}{more}")
@@ -137,7 +139,7 @@ class TrendView(View):
         return self._changes.tables() | {"modules": self._modules(), "points": self.records()}
 
     def _modules(self) -> Records:
-        values: dict[tuple[int, str], dict[str, int]] = {}
+        values: dict[tuple[int, str], dict[str, float]] = {}
         for series in self.history.series:
             for at, value, _ in series.points():
                 values.setdefault((at, series.name), {})[series.metric] = value
@@ -203,6 +205,7 @@ class ChangesView(View):
             "compiler_changes": history.compiler_changes,
             "commits": [{"id": commit.id, "time": commit.time} for commit in history.commits],
             "other_branches": history.other_branches,
+            "condition_changes": history.condition_changes,
             "changes_left_out": self._change_count - len(changes),
             "creep_left_out": self._creep_count - len(creep),
         }
@@ -218,7 +221,9 @@ class ChangesView(View):
     def _modules(self) -> Records:
         """Each module's latest values, and how they changed over the range."""
         last = {(each.name, each.metric): each.values[-1] for each in self.history.series}
-        change = dict.fromkeys(last, 0) if self._creep_count == len(self.found.creep) else {}
+        change: dict[tuple[str, str], float] = (
+            dict.fromkeys(last, 0) if self._creep_count == len(self.found.creep) else {}
+        )
         change |= {(each.name, each.metric): each.after - each.before for each in self.found.creep}
         yield "name", *METRICS, *(f"{key}_change" for key in METRICS)
         for name in self._names():
@@ -299,7 +304,7 @@ def _more(count: int) -> str:
     return f"{count:,} smaller ones are not shown; --top 0 shows all." if count else ""
 
 
-def _values(metric: str, before: int, after: int) -> list[str]:
+def _values(metric: str, before: float, after: float) -> list[str]:
     unit = METRICS[metric].unit
     return [show(before, unit), show(after, unit), show_percent(percent_change(before, after))]
 

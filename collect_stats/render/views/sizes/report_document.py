@@ -17,6 +17,7 @@ from collect_stats.render.document import Column, Document, Table, TableRow
 from collect_stats.render.labels import labeller, short_commit
 from collect_stats.render.page import Page, by_label, count_of_alarms, table_with_folds, with_folds
 from collect_stats.render.views.check import with_budgets
+from collect_stats.render.views.outcomes import broken_sentence, sentences, unrun_clauses
 from collect_stats.render.views.sizes.advice_tables import advice_tables
 from collect_stats.render.views.sizes.cost_tables import cost_table, memory_tables, pass_tables
 from collect_stats.render.views.sizes.profile_tables import (
@@ -113,6 +114,8 @@ def _document_around(
         headline = profile_headline(profiles)
     if report.problems:
         headline += f"; {plural(len(report.problems), 'problem')}"
+    broken = broken_sentence(report.outcomes, label)
+    headline = sentences(broken, "; ".join([headline, *unrun_clauses(report.outcomes)]))
     notes = []
     if commit:
         notes.append(f"Commit {commit} {report.commit_time or ''}".strip())
@@ -131,7 +134,7 @@ def _document_around(
         *tables,
         *advice_tables(report.advice or (), entries, label),
     ]
-    own = Document(headline, notes, everything, "bad" if report.problems else "strong")
+    own = Document(headline, notes, everything, "bad" if report.problems or broken else "strong")
     return with_budgets(own, report.budgets, full_names)
 
 

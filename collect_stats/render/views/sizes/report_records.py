@@ -17,14 +17,19 @@ _TARGETS = (
     *("vulkan", "cuda", "rocm", "metal", "vmvx", "webgpu"),
 )
 # Scripts count on the columns' places, so the metrics added since the first release come last.
-_FIRST_METRICS = 21
+_FIRST_METRICS, _METRICS_BEFORE_CALLS = 21, 28
 _COLUMNS = (
     *("name", "model_name", "model_tags", "model_source", "target_arch", "compile_tags"),
     *("gen_config_id", "commit", "commit_time"),
     *list(METRICS)[:_FIRST_METRICS],
     *(f"dispatch_bytes_{target}" for target in (*_TARGETS, "other")),
     *("kernel_count", "container", "path", "cached", "compiler_version", "host"),
-    *list(METRICS)[_FIRST_METRICS:],
+    *list(METRICS)[_FIRST_METRICS:_METRICS_BEFORE_CALLS],
+)
+_OF_EXECUTIONS = ("status", "reason", "stand_in", "reference", "clock", "runtime", "device")
+_LAST_COLUMNS = (
+    *(f"execution_{key}" for key in _OF_EXECUTIONS),
+    *list(METRICS)[_METRICS_BEFORE_CALLS:],
 )
 
 _PART_COLUMNS = (
@@ -38,7 +43,7 @@ SUMMARY_COLUMNS = (
 
 
 def records(report: Report) -> Iterator[Sequence[Cell]]:
-    columns = (*_COLUMNS, *SUMMARY_COLUMNS) if report.has_profiles else _COLUMNS
+    columns = (*_COLUMNS, *(SUMMARY_COLUMNS if report.has_profiles else ()), *_LAST_COLUMNS)
     yield columns
     for entry in report.compilation_statistics:
         cells = _cells(entry) | {"commit": report.commit, "commit_time": report.commit_time}
@@ -61,6 +66,8 @@ def _cells(entry: Entry) -> dict[str, Cell]:
         cells |= {"container": module.container, "path": module.path}
     if measured:
         cells |= {key: getattr(measured, key) for key in ("cached", "compiler_version", "host")}
+    if entry.execution:
+        cells |= {f"execution_{key}": getattr(entry.execution, key) for key in _OF_EXECUTIONS}
     if entry.profile:
         cells |= summary_cells(entry.profile)
     return cells
