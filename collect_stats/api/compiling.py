@@ -10,6 +10,7 @@ from collect_stats.api.arguments import Paths, Texts
 from collect_stats.api.execute_options import asks_for_calls
 from collect_stats.api.results import ReportResult, report_result
 from collect_stats.api.session import CompileOptions, Session
+from collect_stats.api.sizing_memory import misaddressed_inputs, with_memory_watched
 from collect_stats.api.verdicts import (
     DiffResult,
     Thresholds,
@@ -23,6 +24,7 @@ from collect_stats.compile.watching import Watch
 from collect_stats.errors import UsageError
 from collect_stats.files import StrPath, as_text
 from collect_stats.model.execution import RUN_TIME_METRICS
+from collect_stats.model.memory import IR_MEMORY_METRICS
 from collect_stats.model.report import Problem
 from collect_stats.read.commit import commit_of_build, stamped
 from collect_stats.toolchain.compiler import Toolchain
@@ -109,9 +111,12 @@ def _run(
     toolchain = session.toolchain(compiler)
     old_toolchain = session.toolchain(old_compiler) if old_compiler else toolchain
     old_flags = session.flags if old_flags is None else arguments.texts(old_flags, "baseline_flags")
+    planned = [replace(spec, watch=watch) for spec in session.planned(models, toolchain)]
+    names_a_call = options.get("inputs") or options.get("function")
+    if calling or names_a_call or named & IR_MEMORY_METRICS:
+        planned = with_memory_watched(planned, options)
     groups = []
-    for planned in session.planned(models, toolchain):
-        spec = replace(planned, watch=watch)
+    for spec in planned:
         new = spec.with_flags(session.flags)
         groups.append(_sides(spec.with_flags(old_flags), old_toolchain, new) if compares else [new])
     specs, tell = [spec for group in groups for spec in group], session.diagnostics
@@ -126,6 +131,8 @@ def _run(
 
     commit = commit_of_build(options.get("commit"), note=tell.warn)
     *base, report = (stamped(report_of(side), commit) for side in zip(*compiled, strict=True))
+    if not calling:
+        misaddressed = misaddressed_inputs(report.compilation_statistics, tell.warn)
     report = replace(report, problems=(*report.problems, *misaddressed))
     if session.budgets:
         from collect_stats.analyse.budgets import check

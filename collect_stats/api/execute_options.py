@@ -10,7 +10,7 @@ from collect_stats.files import StrPath
 
 _FLAGS = {"inputs": "--input", "memory_limit": "--memory-limit"}
 # With one of these, a command that compiles has been asked to run its modules.
-_ONLY_FOR_CALLS = ("function", "threads", "tolerance", "runtime", "launcher")
+_ONLY_FOR_CALLS = ("threads", "tolerance", "runtime", "launcher")
 
 
 class ExecuteOptions(TypedDict, total=False):
@@ -45,7 +45,7 @@ def runs_what_it_reads(options: ExecuteOptions) -> bool:
 
 def asks_for_calls(options: ExecuteOptions, *, by_inputs: bool) -> bool:
     """Whether the user of a command that compiles has asked to run its modules."""
-    given = _given(options, (*_ONLY_FOR_CALLS, *(["inputs"] if by_inputs else [])))
+    given = _given(options, (*_ONLY_FOR_CALLS, *(["inputs", "function"] if by_inputs else [])))
     if options.get("execute") is False and options.get("tolerance") is not None:
         raise UsageError("--tolerance judges a module's outputs, and --no-execute gives none")
     return bool(given) if options.get("execute") is None else bool(options["execute"])

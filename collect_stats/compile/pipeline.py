@@ -89,6 +89,7 @@ class Pipeline:
         if (
             len(known.wall_ms) < repeat
             or (passes and not has_passes)
+            or not work.spec.watch.is_served_by(facts)
             or (timeout and any(ms > timeout * 1000 for ms in known.wall_ms))
             or (memory_limit and any(peak > memory_limit for peak in known.peak_rss_bytes))
         ):

@@ -50,7 +50,7 @@ def success(
     out_folder: Path | None,
 ) -> CompileResult:
     """Completes the entry, and copies `folder` out. If the copy fails, the entry still stands."""
-    entry = spec.watch.completed(with_naming(entry, facts.naming), facts, spec.model.path)
+    entry = spec.watch.completed(with_naming(entry, facts.naming), facts, spec.model)
     kept_in, problems = cached_in, []
     if out_folder:
         try:

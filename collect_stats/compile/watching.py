@@ -1,19 +1,22 @@
 """What is found out about a compile while it runs. `profile` extends these classes."""
 
 from pathlib import Path
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import msgspec
 from msgspec.structs import replace
 
 from collect_stats.compile.invocation import Placed, compile_in_turns
 from collect_stats.compile.pass_timing import TIMING_FLAGS, slowest_passes
-from collect_stats.model.ir_facts import IrFacts
+from collect_stats.model.ir_facts import HostIr, IrFacts
 from collect_stats.model.profile import Profile
 from collect_stats.model.report import Entry, Measurement, Problem
 from collect_stats.model.weights import NamedWeights
 from collect_stats.process.children import Bounds, Finished, Sample
 from collect_stats.read.shapes import Shapes
+
+if TYPE_CHECKING:
+    from collect_stats.compile.spec import ModelFile
 
 
 class Facts(msgspec.Struct, frozen=True):
@@ -24,6 +27,7 @@ class Facts(msgspec.Struct, frozen=True):
     naming: NamedWeights | None = None
     profiles: tuple[Profile, ...] = ()  # Under `profile`, one for each repeat.
     ir_facts: IrFacts | None = None
+    host_ir: HostIr | None = None
 
 
 class Culprit(msgspec.Struct, frozen=True):
@@ -64,11 +68,15 @@ class Watch(msgspec.Struct, frozen=True):
     def watcher(self, plain: Placed, bounds: Bounds) -> "Watcher":
         return Watcher(self, plain, bounds)
 
+    def is_served_by(self, facts: Facts) -> bool:
+        """Whether a cached compile has what this watch would find."""
+        return True
+
     def settled(self, facts: Facts, model: Path) -> Facts:
         """The facts with what only the model can add, which a worker does not have."""
         return facts
 
-    def completed(self, entry: Entry, facts: Facts, model: Path) -> Entry:
+    def completed(self, entry: Entry, facts: Facts, model: "ModelFile") -> Entry:
         """The entry with what was seen."""
         return entry
 

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from collect_stats.history import merging
 from collect_stats.model.execution import RUN_TIME_METRICS, Execution
 from collect_stats.model.history import CompilerChange, ConditionChange, Series
-from collect_stats.model.metrics import DEVICE_PEAK_BYTES, MAX_ERROR, Metric, Samples, median
+from collect_stats.model.memory import IR_MEMORY_METRICS
+from collect_stats.model.metrics import MAX_ERROR, Metric, Samples, median
 from collect_stats.model.outcomes import unlike_conditions
 from collect_stats.model.quantities import Amount
 from collect_stats.model.report import Entry
@@ -115,10 +116,11 @@ def _combined(metric: Metric, entries: Sequence[Entry]) -> Amount | Samples | No
     if metric.noisy:
         measurements = merging.distinct_measurements(entries)
         return tuple(each for entry in measurements for each in _samples(metric.read(entry)))
-    if metric is DEVICE_PEAK_BYTES:  # Only a profile has it, and a run may have come later.
-        return metric.read(next((each for each in entries[::-1] if each.memory), latest))
     if metric is MAX_ERROR:
         return metric.read(next((each for each in entries[::-1] if each.execution), latest))
+    if metric.key in IR_MEMORY_METRICS:  # A later report may not have looked for it.
+        watched = (each for each in entries[::-1] if each.memory and each.memory.has_peak)
+        return metric.read(next(watched, latest))
     # As many samples as there are reports that agree with the latest.
     value = metric.read(latest)
     return _samples(value) * sum(metric.read(entry) == value for entry in entries)

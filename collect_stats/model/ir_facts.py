@@ -2,7 +2,6 @@
 
 import msgspec
 
-from collect_stats.model.memory import Memory
 from collect_stats.model.parts import Count
 
 
@@ -46,6 +45,12 @@ class IrFacts(msgspec.Struct, frozen=True, gc=False):
 
     kernels: tuple[KernelUse, ...] = ()
     pools: tuple[ConstantPool, ...] = ()
-    memory: Memory | None = None
     notes: tuple[str, ...] = ()
-    submits_repeatedly: bool = False  # A call may free some buffers before it allocates others.
+
+
+class HostIr(msgspec.Struct, frozen=True, gc=False):
+    """The host's program at the stream phase, from which memory follows at any shape."""
+
+    lines: tuple[str, ...] = ()
+    origins: dict[str, Origin] = {}  # By a location as the lines spell it.
+    failure: str | None = None  # Why there are no lines.

@@ -88,6 +88,15 @@ def _fact(key: str, title: str, heading: str, **traits: Any) -> Metric:
     return Metric(key, title, "bytes", read, _SIZE, heading=heading)._replace(**traits)
 
 
+def _memory(key: str, title: str, **traits: Any) -> Metric:
+    """A size that is read from the entry's `memory`."""
+
+    def read(entry: Entry) -> int | None:
+        return getattr(entry.memory, key) if entry.memory else None
+
+    return Metric(key, title, "bytes", read, _SIZE, summable=False)._replace(**traits)
+
+
 def _statistic(key: str, title: str, unit: Unit = "count") -> Metric:
     def read(entry: Entry) -> int | None:
         return entry.stream_stats.get(key) if entry.stream_stats else None
@@ -209,15 +218,11 @@ PROFILE_CPU_TIME = Metric(
     heading="profile time",
     in_trends=True,
 )
-DEVICE_PEAK_BYTES = Metric(
-    "device_peak_bytes",
-    "device memory",
-    "bytes",
-    lambda entry: entry.memory.device_peak_bytes if entry.memory else None,
-    _SIZE,
-    summable=False,
-    in_trends=True,
-)
+DEVICE_PEAK_BYTES = _memory("device_peak_bytes", "device memory", in_trends=True)
+LOADED_PEAK_BYTES = _memory("loaded_peak_bytes", "loaded RAM", in_trends=True)
+MAPPED_PEAK_BYTES = _memory("mapped_peak_bytes", "mapped RAM", in_trends=True)
+# A register more or less to save changes a small frame by much, and a stack by nothing.
+STACK_BYTES = _memory("stack_bytes", "kernel stack", threshold=Threshold(5, amount=1024))
 CONSTANT_MEMORY = Metric("constant_size", "constant memory", "bytes", _constant_memory, _SIZE)
 # It has no threshold, since `shipped_bytes` judges whether it grew by much.
 UNUSED_PARAMETER_BYTES = _fact(
@@ -302,6 +307,9 @@ _TABLE = (
     LOAD_TIME,
     RESIDENT_BYTES,
     MAX_ERROR,
+    LOADED_PEAK_BYTES,
+    MAPPED_PEAK_BYTES,
+    STACK_BYTES,
 )
 METRICS = {metric.key: metric for metric in _TABLE}
 # What ships is what people ask about first.

@@ -5,6 +5,7 @@ import re
 from typing import BinaryIO, Literal, NamedTuple
 
 from collect_stats import limits
+from collect_stats.profile.host_ir import HOST_PASSES
 
 Step = Literal["configure", "translate", "serialize"]
 _STEPS: dict[bytes, Step] = {
@@ -34,6 +35,7 @@ _EXECUTABLE = re.compile(rb'"?hal\.executable[ "].*?' + _SYMBOL)
 _EXPORT = re.compile(rb" +hal\.executable\.export (?:\w+ )?" + _SYMBOL)
 # With these, LLVM's back end says what function it works on.
 LLVM_FLAGS = ("--debug-pass=Executions",)
+_END_OF_DUMP = [b"\n", b"\n"]
 # The passes are listed once, from a line like this up to the first that runs.
 _PASS_LISTING = b"Pass Arguments: "
 
@@ -62,11 +64,14 @@ class Turn(NamedTuple):
     llvm: tuple[LlvmWork, ...] = ()
 
 
-def read_turns(log: BinaryIO, diagnostics: BinaryIO) -> list[Turn]:
-    """The turns in a log. What an unwatched compile would have printed goes to `diagnostics`."""
+def read_turns(log: BinaryIO, diagnostics: BinaryIO) -> tuple[list[Turn], bytes]:
+    """The turns in a log, and the last IR that it has of the host's program.
+
+    What an unwatched compile would have printed goes to `diagnostics`.
+    """
     reader = _Reader(log, diagnostics)
     reader.read()
-    return reader.turns
+    return reader.turns, b"".join(reader.host_ir)
 
 
 def executable_named_in(line: bytes) -> str | None:
@@ -102,6 +107,7 @@ class _Reader:
         self._lines = iter(functools.partial(log.readline, limits.LOG_LINE_BYTES), b"")
         self._llvm: list[LlvmWork] = []
         self.turns: list[Turn] = []
+        self.host_ir: list[bytes] = []
 
     def read(self) -> None:
         same_subject, in_listing = b"\0", False
@@ -115,7 +121,12 @@ class _Reader:
                     self._llvm.append(LlvmWork(self._log.tell() - len(line), function))
             elif (banner := _BANNER.match(line)) and banner[3] in _STEPS:
                 same_subject, in_listing = b"\0", False
+                self.host_ir += _END_OF_DUMP if self._is_in_host_ir() else []
                 self._read_dump(banner, self._log.tell() - len(line))
+            elif banner and banner[3].decode() in HOST_PASSES:
+                same_subject, in_listing, self.host_ir = b"\0", False, [line]
+            elif self._is_in_host_ir():
+                self.host_ir.append(line)
             elif line.startswith(_PASS_LISTING):
                 same_subject, in_listing = b"\0", True
             elif not in_listing and line.strip():
@@ -123,6 +134,10 @@ class _Reader:
                 if b"error:" in line and self._is_translating():
                     self.turns[-1] = self.turns[-1]._replace(failed=True)
         self._close(None, failed=False)
+
+    def _is_in_host_ir(self) -> bool:
+        """A module's locations and resources follow it, and two empty lines end them."""
+        return bool(self.host_ir) and self.host_ir[-2:] != _END_OF_DUMP
 
     def _is_translating(self) -> bool:
         return bool(self.turns) and self.turns[-1].step == _ENDS_UNSEEN

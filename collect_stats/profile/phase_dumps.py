@@ -1,12 +1,10 @@
-"""What the dumps of a compile's phases tell: source lines, dispatches, constants and memory."""
+"""What the dumps of a compile's phases tell: source lines, dispatches and constants."""
 
 import re
 from pathlib import Path
 from typing import NamedTuple
 
-from collect_stats.errors import FormatError
 from collect_stats.model.ir_facts import IrFacts, KernelUse
-from collect_stats.model.memory import Memory
 from collect_stats.profile.constant_pools import read_pools, stored_constants
 from collect_stats.profile.origins import Origins
 from collect_stats.read.compiler.ir_text import (
@@ -18,8 +16,6 @@ from collect_stats.read.compiler.ir_text import (
     location_of,
     unquoted,
 )
-from collect_stats.runtime.device_memory import device_memory
-from collect_stats.runtime.stream_program import read_program, submits_repeatedly
 
 # Beside `--dump-compilation-phases-to` and the flags that elide constants.
 IR_FLAGS = ("--mlir-print-debuginfo",)
@@ -46,9 +42,7 @@ def read_ir_facts(dumps: Path, mlir: Path, name: str | None = None) -> IrFacts:
         cause = f"{error.strerror}"
     except RecursionError:
         cause = "its locations are nested too deeply"
-    return IrFacts(
-        notes=(f"No source lines or memory: the compiler's IR is unreadable ({cause}).",)
-    )
+    return IrFacts(notes=(f"No source lines: the compiler's IR is unreadable ({cause}).",))
 
 
 def _read(dumps: Path, mlir: Path, name: str) -> IrFacts:
@@ -56,7 +50,7 @@ def _read(dumps: Path, mlir: Path, name: str) -> IrFacts:
         Dump(path) if (path := dump_path(dumps, phase)) else None for phase in ("flow", "stream")
     )
     if not flow and not stream:
-        return IrFacts(notes=("No source lines or memory: the compiler dumped no flow phase.",))
+        return IrFacts(notes=("No source lines: the compiler dumped no flow phase.",))
     kernels, notes = _kernels(flow, stream), []
     constants = stored_constants(flow) if flow and stream else []
     places = [place for each in kernels.values() for place in each.places]
@@ -68,14 +62,9 @@ def _read(dumps: Path, mlir: Path, name: str) -> IrFacts:
     )
     if uses and not any(each.origin for each in uses):
         notes.append("No source lines: the compiler's IR has no locations that are understood.")
-    try:
-        memory, repeats = _memory(stream)
-    except FormatError as error:
-        memory, repeats = None, False
-        notes.append(f"No memory at run time: the stream phase is not understood, as {error}.")
     vm_lines = line_starts(vm) if (vm := dump_path(dumps, "vm")) else ()
     pools = tuple(read_pools(constants, stream, vm_lines, origins)) if flow and stream else ()
-    return IrFacts(uses, pools, memory, tuple(notes), repeats)
+    return IrFacts(uses, pools, tuple(notes))
 
 
 def _kernels(flow: Dump | None, stream: Dump | None) -> dict[str, Dispatched]:
@@ -104,13 +93,3 @@ def _dispatches(dump: Dump) -> dict[str, Dispatched]:
             places = before.places or dump.places(location_of(last))
             found[name] = Dispatched(executable, before.count_of_dispatches + 1, places)
     return found
-
-
-def _memory(stream: Dump | None) -> tuple[Memory, bool]:
-    if stream is None:
-        raise FormatError("the compiler did not dump it")
-    try:
-        program = read_program(stream.lines)
-        return device_memory(program), submits_repeatedly(program)
-    except (LookupError, TypeError, ValueError) as error:
-        raise FormatError("an operation has other operands than in the known releases") from error

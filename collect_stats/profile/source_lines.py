@@ -1,7 +1,6 @@
 """Completes a profiled entry with what the compiler's IR told."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -10,7 +9,6 @@ from collect_stats.errors import FileError
 from collect_stats.files import StrPath, as_text
 from collect_stats.model import parts
 from collect_stats.model.ir_facts import ConstantPool, IrFacts, Origin
-from collect_stats.model.metrics import DEVICE_PEAK_BYTES
 from collect_stats.model.parts import Part
 from collect_stats.model.profile import KernelTime, SourceLine
 from collect_stats.model.report import Entry
@@ -18,14 +16,17 @@ from collect_stats.model.weights import UnnamedConstant, Weight, with_unnamed_co
 from collect_stats.weights.onnx import node_names
 
 
-def with_onnx_nodes(facts: IrFacts, model: StrPath) -> IrFacts:
-    """The facts with ONNX nodes in place of the lines of the imported MLIR, which no user has."""
+def node_finder(model: StrPath) -> tuple[Callable[[Origin | None], Origin | None], str | None]:
+    """What gives an origin as the user knows it, and why that names no nodes, if so.
+
+    For an ONNX model that is a node, in place of a line of the imported MLIR, which no user has.
+    """
     if Path(model).suffix.lower() != ".onnx":
-        return facts
+        return lambda origin: origin, None
     try:
-        names = node_names(model)
+        names, note = node_names(model), None
     except FileError as error:
-        names, facts = {}, replace(facts, notes=(*facts.notes, f"No ONNX nodes: {error}."))
+        names, note = {}, f"No ONNX nodes: {error}."
 
     def as_node(origin: Origin | None) -> Origin | None:
         if not origin or not origin.rank or not origin.operation:
@@ -35,6 +36,13 @@ def with_onnx_nodes(facts: IrFacts, model: StrPath) -> IrFacts:
         # Converting an old operator set adds nodes, and then ranks say nothing.
         return Origin(operation=origin.operation, node=alike[rank] if len(alike) == count else None)
 
+    return as_node, note
+
+
+def with_onnx_nodes(facts: IrFacts, model: StrPath) -> IrFacts:
+    as_node, note = node_finder(model)
+    if note:
+        facts = replace(facts, notes=(*facts.notes, note))
     kernels = [replace(each, origin=as_node(each.origin)) for each in facts.kernels]
     pools = []
     for pool in facts.pools:
@@ -44,26 +52,11 @@ def with_onnx_nodes(facts: IrFacts, model: StrPath) -> IrFacts:
 
 
 def with_ir_facts(entry: Entry, facts: IrFacts, model: StrPath) -> Entry:
-    """The entry, whose weights must be named already, with its source lines and memory."""
+    """The entry, whose weights must be named already, with its source lines."""
     if profile := entry.profile:
         kernels = profile.kernels and with_sources(profile.kernels, facts, model)
-        notes = (*profile.notes, *facts.notes, *_old_runtime_note(entry, facts))
-        profile = replace(profile, kernels=kernels, notes=notes)
-    bounds = entry.lower_bounds
-    if facts.memory and (key := DEVICE_PEAK_BYTES.key) in facts.memory.lower_bounds:
-        bounds = (bounds or {}) | {key: facts.memory.lower_bounds[key]}
-    entry = _with_constant_lines(entry, facts.pools, model)
-    return replace(entry, profile=profile, memory=facts.memory, lower_bounds=bounds)
-
-
-def _old_runtime_note(entry: Entry, facts: IrFacts) -> list[str]:
-    version = entry.measurement.compiler_version if entry.measurement else None
-    if facts.submits_repeatedly and re.match(r"(?:2\.\d+|3\.\d)\.", version or ""):
-        return [
-            "Runtimes before 3.10 may free buffers late. With a loop or several submissions, "
-            "as here, their peak can be higher than the one given."
-        ]
-    return []
+        profile = replace(profile, kernels=kernels, notes=(*profile.notes, *facts.notes))
+    return replace(_with_constant_lines(entry, facts.pools, model), profile=profile)
 
 
 def with_sources(

@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from collect_stats.compile.invocation import Placed, compile_in_turns
+from collect_stats.compile.spec import ModelFile
 from collect_stats.compile.watching import Facts, FailureSite, Outcome, Watch, Watcher
 from collect_stats.model.profile import KernelTime, Profile
 from collect_stats.model.report import Entry, Problem
@@ -15,25 +16,27 @@ from collect_stats.profile import times
 from collect_stats.profile.banners import BANNER_FLAGS, LLVM_FLAGS, read_turns
 from collect_stats.profile.clock import PHASES_FLAG, finished_phases, read_clock
 from collect_stats.profile.failures import confirmed_culprits, failure_site
+from collect_stats.profile.host_ir import host_pass, read_host_ir
+from collect_stats.profile.memory_watch import PRINTS_IR, MemoryWatch
 from collect_stats.profile.observation import Observation
 from collect_stats.profile.pass_banners import PASS_FLAGS, read_self_times
 from collect_stats.profile.phase_dumps import IR_FLAGS, read_ir_facts
 from collect_stats.profile.repeats import with_profile
 from collect_stats.profile.source_lines import with_ir_facts, with_onnx_nodes, with_sources
+from collect_stats.read.compiler.ir_text import dump_path
 from collect_stats.toolchain.flags import bare_name
 
 _ONE_THREAD = "--mlir-disable-threading"
 _WATCHING = (_ONE_THREAD, *BANNER_FLAGS, *LLVM_FLAGS, *IR_FLAGS)
+_HOST_IR = "host"  # Its file, among the dumps of the phases.
 _UNLINKED = "--iree-hal-link-executables=false"
-# With these the compiler prints IR into its outputs, which our flags for printing would change.
-_PRINTS_IR = re.compile(r"--?[\w-]*(?:dump|listing|debug-level|output-format|reproducer)")
 _UNKNOWN_FLAG = re.compile(rb"Unknown command line argument '([^'=]+)")
 _LOG_BYTES_SEARCHED = 1 << 16
 _LARGEST_UNSHARED = 1 / 4
 _LONGEST_UNSHARED_MS = 1000
 
 
-class Profiling(Watch, frozen=True):
+class Profiling(MemoryWatch, frozen=True):
     """Finds a compile's time by phase and kernel, their source lines, and the module's memory."""
 
     cache_name = "profile"
@@ -42,12 +45,15 @@ class Profiling(Watch, frozen=True):
         return _Profiler(self, plain, bounds)
 
     def settled(self, facts: Facts, model: Path) -> Facts:
+        facts = super().settled(facts, model)
         return replace(facts, ir_facts=facts.ir_facts and with_onnx_nodes(facts.ir_facts, model))
 
-    def completed(self, entry: Entry, facts: Facts, model: Path) -> Entry:
+    def completed(self, entry: Entry, facts: Facts, model: ModelFile) -> Entry:
         if facts.profiles:
             entry = with_profile(entry, facts.profiles)
-        return with_ir_facts(entry, facts.ir_facts, model) if facts.ir_facts else entry
+        if facts.ir_facts:
+            entry = with_ir_facts(entry, facts.ir_facts, model.path)
+        return super().completed(entry, facts, model)
 
     def explained(self, problem: Problem, facts: Facts, model: Path) -> Problem:
         if not problem.kernel or not facts.ir_facts:
@@ -78,9 +84,11 @@ class _Profiler(Watcher):
 
     def concluded(self, outcome: Outcome, last: Finished) -> Outcome:
         own, phases = self._plain.invocation, _ticking(self._plain).phases
-        ir_facts = read_ir_facts(phases, Path(own.inputs[own.model]), bare_name(own.model))
+        model = Path(own.inputs[own.model]), bare_name(own.model)
+        ir_facts = read_ir_facts(phases, *model)
+        host_ir = read_host_ir(phases / _HOST_IR, *model, dump_path(phases, "input"))
         shutil.rmtree(phases)  # They are large, and a worker would send them back.
-        outcome = replace(outcome, facts=replace(outcome.facts, ir_facts=ir_facts))
+        outcome = replace(outcome, facts=replace(outcome.facts, ir_facts=ir_facts, host_ir=host_ir))
         if last.failure:
             return replace(outcome, site=self._site(last))
         if failure := self._restore_outputs():
@@ -115,7 +123,7 @@ class _Profiler(Watcher):
 
     def _restore_outputs(self) -> str | None:
         """Compiles unwatched if watching may have changed what was written. Returns any failure."""
-        if not any(map(_PRINTS_IR.match, self._plain.invocation.flags)):
+        if not any(map(PRINTS_IR.match, self._plain.invocation.flags)):
             return None
         return compile_in_turns([self._plain], self._bounds)[0].failure
 
@@ -144,6 +152,7 @@ class _Profiler(Watcher):
         shutil.rmtree(ticking.phases, ignore_errors=True)
         ticking.phases.mkdir()
         ours = [*_WATCHING, f"{PHASES_FLAG}={ticking.phases}"]
+        ours.append(f"--mlir-print-ir-before={host_pass(plain.invocation.flags)}")
         known = [flag for flag in ours if flag.partition("=")[0] not in self._refused]
         return plain._replace(more_flags=[*plain.more_flags, *known], ticking=ticking)
 
@@ -170,10 +179,12 @@ def _observed(plain: Placed, finished: Finished) -> tuple[Finished, Observation]
     """Reads a watched compile, and leaves in its log what an unwatched one would have printed."""
     output, (ticks, phases) = plain.log.rename(plain.workspace / "watched"), _ticking(plain)
     with open(output, "rb") as log, open(plain.log, "wb") as diagnostics:
-        turns = read_turns(log, diagnostics)
+        turns, host_ir = read_turns(log, diagnostics)
     clock = read_clock(ticks, finished.sample.cpu_ms, finished.sample.wall_ms)
     output.unlink()
     ticks.unlink()
     if finished.code and not finished.was_stopped:
         finished = finished._replace(failure=failure_in(plain.log, finished.code))
-    return finished, Observation(clock, finished_phases(phases), turns)
+    seen = Observation(clock, finished_phases(phases), turns)
+    (phases / _HOST_IR).write_bytes(host_ir)
+    return finished, seen

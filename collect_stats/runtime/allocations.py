@@ -7,13 +7,20 @@ So the peak follows from the last uses of values, and `dealloca` is only one suc
 import dataclasses
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Literal, NamedTuple
 
 from collect_stats.errors import FormatError
-from collect_stats.read.compiler.ir_text import SYMBOL, unquoted
-from collect_stats.runtime.host_arithmetic import AtLeast, Number, evaluate
-from collect_stats.runtime.stream_program import VALUE, Function, Operation, Program
+from collect_stats.read.compiler.ir_text import STRING, SYMBOL, location_of, unquoted
+from collect_stats.runtime.buffers import Buffer, Size, Span, buffers_among, largest, size_of, total
+from collect_stats.runtime.call_arguments import BUFFER_TYPE, CallArguments, ElementBits, Given
+from collect_stats.runtime.commands import VALUE
+from collect_stats.runtime.contents import note_parameters, note_tensors
+from collect_stats.runtime.host_arithmetic import Number, evaluate
+from collect_stats.runtime.stream_program import Function, Operation, Program
+
+# What is used where it lies, and so takes no buffer.
+Mapped = Literal["nothing", "module", "module and parameters"]
 
 # After so many turns a loop's counters are forgotten, so that its states repeat.
 _COUNTED_TURNS = 64
@@ -21,7 +28,9 @@ _MOST_STEPS = 2_000_000
 _DEEPEST_CALL = 64
 
 _RESOURCE = re.compile(rf"!stream\.resource<(\w+)>\{{({VALUE})\}}")
-_BUFFER_TYPE = re.compile(r"!stream\.resource|!hal\.buffer")
+_KEY = rf"({STRING}|{VALUE})\[{VALUE}\]"
+_LOADED = re.compile(rf"{_KEY} : !stream")
+_READ = re.compile(rf"{_KEY} -> ({VALUE})\[({VALUE}) for ({VALUE})\]")
 _SUCCESSOR = re.compile(r"(\^bb\d+)(?:\(([^:]*):)?")
 _ALIASES = frozenset(
     {
@@ -35,56 +44,15 @@ _ALIASES = frozenset(
 )
 _ALLOCATING = re.compile(r"stream\.(?:resource\.alloca?|(?:cmd\.)?parameter\.load)")
 _ALLOCATING_NOTHING = re.compile(
-    r"stream\.(?:cmd\.execute|file\.\w+|(?:cmd\.)?parameter\.(?:read|write|gather|scatter)"
+    r"stream\.(?:file\.\w+|(?:cmd\.)?parameter\.(?:read|write|gather|scatter)"
     r"|resource\.(?:dealloca|load|store|size|retain|release|is_terminal)|tensor\.trace)"
     r"|hal\.buffer\.(?:assert|length|load|store)|hal\.buffer_view\.(?:dim|rank|trace|\w+_type)"
     r"|util\.(?:null|cmp\.\w+)"
 )
 
 
-class Size(NamedTuple):
-    least: int = 0
-    exact: bool = True
-
-    @property
-    def known(self) -> int | None:
-        return self.least if self.exact else None
-
-
-def total(sizes: Iterable[Size]) -> Size:
-    listed = list(sizes)
-    return Size(sum(each.least for each in listed), all(each.exact for each in listed))
-
-
-def largest(sizes: Iterable[Size]) -> Size:
-    listed = [Size(), *sizes]
-    return Size(max(each.least for each in listed), all(each.exact for each in listed))
-
-
-def _size(number: object) -> Size:
-    if isinstance(number, int) and number >= 0:
-        return Size(number)
-    return Size(number.least if isinstance(number, AtLeast) else 0, exact=False)
-
-
-@dataclasses.dataclass(eq=False)
-class Buffer:
-    """`kind` is the resource's lifetime, or `input`. An input's size is in `Walk.inputs`."""
-
-    kind: str
-    size: Size = dataclasses.field(default_factory=Size)
-
-
-class ElementBits(NamedTuple):
-    bits: int
-
-
-Value = Number | Buffer | ElementBits
+Value = Number | Buffer | ElementBits | str
 Globals = dict[str, Value]
-
-
-def buffers_among(values: Iterable[Value]) -> set[Buffer]:
-    return {each for each in values if isinstance(each, Buffer)}
 
 
 @dataclasses.dataclass
@@ -145,27 +113,29 @@ class Ending(NamedTuple):
 
 
 class Walk:
-    """One call of `function`. `peak` leaves out the inputs, which the caller holds throughout."""
+    """One call of `function`. `peak` leaves out the arguments, which the caller holds throughout.
+
+    `at_peak` are the buffers that make it up.
+    """
 
     def __init__(
-        self, program: Program, function: Function, start: Globals, *, mapped: bool
+        self,
+        program: Program,
+        function: Function,
+        start: Globals,
+        mapped: Mapped,
+        given: Sequence[Given] | None = None,
     ) -> None:
-        self._program, self._mapped = program, mapped
+        self._program, self._mapped, self._is_loading = program, mapped, not function.name
         self._seen: set[Hashable] = set()
         self._visits: Counter[Hashable] = Counter()
         self.endings: list[Ending] = []
         self.reads_unset_variable = False
-        self.peak = total(each.size for each in buffers_among(start.values()))
-        arguments = [
-            Buffer("input") if _BUFFER_TYPE.match(kind) else None
-            for kind in function.argument_types
-        ]
-        self.inputs = {
-            each: _size(function.declared_bytes.get(index))
-            for index, each in enumerate(arguments)
-            if each
-        }
-        self._waiting = [_State([_entered(function, arguments)], dict(start))]
+        self.parameter_bytes: dict[str, int] = {}  # By key.
+        self.at_peak = buffers_among(start.values())
+        self.peak = total(each.size for each in self.at_peak)
+        self.arguments = CallArguments(function, given)
+        self._waiting = [_State([_entered(function, self.arguments.values)], dict(start))]
         steps = 0
         while self._waiting:
             state = self._waiting.pop()
@@ -232,23 +202,35 @@ class Walk:
     ) -> Sequence[Value]:
         name, text, values = operation.name, operation.text, state.frames[-1].values
         if _ALLOCATING.fullmatch(name):
-            return self._allocate(state, text)
+            return self._allocate(state, operation)
         if name == "stream.resource.try_map":
-            return [1, Buffer("constant")] if self._mapped else [0, None]
-        if name == "stream.tensor.import":
-            if isinstance(source := operands[0], Buffer) and source in self.inputs:
-                self._note_input(source, _size(values.get(_resources(text)[-1][1])))
-            return operands[:1]
-        if name == "hal.buffer_view.assert":
-            if isinstance(source := operands[0], Buffer) and source in self.inputs:
-                self._note_input(source, _asserted_size(operands[1:-1]))
+            return [0, None] if self._mapped == "nothing" else [1, Buffer("constant")]
+        if name == "stream.cmd.execute":
+            self._submit(operation, values)
             return []
+        if name.endswith(("parameter.read", "parameter.gather")):
+            for key, *names in _READ.findall(text):
+                self._note_parameter(_key(key, values), *map(values.get, names))
+        if name == "util.buffer.constant":
+            return [unquoted(key[1])] if (key := re.search(rf" = ({STRING})", text)) else []
+        if name == "stream.tensor.import":
+            lifetime, size = _resources(text)[-1]
+            self.arguments.note_import(operands[0], lifetime, size_of(values.get(size)))
+            return operands[:1]
+        if name == "stream.resource.subview":
+            self.arguments.note_use(operands[0], operands[1], operands[-1])
+        if name == "hal.buffer_view.assert":
+            self.arguments.note_assertion(operands[0], operands[1:-1])
+            return []
+        if name == "hal.buffer_view.dim":
+            index = int(text.partition("[")[2].partition("]")[0])
+            return [self.arguments.dimension(operands[0], index)]
         if name == "hal.element_type":
             bits = re.match(r"<[a-z]+(8|16|32|64)>", text)
             return [ElementBits(int(bits[1]))] if bits else []
         if name == "util.global.load":
             value = state.globals.get(_symbol(operation))
-            if value is None and _BUFFER_TYPE.search(text):
+            if value is None and BUFFER_TYPE.search(text):
                 self.reads_unset_variable = True
             return [value]
         if name == "util.global.store":
@@ -267,26 +249,51 @@ class Walk:
         if name in _ALIASES:
             return list(buffers_among(operands))
         has_region = "{\n" in text
-        if _ALLOCATING_NOTHING.fullmatch(name) or not (has_region or _BUFFER_TYPE.search(text)):
+        if _ALLOCATING_NOTHING.fullmatch(name) or not (has_region or BUFFER_TYPE.search(text)):
             return [evaluate(operation, operands)]
         raise FormatError(f"what {name} allocates is not known")
 
-    def _allocate(self, state: _State, text: str) -> list[Buffer]:
-        values = state.frames[-1].values
-        made = [
+    def _allocate(self, state: _State, operation: Operation) -> list[Buffer]:
+        values, text = state.frames[-1].values, operation.text
+        keys = _LOADED.findall(text)
+        made = []
+        for index, (kind, size) in enumerate(_resources(text)):
+            buffer = Buffer(kind, size_of(values.get(size)), location_of(text.rpartition("\n")[2]))
+            if index < len(keys):
+                self._note_parameter(_key(keys[index], values), buffer, 0, values.get(size))
             # Staging buffers are in the host's memory.
-            Buffer(kind, Size() if kind == "staging" else _size(values.get(size)))
-            for kind, size in _resources(text)
-        ]
+            if kind == "staging" or (keys and self._mapped == "module and parameters"):
+                buffer.size = Size()
+            made.append(buffer)
         held = buffers_among(state.globals.values()).union(
             made, *(buffers_among(frame.values.values()) for frame in state.frames)
         )
-        self.peak = largest([self.peak, total(each.size for each in held)])
+        now = total(each.size for each in held)
+        if now.least > self.peak.least:
+            self.at_peak = held
+        self.peak = largest([self.peak, now])
         return made
 
-    def _note_input(self, source: Buffer, size: Size) -> None:
-        before = self.inputs[source]
-        self.inputs[source] = Size(max(before.least, size.least), before.exact or size.exact)
+    def _submit(self, operation: Operation, values: dict[str, Value]) -> None:
+        for command in operation.commands:
+            for _, *names in command.accesses:
+                self.arguments.note_use(*map(values.get, names))
+        if self._mapped == "nothing":  # No one asks what is live in the other cases.
+            note_tensors(operation.commands, values)
+            if self._is_loading:
+                note_parameters(operation.commands, values)
+
+    def _note_parameter(self, key: Value, buffer: Value, offset: Value, length: Value) -> None:
+        if not isinstance(offset, int) or not isinstance(length, int):
+            return
+        if isinstance(key, str) and isinstance(buffer, Buffer):
+            buffer.parameters[Span(offset, offset + length)] = frozenset({key})
+            self.parameter_bytes[key] = max(length, self.parameter_bytes.get(key, 0))
+
+
+def _key(spelt: str, values: dict[str, Value]) -> Value:
+    """A parameter's key, which newer releases keep in a value."""
+    return values.get(spelt) if spelt.startswith("%") else unquoted(spelt)
 
 
 def without_mutable_numbers(program: Program, start: Globals) -> Globals:
@@ -330,14 +337,3 @@ def _successors(operation: Operation, operands: Sequence[Value]) -> list[tuple[s
         return successors[:1] if condition else successors[1:]
     cases = [int(each) for each in re.findall(r"(-?\d+): \^", operation.text)]
     return [successors[cases.index(condition) + 1 if condition in cases else 0]]
-
-
-def _asserted_size(shape_and_type: Sequence[Value]) -> Size:
-    """An input that the function ignores is checked, but not imported."""
-    *shape, element = shape_and_type or [None]
-    if not isinstance(element, ElementBits):
-        return Size(exact=False)
-    size = Size(element.bits // 8)
-    for dimension in map(_size, shape):
-        size = Size(size.least * dimension.least, size.exact and dimension.exact)
-    return size

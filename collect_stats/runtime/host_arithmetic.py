@@ -17,61 +17,82 @@ class AtLeast(NamedTuple):
 Number = int | AtLeast | None
 
 
-def _aligned(value: int, alignment: int) -> int:
-    return -(-value // alignment) * alignment
+def _ceiling(value: int, divisor: int) -> int:
+    return -(-value // divisor)
 
 
+def _truncated(value: int, divisor: int) -> int:
+    return value // divisor if (value < 0) == (divisor < 0) else _ceiling(value, divisor)
+
+
+# These never shrink when an operand grows.
 _GROWING: dict[str, Callable[[int, int], int]] = {
-    "arith.addi": operator.add,
-    "arith.muli": operator.mul,
-    "arith.maxui": max,
-    "arith.maxsi": max,
-    "util.align": _aligned,
+    "addi": operator.add,
+    "muli": operator.mul,
+    "maxui": max,
+    "maxsi": max,
+    "minui": min,
+    "minsi": min,
+}
+# These never shrink when their first operand grows.
+_SCALING: dict[str, Callable[[int, int], int]] = {
+    "align": lambda value, alignment: _ceiling(value, alignment) * alignment,
+    "divui": operator.floordiv,
+    "divsi": _truncated,
+    "floordivsi": operator.floordiv,
+    "ceildivui": _ceiling,
+    "ceildivsi": _ceiling,
+    "shli": lambda value, bits: value << min(bits, 64),
+    "shrui": operator.rshift,
+    "shrsi": operator.rshift,
 }
 _OTHERS: dict[str, Callable[[int, int], int]] = {
-    "arith.subi": operator.sub,
-    "arith.minui": min,
-    "arith.minsi": min,
-    "arith.divui": operator.floordiv,
-    "arith.divsi": operator.floordiv,
-    "arith.remui": operator.mod,
-    "arith.remsi": operator.mod,
-    "arith.andi": operator.and_,
-    "arith.ori": operator.or_,
-    "arith.xori": operator.xor,
+    "subi": operator.sub,
+    "remui": operator.mod,
+    "remsi": lambda value, divisor: value - _truncated(value, divisor) * divisor,
+    "andi": operator.and_,
+    "ori": operator.or_,
+    "xori": operator.xor,
 }
 _COMPARISONS = {name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
-_CASTS = ("arith.index_cast", "arith.index_castui", "arith.extui", "arith.extsi", "arith.trunci")
+_CASTS = ("index_cast", "index_castui", "extui", "extsi", "trunci")
 _CONSTANT = re.compile(r" (?:(-?\d+) : (?:index|i\d+)|(true|false))\b")
 
 
 def evaluate(operation: Operation, operands: Sequence[object]) -> Number:
-    """None for all that is not sure, such as what depends on a sign or might wrap around."""
-    name, text = operation.name, operation.text
-    if name == "arith.constant":
+    """None for all that is not sure, such as what might wrap around."""
+    dialect, _, name = operation.name.partition(".")
+    text = operation.text
+    if dialect not in ("arith", "util"):
+        return None
+    if name == "constant":
         if not (found := _CONSTANT.match(text)):
             return None
         return int(found[1]) if found[1] else int(found[2] == "true")
-    if name == "hal.buffer_view.dim":
-        return AtLeast(0)
     least = [each.least if isinstance(each, AtLeast) else each for each in operands]
-    numbers = [each for each in least if isinstance(each, int) and each >= 0]
+    numbers = [each for each in least if isinstance(each, int)]
     if not numbers or len(numbers) < len(operands):
         return None
     exact = least == list(operands)
-    if name == "arith.cmpi" and exact:
-        return int(_COMPARISONS[text.split(",")[0][-2:]](*numbers))
-    compute = _GROWING.get(name) or (_OTHERS.get(name) if exact else None)
+    predicate = text.split(",")[0].strip() if name == "cmpi" else ""
+    is_unsigned = name.endswith("ui") or predicate.startswith("u")
+    if min(numbers) < 0 and (is_unsigned or not exact):
+        return None
+    if predicate:
+        return int(_COMPARISONS[predicate[-2:]](*numbers)) if exact else None
+    compute = _GROWING.get(name)
+    if isinstance(operands[-1], int):
+        compute = compute or _SCALING.get(name) or (_OTHERS.get(name) if exact else None)
     try:
-        if name in _CASTS and ": i1 " not in text:
+        if name in _CASTS and (is_unsigned or ": i1 " not in text):
             result = numbers[0]
         elif compute:
             result = compute(*numbers)
         else:
             return None
-    except ZeroDivisionError:
+    except (ZeroDivisionError, ValueError):
         return None
-    widths = [int(bits) for bits in re.findall(r"\bi(\d+)\b", text)]
-    if not 0 <= result < 1 << max(min(widths, default=64) - 1, 1):
+    bits = min(map(int, re.findall(r"\bi(\d+)\b", text)), default=64)
+    if not (0 <= result <= 1 if bits == 1 else -(1 << bits - 1) <= result < 1 << bits - 1):
         return None
     return result if exact else AtLeast(result)

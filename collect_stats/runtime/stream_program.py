@@ -8,13 +8,15 @@ from typing import NamedTuple
 
 from collect_stats.errors import FormatError
 from collect_stats.read.compiler.ir_text import STRING, SYMBOL, unquoted
+from collect_stats.runtime.commands import VALUE, DeviceCommand, read_commands
 
-VALUE = r"%[\w$.-]+(?:#\d+)?"
 _FUNCTION = re.compile(rf"  util\.func (?:(public|private|nested) )?{SYMBOL}\((.*)")
 _GLOBAL = re.compile(rf"  util\.global (?:\w+ )?(mutable )?{SYMBOL}(.*)")
 _INITIAL_NUMBER = re.compile(r" = (-?\d+) : (?:index|i\d+)\b")
 _OPERATION = re.compile(r"    (?:(%[^=]*) = )?([a-z_][\w.]*)(.*)", re.DOTALL)
 _ARGUMENT = re.compile(rf"({VALUE}): ([^\s,)]+)")
+_DEVICE = re.compile(r'#hal\.device\.target<"([^"]*)"')
+_SCRATCH_SIZE = re.compile(rf"iree\.abi\.transients\.size = {SYMBOL}")
 _LABEL = re.compile(r"\^bb\d+")
 
 
@@ -26,6 +28,7 @@ class Operation(NamedTuple):
     operands: tuple[str, ...]
     text: str
     dying: tuple[str, ...] = ()
+    commands: tuple[DeviceCommand, ...] = ()  # Of a submission.
 
 
 class Block(NamedTuple):
@@ -40,6 +43,7 @@ class Function(NamedTuple):
     argument_types: tuple[str, ...]
     blocks: dict[str, Block]  # The entry block's label is empty.
     declared_bytes: Mapping[int, int] = {}  # Of the arguments that are tensors of static shape.
+    scratch: frozenset[int] = frozenset()  # The arguments that are marked `iree.abi.transients`.
 
 
 class Program(NamedTuple):
@@ -47,13 +51,19 @@ class Program(NamedTuple):
     mutable: set[str]
     initializers: list[Function]
     functions: dict[str, Function]  # Without those that are only declared.
+    drivers: set[str]  # Of its devices. That of a CPU is `local`.
 
 
 def read_program(lines: Sequence[str]) -> Program:
-    program, remaining = Program({}, set(), [], {}), iter(lines)
+    program, remaining = Program({}, set(), [], {}, set()), iter(lines)
+    size_queries: set[str] = set()
     for line in remaining:
         if line.startswith("}"):
+            for name in size_queries & program.functions.keys():
+                program.functions[name] = program.functions[name]._replace(exported=False)
             return program
+        program.drivers.update(_DEVICE.findall(line))
+        size_queries.update(map(unquoted, _SCRATCH_SIZE.findall(line)))
         if found := _GLOBAL.match(line):
             if found[1]:
                 program.mutable.add(unquoted(found[2]))
@@ -66,7 +76,10 @@ def read_program(lines: Sequence[str]) -> Program:
             blocks = _blocks(tuple(value for value, _ in arguments), remaining)
             types = tuple(kind for _, kind in arguments)
             exported = found[1] in (None, "public")
-            program.functions[name] = Function(name, exported, types, blocks, _declared(line))
+            scratch = re.findall(r"%input(\d+): !hal\.buffer \{iree\.abi\.transients", line)
+            program.functions[name] = Function(
+                name, exported, types, blocks, _declared(line), frozenset(map(int, scratch))
+            )
         elif re.match(r'  [a-z"].*\{$', line):
             raise FormatError(f"it has a {line.split()[0]} among its functions")
     raise FormatError("it is cut short")
@@ -92,16 +105,16 @@ def _declared(header: str) -> dict[int, int]:
 
 
 def _blocks(arguments: tuple[str, ...], lines: Iterator[str]) -> dict[str, Block]:
-    texts: list[str] = []
+    texts: list[list[str]] = []
     parts = {"": (arguments, texts)}
     for line in itertools.takewhile(lambda each: not each.startswith("  }"), lines):
         if label := _LABEL.match(line, 2):
             texts = []
             parts[label[0]] = (tuple(value for value, _ in _ARGUMENT.findall(line)), texts)
         elif not texts or not line.startswith(("     ", "    }", "    ]", "    ^")):
-            texts.append(line)
-        elif " stream.cmd.execute " not in texts[-1]:  # Its commands allocate nothing.
-            texts[-1] += "\n" + line
+            texts.append([line])
+        else:
+            texts[-1].append(line)
     blocks = {
         label: Block(own, [_operation(text) for text in texts], set())
         for label, (own, texts) in parts.items()
@@ -110,7 +123,9 @@ def _blocks(arguments: tuple[str, ...], lines: Iterator[str]) -> dict[str, Block
     return blocks
 
 
-def _operation(text: str) -> Operation:
+def _operation(lines: Sequence[str]) -> Operation:
+    submits = " stream.cmd.execute " in lines[0]
+    text = lines[0] if submits else "\n".join(lines)
     if not (found := _OPERATION.match(text)):
         raise FormatError(f"it has a line that is no operation: {text.strip()[:60]}")
     results: list[str] = []
@@ -118,7 +133,9 @@ def _operation(text: str) -> Operation:
         name, _, count = result.partition(":")
         results += [f"{name}#{index}" for index in range(int(count))] if count else [name]
     operands = re.findall(VALUE, re.sub(STRING, "", found[3]))
-    return Operation(found[2], tuple(results), tuple(operands), found[3])
+    commands = read_commands(lines[0], lines[1:-1]) if submits else ()
+    operands += {n for each in commands for at in each.accesses for n in (at.offset, at.length)}
+    return Operation(found[2], tuple(results), tuple(operands), found[3], commands=commands)
 
 
 def _mark_last_uses(blocks: dict[str, Block]) -> None:

@@ -272,7 +272,7 @@ def observed(*events, total_ms, phases=None):
         log += text
         ticks.append(Tick(clock_ms, len(log), 0))
     clock = Clock([*ticks, Tick(total_ms, len(log) + 1, 99)], is_cpu=True)
-    return Observation(clock, phases, read_turns(io.BytesIO(log), io.BytesIO()))
+    return Observation(clock, phases, read_turns(io.BytesIO(log), io.BytesIO())[0])
 
 
 def linked_compile(old=False):
@@ -317,7 +317,7 @@ def test_a_kernel_that_goes_on_in_the_next_phase_has_a_span_in_each():
     ticks = [Tick(10, start, 1), Tick(20, translating, 2), Tick(50, len(log), 3)]
     clock = Clock([*ticks, Tick(60, len(log) + 1, 99)], is_cpu=True)
     phases = ["flow", "executable-configurations", "executable-targets"]
-    seen = Observation(clock, phases, read_turns(io.BytesIO(log), io.BytesIO()))
+    seen = Observation(clock, phases, read_turns(io.BytesIO(log), io.BytesIO())[0])
     spans = times.profile_of(seen, 1).spans
     assert [(s.start_ms, s.cpu_ms) for s in spans if s.kind == "kernel"] == [(10, 10), (20, 30)]
 

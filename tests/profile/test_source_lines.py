@@ -31,7 +31,6 @@ def test_a_kernel_has_its_operations_line_though_the_compile_stopped_early(targe
     assert [each.source for each in kernels_of(facts, "models/net.mlir")] == [
         SourceLine("models/net.mlir", line, "linalg.matmul") for line in (9, 13, 17)
     ]
-    assert facts.memory is None
 
 
 def test_equal_kernels_count_their_dispatches_and_the_module_is_unchanged():

@@ -1,12 +1,10 @@
-"""The tables of what modules cost: time to compile, and flash and RAM on their device."""
+"""The tables of what modules cost to compile."""
 
 from collections.abc import Callable, Sequence
 
-from collect_stats.model.memory import FunctionMemory, Memory
 from collect_stats.model.metrics import (
     COMPILATION_TIME,
     METRICS,
-    SHIPPED_BYTES,
     WALL_TIME,
     Metric,
     Samples,
@@ -14,13 +12,10 @@ from collect_stats.model.metrics import (
     samples_of,
     total_of,
 )
-from collect_stats.model.quantities import show, show_at_least
+from collect_stats.model.quantities import show
 from collect_stats.model.report import Entry
 from collect_stats.render.document import Column, Table, TableRow
-from collect_stats.render.views.sizes.size_tables import LONGEST_OPEN_TABLE, shown_total
-
-_CALL_KEYS = ("transient_bytes", "input_bytes", "output_bytes")
-_ASYNC = "$async"
+from collect_stats.render.views.sizes.size_tables import LONGEST_OPEN_TABLE
 
 _COSTS = [
     metric
@@ -74,71 +69,3 @@ def _with_spread(samples: Samples | None, metric: Metric) -> str:
         spread = (max(samples) - min(samples)) / 2 / median(samples)
         return f"{text} \N{PLUS-MINUS SIGN}{spread:.0%}"
     return text
-
-
-def memory_tables(entries: Sequence[Entry], label: Callable[[str], str]) -> list[Table]:
-    known = [(entry, entry.memory) for entry in entries if entry.memory]
-    modules, calls = [], []
-    for entry, memory in known:
-        cells = [shown_total(SHIPPED_BYTES, [entry]), _shown(memory, "device_peak_bytes")]
-        cells += [_shown(memory, key) for key in ("constant_bytes", "variable_bytes")]
-        modules.append(TableRow(label(entry.name), [*cells, show(memory.mapped_saving_bytes)]))
-        if len(known) > 1:
-            calls.append(TableRow(label(entry.name), tone="strong"))
-        calls += [
-            TableRow(
-                each.name,
-                [_shown(each, key) for key in ("peak_bytes", *_CALL_KEYS)],
-                depth=1 if len(known) > 1 else 0,
-            )
-            for each in _distinct_functions(memory)
-        ]
-    by_module = [Column("flash"), Column("peak RAM"), Column("constants", spare=1)]
-    by_module += [Column("variables", spare=2), Column("mmap saves")]
-    by_call = [Column("peak RAM"), Column("transients"), Column("inputs"), Column("outputs")]
-    note = _footnote([memory for _, memory in known])
-    return [
-        Table("Flash and RAM", "module", by_module, modules, len(known) > LONGEST_OPEN_TABLE, note),
-        Table("RAM for one call", "function", by_call, calls, len(known) > 1),
-    ]
-
-
-def _shown(record: Memory | FunctionMemory, key: str) -> str:
-    if (value := getattr(record, key)) is not None:
-        return show(value)
-    if least := record.lower_bounds.get(key):
-        return show_at_least(least, "bytes", True)
-    return "dynamic"
-
-
-def _distinct_functions(memory: Memory) -> list[FunctionMemory]:
-    """The functions, less the `$async` twin that Torch and ONNX models export with each."""
-    names = {each.name for each in memory.functions}
-    return [
-        each
-        for each in memory.functions
-        if not (each.name.endswith(_ASYNC) and each.name.removesuffix(_ASYNC) in names)
-    ]
-
-
-def _footnote(memories: Sequence[Memory]) -> str:
-    sentences = ["Flash is what ships."]
-    if any(each.mapped_saving_bytes for each in memories):
-        sentences.append(
-            "Mapping the module (--module_mode=mmap) saves copying its constants, "
-            "if the device can use the host's memory."
-        )
-    if any(each.lower_bounds for each in memories):
-        sentences.append(">= marks a lower bound: the rest depends on a dynamic shape.")
-    if any(_peaks_while_loading(each) for each in memories):
-        sentences.append("A peak above the sum of its parts is reached while the module loads.")
-    return " ".join(sentences)
-
-
-def _peaks_while_loading(memory: Memory) -> bool:
-    resident = (memory.constant_bytes or 0) + (memory.variable_bytes or 0)
-    return any(
-        (memory.load_peak_bytes or 0) > resident + sum(getattr(f, key) or 0 for key in _CALL_KEYS)
-        for f in memory.functions
-        if f.peak_bytes is not None
-    )

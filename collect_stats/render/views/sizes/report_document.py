@@ -19,7 +19,8 @@ from collect_stats.render.page import Page, by_label, count_of_alarms, table_wit
 from collect_stats.render.views.check import with_budgets
 from collect_stats.render.views.outcomes import broken_sentence, sentences, unrun_clauses
 from collect_stats.render.views.sizes.advice_tables import advice_tables
-from collect_stats.render.views.sizes.cost_tables import cost_table, memory_tables, pass_tables
+from collect_stats.render.views.sizes.cost_tables import cost_table, pass_tables
+from collect_stats.render.views.sizes.memory_tables import memory_tables
 from collect_stats.render.views.sizes.profile_tables import (
     profile_chart,
     profile_headline,
