@@ -7,7 +7,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from collect_stats.compile.invocation import Invocation
 from collect_stats.compile.spec import ModelFile
 from collect_stats.errors import CollectStatsError, FormatError
 from collect_stats.model.ir_facts import HostIr
@@ -19,7 +18,6 @@ from collect_stats.read.compiler.ir_text import Dump, location_of
 from collect_stats.runtime.call_arguments import Given
 from collect_stats.runtime.device_memory import Asked, device_memory
 from collect_stats.runtime.stream_program import Program, read_program, submits_repeatedly
-from collect_stats.toolchain.flags import bare_name
 
 # The allocations are final before either, and each kernel's bindings still show its own tensors.
 # The first pass fuses them, and runs unless it is turned off.
