@@ -63,6 +63,7 @@ _IMPORT_CONFIGS: dict[ModelSourceType | str, ImportConfig] = {
         "8b2df698-f3ba-4207-8696-6c909776eac4", "stablehlo", "NONE", "STABLEHLO"
     ),
     ModelSourceType.EXPORTED_ONNX: ImportConfig("onnx", "onnx", "ONNX_IMPORTER", "TORCH"),
+    ModelSourceType.EXPORTED_TORCH: ImportConfig("torch", "torch", "TURBINE_IMPORTER", "TORCH"),
 }
 
 

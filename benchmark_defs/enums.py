@@ -12,6 +12,17 @@ class ModelSourceType(Enum):
     EXPORTED_TF_V1 = "exported_tf_v1"
     EXPORTED_TF_V2 = "exported_tf_v2"
     EXPORTED_ONNX = "exported_onnx"
+    EXPORTED_TORCH = "exported_torch"
+
+
+# What a suite's model is, by its suffix.
+SOURCE_TYPES = {
+    ".mlir": ModelSourceType.EXPORTED_LINALG_MLIR,
+    ".mlirbc": ModelSourceType.EXPORTED_LINALG_MLIR,
+    ".onnx": ModelSourceType.EXPORTED_ONNX,
+    ".pt2": ModelSourceType.EXPORTED_TORCH,
+    ".tflite": ModelSourceType.EXPORTED_TFLITE,
+}
 
 
 class TargetBackend(Enum):

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
 from benchmark_defs.definitions import DefinitionError
+from benchmark_defs.enums import SOURCE_TYPES
 
-_MODEL_SUFFIXES = (".mlir", ".mlirbc", ".onnx")
 _URL_PUNCTUATION = "%/:?#[]@!$&'()*+,;="
 
 
@@ -96,10 +96,10 @@ def from_url(url: str, name: str | None, sha256: str | None, data: Mapping[str, 
     if parts.scheme not in ("http", "https") or not parts.hostname:
         raise DefinitionError("a model's url must be an http or https address")
     model = posixpath.basename(name or unquote(parts.path))
-    if not model.lower().endswith(_MODEL_SUFFIXES):
+    if not model.lower().endswith(tuple(SOURCE_TYPES)):
         raise DefinitionError(
             f'{WebFile(url)} does not say what kind of model it is; add path = "net.onnx", '
-            "or a name in .mlir or .mlirbc"
+            f"or a name in another of {', '.join(SOURCE_TYPES)}"
         )
     others = (
         _remote(each, WebFile(urljoin(url, quote(_inner_path(each)))), digest)

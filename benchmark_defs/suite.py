@@ -14,8 +14,8 @@ from benchmark_defs.definitions import (
     Model,
     ModuleGenerationConfig,
 )
+from benchmark_defs.enums import SOURCE_TYPES, ModelSourceType
 from benchmark_defs.enums import DeviceArchitecture as Device
-from benchmark_defs.enums import ModelSourceType
 from benchmark_defs.enums import TargetABI as ABI
 from benchmark_defs.enums import TargetBackend as Backend
 from benchmark_defs.origins import Origin, from_hub, from_package, from_url
@@ -184,8 +184,8 @@ def _config(
     if preset not in PRESETS:
         raise DefinitionError(f"unknown target {preset!r}; the presets are {', '.join(PRESETS)}")
     name = model.name or source.stem
-    is_onnx = source.suffix.lower() == ".onnx"
-    kind = ModelSourceType.EXPORTED_ONNX if is_onnx else ModelSourceType.EXPORTED_LINALG_MLIR
+    kind = SOURCE_TYPES.get(source.suffix.lower(), ModelSourceType.EXPORTED_LINALG_MLIR)
+    takes_flags = kind in (ModelSourceType.EXPORTED_ONNX, ModelSourceType.EXPORTED_TORCH)
     definition = Model(name, name, list(model.tags), kind, source.name, "", [])
     flags: list[str] = []
     for more in (suite.flags, target.flags, model.flags, STATISTICS_FLAGS):
@@ -197,10 +197,10 @@ def _config(
         compile_targets=PRESETS[preset],
         extra_flags=flags,
     )
-    if model.import_flags and not is_onnx:
+    if model.import_flags and not takes_flags:
         raise DefinitionError(
-            f"{model.path or source} has import_flags, but only .onnx models are imported"
+            f"{model.path or source} has import_flags, but only .onnx and .pt2 models take those"
         )
-    import_flags = [*suite.import_flags, *model.import_flags] if is_onnx else []
+    import_flags = [*suite.import_flags, *model.import_flags] if takes_flags else []
     imported = ImportedModel.from_model(definition, import_flags)
     return ModuleGenerationConfig.build(imported, compile_config)

@@ -35,7 +35,7 @@ def compile_options(passes_help: str) -> options.Decorator:
             "import_flags",
             multiple=True,
             metavar="F",
-            help="For iree-import-onnx, such as --externalize-params. Repeatable.",
+            help="For an .onnx or .pt2 model's importer, such as --externalize-params. Repeatable.",
         ),
         options.compiler_option,
         click.option(

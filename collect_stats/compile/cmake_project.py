@@ -43,7 +43,7 @@ from collect_stats.render.formats.data import as_json
 from collect_stats.toolchain.compiler import Toolchain, find_compiler
 from collect_stats.toolchain.flags import Flag, bare_name, suite_flags
 from collect_stats.toolchain.import_flags import ImportFlags, suite_import_flags
-from collect_stats.toolchain.importers import Source, plan_source
+from collect_stats.toolchain.importers import Source, importer_of, plan_source
 from collect_stats.weights.onnx import read_outline
 
 _MARK_START = "# Written by `collect-stats generate`."
@@ -52,6 +52,7 @@ _LISTS = "CMakeLists.txt"
 _BUILD = "${CMAKE_CURRENT_BINARY_DIR}"
 _SOURCE = "${CMAKE_CURRENT_SOURCE_DIR}"
 _HELPERS = "collect_stats.cmake"
+_SCRIPTS = "importers"
 _RECORD = "${record}"  # A list, which may be empty, and so the one word that is not quoted.
 _OBJECT_SEARCH_FLAG = "--iree-hal-executable-object-search-path"
 _HEADER = f"""{_MARK}
@@ -83,6 +84,10 @@ def generate(
     for path in dict.fromkeys(module.source for module in modules if not module.origin):
         with naming(path):
             require_regular(path)
+    for model in dict.fromkeys(module.source for module in modules):
+        importer = importer_of(model)
+        if importer and (tool := importer.find(Toolchain(compiler))) and tool.script:
+            copies[f"{_SCRIPTS}/{tool.script.name}"] = tool.script
     flags = [suite_flags(module) for module in modules]
 
     config = _config(modules)
@@ -183,9 +188,14 @@ def _model(module: Planned, source: Source, rules: list[str]) -> str:
     outputs = [imported]
     if source.parameter_file:
         outputs.append(f"{folder}/{_escaped(source.parameter_file)}")
-    command = ["${importer}", *map(_escaped, source.import_argv[1:]), "-o", imported]
-    depends = [*(_escaped(_portable(file)) for file in source.stamps), "${importer}"]
-    rules.append(f'find_beside_compiler(importer "{_escaped(_portable(source.importer))}")')
+    program, tool = _escaped(_portable(source.importer.program)), ["${importer}"]
+    if script := source.importer.script:
+        tool.append(f"{_SOURCE}/{_SCRIPTS}/{script.name}")
+        rules.append(f'set(importer "{program}")')
+    else:
+        rules.append(f'find_beside_compiler(importer "{program}")')
+    command = [*tool, *map(_escaped, source.import_argv[len(tool) :]), "-o", imported]
+    depends = [*(_escaped(_portable(file)) for file in source.stamps), *tool]
     rules.append(_rule(outputs, folder, [command], depends, f"Importing {_escaped(path.name)}"))
     return imported
 

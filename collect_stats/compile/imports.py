@@ -1,7 +1,6 @@
 """The pipeline's first stage, which yields MLIR. A model is imported once for all its targets."""
 
 import contextlib
-import os
 import shlex
 import shutil
 import tempfile
@@ -15,9 +14,9 @@ from collect_stats.digests import unchanged
 from collect_stats.errors import CollectStatsError, FileError
 from collect_stats.process.children import Bounds, Command, run_in_turns
 from collect_stats.toolchain.compiler import Compiler
-from collect_stats.toolchain.importers import Source
+from collect_stats.toolchain.importers import IMPORTERS, Source, advice_on
 
-_IMPORTED = "model.mlir"
+_IMPORTED = "model.mlir"  # Also for bytecode, which the compiler tells by its content.
 
 
 class ImportFailed(CollectStatsError):
@@ -67,9 +66,10 @@ class ImportStage:
         stop, timeout, memory_limit = self._bounds
         [finished] = run_in_turns([Command(argv, log, folder)], stop, timeout, None, memory_limit)
         if failure := finished.failure:
-            if b"onnx` Python package" in (text := log.read_bytes()) or b"named 'onnx'" in text:
-                failure = "needs the onnx package in its own environment: `pip install onnx`"
-            raise ImportFailed(f"{os.path.basename(argv[0])} {failure}", shlex.join(argv), log)
+            if advice := advice_on(source.path, log):
+                failure += f"; {advice}"
+            name = IMPORTERS[source.path.suffix.lower()].name
+            raise ImportFailed(f"{name} {failure}", shlex.join(argv), log)
 
 
 def add_parameter_file(source: Source, mlir: Path, folder: Path) -> None:

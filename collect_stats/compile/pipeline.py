@@ -28,7 +28,7 @@ from collect_stats.model.report import Entry
 from collect_stats.process.children import Bounds
 from collect_stats.read.shapes import shapes_of_model
 from collect_stats.toolchain.compiler import Compiler
-from collect_stats.toolchain.importers import Source, plan_source
+from collect_stats.toolchain.importers import Source, advice_on, plan_source
 
 Measure = Callable[[Task, Path, threading.Event], list[Outcome]]
 
@@ -201,6 +201,8 @@ class Pipeline:
         return replace(result, at_hand=entry) if self._settings.keeps_files else result
 
     def _failed_compile(self, work: Work, placed: Placed, outcome: Outcome) -> CompileResult:
+        if advice := advice_on(work.source.path, placed.log):
+            outcome = replace(outcome, failure=f"{outcome.failure}; {advice}")
         log = out_dir.keep_log(placed.log, self._out_folder(work.spec), self._cache)
         return results.failed_compile(work.spec, outcome, _by_hand(work), log)
 

@@ -26,6 +26,7 @@ from collect_stats.toolchain.import_flags import (
     resolve_import_flags,
     suite_import_flags,
 )
+from collect_stats.toolchain.importers import IMPORTERS
 
 _CHOOSES_A_TARGET = {"--iree-hal-target-backends", "--iree-hal-target-device"}
 
@@ -47,8 +48,9 @@ def plan_specs(
         specs = [_suite_spec(each, toolchain) for each in read_suite(suite, targets, say)]
     else:
         specs = model_specs(inputs, targets, flags, toolchain)
-    if any(import_flags) and not any(each.model.path.suffix.lower() == ".onnx" for each in specs):
-        raise UsageError("--import-flag is for .onnx models, and there is none")
+    flagged = [suffix for suffix, importer in IMPORTERS.items() if importer.takes_flags]
+    if any(import_flags) and not any(each.model.path.suffix.lower() in flagged for each in specs):
+        raise UsageError(f"--import-flag is for {' and '.join(flagged)} models, and there is none")
 
     def with_import_flags(model: ModelFile) -> ModelFile:
         chosen = resolve_import_flags(import_flags, Path.cwd(), model.import_flags)

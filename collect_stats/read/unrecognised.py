@@ -1,8 +1,9 @@
-"""Says what a file is, when it is of no kind that can be sized."""
+"""Says what a file is and what to do, when it is not of the kind that was asked for."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from collect_stats.errors import FormatError
 from collect_stats.read.binary import zip_directory
 from collect_stats.read.binary.window import Source
 
@@ -19,22 +20,34 @@ _C_SOURCE = (
     rb"|namespace|inline|alignas|_Alignas|__attribute__|__declspec)\b[^;{\0]{0,400}[;{])"
 )
 _COMPILE = "compile it first, or give it to `collect-stats run`"
-_IMPORT = "import it to MLIR and compile that"
+_EXPORT = (
+    "load it in PyTorch, save it with `torch.export.save(torch.export.export(model, inputs), "
+    '"model.pt2")`, and give that to `collect-stats run`'
+)
+_CONVERT = "convert the model to .tflite or .onnx, and give that to `collect-stats run`"
+_GIVE_COMPILED = "give a compiled model"
 _GIVE_USER = "give the module that uses it"
 _UNPACK = "unpack it first"
+_COPY_AGAIN = "copy it again"
+_PULL, _DOWNLOAD = "run `git lfs pull`", "did a download fail?"
 _NOT_SEARCHED = "of programs, only ELF files are searched for modules"
+ONNX, TFLITE = "an ONNX model", "a TensorFlow Lite model"
+TORCH_EXPORT = "a torch.export archive"
+_MLIR_TEXT, _MLIR_BYTECODE = "MLIR text", "MLIR bytecode"
+_WIDE_TEXT = "UTF-16 or UTF-32 text"
 _LOOKS = (
-    (rb"version https://git-lfs", "a Git LFS pointer", "run `git lfs pull`"),
-    (rb"ML\xefR", "MLIR bytecode", "compile it to the end, without --compile-to"),
+    (rb"version https://git-lfs", "a Git LFS pointer", _PULL),
+    (rb"ML\xefR", _MLIR_BYTECODE, "compile it to the end, without --compile-to"),
     (rb"IRPA", "an IREE parameter archive", _GIVE_USER),
     (rb"GGUF", "a GGUF parameter file", _GIVE_USER),
     (rb'(?s).{4}\0{4}\{\s*"', "a safetensors parameter file", _GIVE_USER),
     # The IR version, and then another field of ModelProto.
-    (rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x32\x3a\x42]", "an ONNX model", _COMPILE),
-    (rb"(?s).{4}TFL3", "a TensorFlow Lite model", _IMPORT),
-    (rb"\x80[\x02-\x05][\x8a\x95c}\](]", "a Python pickle, such as a PyTorch checkpoint", _IMPORT),
-    (rb"\x89HDF\r\n", "an HDF5 file, such as a Keras model", _IMPORT),
-    (rb"\x93NUMPY", "a NumPy array", "give a compiled model"),
+    (rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x32\x3a\x42]", ONNX, _COMPILE),
+    (rb"(?s).{4}TFL3", TFLITE, _COMPILE),
+    (rb"\x80[\x02-\x05][\x8a\x95c}\](]", "a Python pickle, such as a PyTorch checkpoint", _EXPORT),
+    (rb"\x89HDF\r\n", "an HDF5 file, such as a Keras model", _CONVERT),
+    (rb"(?s).{4}ET\d\d", "an ExecuTorch program", _EXPORT),
+    (rb"\x93NUMPY", "a NumPy array", _GIVE_COMPILED),
     (rb"SQLite format 3\0", "an SQLite database", "`collect-stats history` reads a history"),
     (rb"\x1f\x8b", "gzip data", _UNPACK),
     (rb"\xfd7zXZ\0|BZh\d1AY|\x28\xb5\x2f\xfd|7z\xbc\xaf", "compressed data", _UNPACK),
@@ -48,7 +61,7 @@ _LOOKS = (
     (rb"\0asm", "a WebAssembly file", _NOT_SEARCHED),
     (rb"BC\xc0\xde", "LLVM bitcode", "give the linked ELF file"),
     (rb":[0-9A-F]{10,}\r?\n|S0[0-9A-F]{8,}\r?\n", "a firmware image", "give the linked ELF file"),
-    (rb"\xff\xfe[\t-~]\0|\xfe\xff\0[\t-~]", "UTF-16 or UTF-32 text", "save C source as UTF-8"),
+    (rb"\xff\xfe[\t-~]\0|\xfe\xff\0[\t-~]", _WIDE_TEXT, "save C source as UTF-8"),
     (
         rb'(?s)\s*\{.*"(schema_version|compilation_statistics)"',
         "a JSON report",
@@ -59,15 +72,29 @@ _LOOKS = (
         "JSON text",
         "if iree-compile wrote it, drop --iree-vm-bytecode-module-output-format",
     ),
-    (rb"(?i)\s*<(!doctype|html|\?xml)", "an HTML or XML page", "did a download fail?"),
+    (rb"(?i)\s*<(!doctype|html|\?xml)", "an HTML or XML page", _DOWNLOAD),
     (
         rb"(?ms).*^[ \t]*(\"?(vm\.|builtin\.)?module *([@{\"]|attributes|public|private)"
         rb"|(func|util)\.(func|global)\b|#\w+ = )",
-        "MLIR text",
+        _MLIR_TEXT,
         _RECOMPILE,
     ),
 )
-_OTHER_DATA = ("MLIR bytecode", "a NumPy array", "an SQLite database", "LLVM bitcode")
+# Zips, by the name of a member. TorchScript has a data.pkl too.
+_ZIP_LOOKS = (
+    (r"[^/]*/data/aotinductor/.*", "a package that AOTInductor compiled", _EXPORT),
+    (r"[^/]*/models/[^/]*\.json|serialized_exported_program\.json", TORCH_EXPORT, _COMPILE),
+    (r"[^/]*/constants\.pkl", "a TorchScript archive", _EXPORT),
+    (r".*/data\.pkl", "a PyTorch checkpoint", _EXPORT),
+    (r"model\.weights\.(h5|npz)", "a Keras model", _CONVERT),
+)
+_ONLY_WEIGHTS = (
+    "it holds weights but no program, so export the model as .pt2 or .onnx, and give this file "
+    "with --weights or --parameters"
+)
+_MODELS = "a model (MLIR, ONNX, .pt2 or .tflite)"
+_FOR_DATA = (_COMPILE, _EXPORT, _CONVERT, _UNPACK, _NOT_SEARCHED)
+_OTHER_DATA = (_MLIR_BYTECODE, "a NumPy array", "an SQLite database", "LLVM bitcode")
 _ELF_TYPES = {1: "an object file", 2: "a linked ELF program", 3: "an ELF program or shared library"}
 
 
@@ -85,20 +112,85 @@ def describe(data: Source, expected: str) -> str:
         return f"is an IREE module from before June 2022, which is {TOO_OLD}"
     if is_c_source(data):
         return f"is C source text, not {expected}; `module-sizes` sizes the modules in it"
-    for pattern, kind, remedy in _LOOKS:
-        if re.match(pattern, head.removeprefix(_BOM)):
-            return f"is {kind}, not {expected}; {remedy}"
+    if look := _look_of(data):
+        return f"is {look[0]}, not {expected}; {look[1]}"
     if len(head) < 12 and (zip_directory.MAGIC.startswith(head) or not _is_text(head)):
         return f"is truncated, or not {expected}: it has only {len(head)} bytes"
     kind = "text" if _is_text(head) else "unknown data"
     return f"is not {expected}: it is {kind} that starts with {head[:16]!r}"
 
 
+def describe_non_model(
+    data: Source, promised: str | None, suffixes: Mapping[str, str]
+) -> str | None:
+    """Says what was given to compile. None if it may be of the `promised` kind, or else MLIR.
+
+    `suffixes` are those of the kinds that are imported.
+    """
+    head = data[:4096]
+    if _is_compiled(data):
+        return "is a compiled module, not a model; `collect-stats module-sizes` sizes it"
+    kind, remedy = _look_of(data) or (None, "")
+    if kind is None:
+        # Neither ONNX nor MLIR text has a mark that every file starts with.
+        if promised == ONNX or (promised is None and b"\0" not in head[:16]):
+            return None
+        return describe(data, promised or _MODELS) if head else "is empty"
+    if kind in ((promised,) if promised else (_MLIR_TEXT, _MLIR_BYTECODE)):
+        return None
+    if suffix := {**suffixes, _MLIR_TEXT: ".mlir", _MLIR_BYTECODE: ".mlirbc"}.get(kind):
+        return f"is {kind}; give it a name that ends in {suffix}"
+    if kind == _WIDE_TEXT:
+        remedy = "save it as UTF-8"
+    elif remedy == _GIVE_USER:
+        remedy = _ONLY_WEIGHTS
+    elif remedy not in (_EXPORT, _CONVERT, _UNPACK, _COPY_AGAIN, _PULL, _DOWNLOAD):
+        return f"is {kind}, not {promised or _MODELS}"
+    return f"is {kind}, which cannot be compiled; {remedy}"
+
+
+def _is_compiled(data: Source) -> bool:
+    return data[6:12] == b"\0\0IREE" or "module.fb" in _zip_names(data)
+
+
+def _look_of(data: Source) -> tuple[str, str] | None:
+    """What kind of file it is, and what to do with one."""
+    head = data[:4096].removeprefix(_BOM)
+    if head.startswith(zip_directory.MAGIC):
+        return _look_of_zip(_zip_names(data))
+    return next(((kind, todo) for pattern, kind, todo in _LOOKS if re.match(pattern, head)), None)
+
+
+def _zip_names(data: Source) -> list[str]:
+    """The names of its members, if it is a zip."""
+    if data[:4] != zip_directory.MAGIC:
+        return []
+    from collect_stats.read.embedded.archives import Zip
+
+    try:
+        return [each.filename for each in Zip(data).members]
+    except FormatError:
+        return []
+
+
+def _look_of_zip(names: Sequence[str]) -> tuple[str, str]:
+    for pattern, kind, remedy in _ZIP_LOOKS:
+        if any(re.fullmatch(pattern, name) for name in names):
+            return kind, remedy
+    if not names:
+        return "a zip that is cut short or damaged", _COPY_AGAIN
+    if all(name.endswith(".npy") for name in names):
+        return "a zip of NumPy arrays", _GIVE_COMPILED
+    if "module.fb" in names:
+        return "an IREE module", "`module-sizes` sizes one"
+    return "a zip", _UNPACK
+
+
 def describe_binary(head: bytes) -> str | None:
     """Says what model or other data was given in place of text. None if of no such kind."""
     for pattern, kind, remedy in _LOOKS:
         if re.match(pattern, head):
-            is_data = remedy in (_COMPILE, _IMPORT, _UNPACK, _NOT_SEARCHED) or kind in _OTHER_DATA
+            is_data = remedy in _FOR_DATA or kind in _OTHER_DATA
             return f"is {kind}, not text; {remedy}" if is_data else None
     return None
 
@@ -122,8 +214,7 @@ def describe_host(data: Source) -> str:
 
 def describe_zip(names: Sequence[str]) -> str:
     """Says what a zip is, in which no module was found."""
-    if any(name.endswith("/data.pkl") for name in names):
-        return f"is a PyTorch checkpoint, not an IREE module; {_IMPORT}"
-    if names and all(name.endswith(".npy") for name in names):
-        return "is a zip of NumPy arrays, not an IREE module; give a compiled model"
+    kind, remedy = _look_of_zip(names)
+    if remedy in (_COMPILE, _EXPORT, _CONVERT, _GIVE_COMPILED):
+        return f"is {kind}, not an IREE module; {remedy}"
     return "is a zip without module.fb, so not an IREE module, and no member of it holds one"

@@ -10,7 +10,7 @@ from collect_stats.record.flag_files import expanded
 
 STATISTICS_PREFIX = "iree-scheduling-dump-statistics-"
 _MODEL_SUFFIXES = (".mlir", ".mlirbc")
-_WRAPPED_MODEL = r"(?i)(?!-|\w+=|.*://).*\.(?:mlir|mlirbc|onnx)"
+_WRAPPED_MODEL = r"(?i)(?!-|\w+=|.*://).*\.(?:mlir|mlirbc|onnx|pt2|tflite)"
 _COMPILERS_FLAG = (
     r"--?(?:(?:iree|mlir)-[\w-]+|compile-(?:to|from|mode)|output-format|emit-mlir-bytecode[\w-]*"
     r"|dump-compilation-phases-to|split-input-file|verify)(?:=|$)"

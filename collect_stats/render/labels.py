@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 _LONGEST_NAME = 1000
-_IMPORTERS = "linalg|tflite|stablehlo|mhlo|onnx|tf_v1|tf_v2"
+_IMPORTERS = "linalg|tflite|stablehlo|mhlo|onnx|torch|tf_v1|tf_v2"
 _IN_FOLDER = r"(?P<folder>(?:.*[/\\])??)(?:e2e_test_artifacts[/\\])?iree_{}[/\\]module\.vmfb"
 _FORMS = (
     # A config's name, and the one that we give a module of a config without names.

@@ -1,4 +1,4 @@
-"""The flags that a user gives the ONNX importer, and the files that they name."""
+"""The flags that a user gives an importer, and the files that they name."""
 
 import argparse
 import os
@@ -28,7 +28,7 @@ NO_IMPORT_FLAGS = ImportFlags()
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise UsageError(f"in the flags for the ONNX importer: {message}")
+        raise UsageError(f"in the flags for the importer: {message}")
 
 
 def suite_import_flags(module: Planned) -> ImportFlags:

@@ -18,7 +18,7 @@ def command(**chosen: Any) -> None:
       collect-stats run small --target x86_64
       collect-stats run model.mlir --baseline-compiler old/bin/iree-compile --repeat 10
 
-    Compiles a suite or models (.mlir, .mlirbc, .onnx), and reports CPU time, wall
+    Compiles a suite or models (.mlir, .mlirbc, .onnx, .pt2, .tflite), and reports CPU time, wall
     time, peak memory and sizes. With a baseline it compiles both sides in turn and
     prints their diff.
 

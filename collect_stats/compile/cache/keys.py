@@ -15,7 +15,6 @@ from collect_stats.files import as_text
 from collect_stats.toolchain.compiler import Compiler
 from collect_stats.toolchain.flags import depends_on_host
 from collect_stats.toolchain.importers import Source
-from collect_stats.toolchain.programs import wrapped_packages
 
 
 @functools.cache
@@ -35,26 +34,10 @@ def source_key(source: Source, compiler: Compiler, memo_dir: Path) -> str:
     if not source.importer:
         return digest_of(contents)
     importer = source.importer
-    parts = _importer_parts(importer, stamp(importer), os.environ.get("PYTHONPATH"))
-    tools = [_packages_beside(importer), *(file_digest(path, memo_dir) for path in parts)]
-    if not parts:  # It is not pip's, so it is taken to come from the compiler's build.
-        tools += [file_digest(importer, memo_dir), compiler.fingerprint]
+    tools = [importer.versions, *(file_digest(path, memo_dir) for path in importer.files)]
+    if not importer.files:  # It is not pip's, so it is taken to come from the compiler's build.
+        tools += [file_digest(importer.program, memo_dir), compiler.fingerprint]
     return digest_of(["import", contents, tools, [*map(as_text, source.importer_flags)]])
-
-
-@functools.lru_cache
-def _importer_parts(importer: str, _stamp: str, _python_path: str | None) -> list[Path]:
-    """The importer's sources and versions, wherever its Python finds them."""
-    patterns = ["version*.py", "extras/onnx_importer.py", "tools/import_onnx/*.py"]
-    patterns.append("../onnx-*.dist-info/METADATA")  # A release in the cache uses our own onnx.
-    packages = wrapped_packages(importer, "iree.compiler", "onnx")
-    return [file for each in packages for glob in patterns for file in sorted(each.glob(glob))]
-
-
-def _packages_beside(importer: str) -> list[str]:
-    """The names and versions of the Python packages that do the importer's work."""
-    packages = Path(os.path.realpath(importer)).parent.parent.glob("lib/*/*-packages/*.dist-info")
-    return sorted(each.name for each in packages if each.name.startswith(("iree_", "onnx-")))
 
 
 class CacheKey(NamedTuple):
