@@ -91,8 +91,8 @@ def _run(
     )
     if old_compiler == "":
         raise UsageError("--baseline-compiler: the file's name is empty")
-    if compares and watch.passes:
-        raise UsageError("a comparison does not show passes; run each side with --passes")
+    if compares and watch == Watch(passes=True):
+        raise UsageError("run does not compare passes; `collect-stats profile --passes` does")
     if not compares and (options.get("fail_on_regression") or thresholds or limit_files):
         raise UsageError("a regression needs --baseline-compiler or --baseline-flag")
     session = Session(options, RunOptions)

@@ -35,6 +35,7 @@ class Placed(NamedTuple):
     workspace: Path
     more_flags: Sequence[str] = ()
     ticking: Ticking | None = None
+    statistics_flags: Sequence[str] = STATISTICS_FLAGS
 
     @property
     def files(self) -> Path:
@@ -61,7 +62,7 @@ def compile_in_turns(compiles: Sequence[Placed], bounds: Bounds) -> list[Finishe
             own = each.invocation
             # The input's spelling is stored in the module, so every input goes by a relative name.
             stack.enter_context(staged(each.files, own.model, own.inputs, own.folders))
-            flags = [*own.flags, *STATISTICS_FLAGS, *each.more_flags, "-o", MODULE_FILENAME]
+            flags = [*own.flags, *each.statistics_flags, *each.more_flags, "-o", MODULE_FILENAME]
             flags = [flag.replace(MODULE_DIR_VARIABLE, ".") for flag in flags]
             argv = [own.compiler.executable, bare_name(own.model), *flags]
             commands.append(Command(argv, each.log, each.files, each.ticking))

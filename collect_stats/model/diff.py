@@ -67,7 +67,7 @@ class ResourceChange(msgspec.Struct, frozen=True, gc=False):
 
 
 class TimeDelta(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
-    """A phase, a kernel, or work that is no kernel's. A `finding` is a change past noise."""
+    """A phase, a pass, a kernel, or other work. A `finding` is a change past noise."""
 
     name: str
     base_ms: int | None
@@ -94,6 +94,7 @@ class ProfileChange(msgspec.Struct, frozen=True):
     phases: tuple[TimeDelta, ...] | None
     kernels: tuple[TimeDelta, ...] | None
     outside_kernels: tuple[TimeDelta, ...] | None
+    passes: tuple[TimeDelta, ...] | None = None  # They add up to it too.
 
     @property
     def has_findings(self) -> bool:

@@ -14,15 +14,16 @@ class Origin(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     node: str | None = None
     # Of an imported ONNX operator: which one of its type it is, from 0, and of how many.
     rank: tuple[Count, Count] | None = None
+    layer: str | None = None
 
 
 class KernelUse(msgspec.Struct, frozen=True, gc=False):
-    """`name` is that of the entry point."""
+    """`name` is that of the entry point, and `origins` are those of its dispatches."""
 
     name: str
     executable: str
     dispatches: Count
-    origin: Origin | None
+    origins: tuple[Origin | None, ...]
 
 
 class PooledConstant(msgspec.Struct, frozen=True, gc=False):

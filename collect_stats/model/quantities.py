@@ -153,7 +153,8 @@ def show_share(part: Amount, whole: Amount) -> str:
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    ending = "es" if noun.endswith("s") else "s"
+    return f"{count:,} {noun}{'' if count == 1 else ending}"
 
 
 def show_compiler_change(before: str, after: str) -> str:

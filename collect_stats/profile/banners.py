@@ -13,18 +13,10 @@ _STEPS: dict[bytes, Step] = {
     b"iree-hal-translate-all-executables": "translate",
     b"iree-hal-serialize-all-executables": "serialize",
 }
-# A banner comes with the IR, which after translation is large: printing it would add 6% to the
-# compile. So that step ends where the next begins, and it has failed if it printed an error.
 _ENDS_UNSEEN: Step = "translate"
-_ENDS_SEEN = [name for name, step in _STEPS.items() if step != _ENDS_UNSEEN]
 ELIDING_FLAGS = (
     "--mlir-elide-elementsattrs-if-larger=8",
     "--mlir-elide-resource-strings-if-larger=8",
-)
-BANNER_FLAGS = (
-    f"--mlir-print-ir-before={b','.join(_STEPS).decode()}",
-    f"--mlir-print-ir-after={b','.join(_ENDS_SEEN).decode()}",
-    *ELIDING_FLAGS,
 )
 
 # `Pass (argument)` up to IREE 3.10, and `Pass: argument{options}` later.
@@ -62,6 +54,19 @@ class Turn(NamedTuple):
     end: int | None = None
     failed: bool = False
     llvm: tuple[LlvmWork, ...] = ()
+
+
+def banner_flags(*, phase_ends_translation: bool) -> list[str]:
+    """The flags that make the compiler print a banner around each executable's steps.
+
+    A banner comes with the IR, which after translation is large: printing it would add 6% to the
+    compile. So where a phase's dump shows the end of the last translation, each ends where the
+    next begins, and has failed if it printed an error.
+    """
+    steps = {name.decode(): step for name, step in _STEPS.items()}
+    ended = [n for n, step in steps.items() if step != _ENDS_UNSEEN or not phase_ends_translation]
+    before, after = ",".join(steps), ",".join(ended)
+    return [f"--mlir-print-ir-before={before}", f"--mlir-print-ir-after={after}", *ELIDING_FLAGS]
 
 
 def read_turns(log: BinaryIO, diagnostics: BinaryIO) -> tuple[list[Turn], bytes]:
@@ -140,7 +145,8 @@ class _Reader:
         return bool(self.host_ir) and self.host_ir[-2:] != _END_OF_DUMP
 
     def _is_translating(self) -> bool:
-        return bool(self.turns) and self.turns[-1].step == _ENDS_UNSEEN
+        last = self.turns[-1] if self.turns else None
+        return last is not None and last.step == _ENDS_UNSEEN and last.end is None
 
     def _read_dump(self, banner: re.Match[bytes], offset: int) -> None:
         first = next(self._lines, b"")

@@ -100,13 +100,22 @@ class Observation:
         return self._by_function.get(key)
 
     def phase_of(self, turn: Turn) -> str | None:
-        return self.last_phase if self.evaluates_constants(turn) else _PHASE_OF_STEP[turn.step]
+        if self.evaluates_constants(turn) or self._is_in_inline_hal:
+            return self.last_phase
+        return _PHASE_OF_STEP[turn.step]
+
+    @property
+    def _is_in_inline_hal(self) -> bool:
+        """Whether it ended among kernels, in an execution model that has no phases for them."""
+        return bool(self.phases and self.phases[-1] == "stream" and self.executables)
 
     @property
     def last_phase(self) -> str | None:
         """The one that the compiler was in when it ended."""
         if self.phases == []:
             return _PHASES[0]
+        if self._is_in_inline_hal:
+            return "hal"
         if self.phases is None or self.phases[-1] not in _PHASES[:-1]:
             return None
         return _PHASES[_PHASES.index(self.phases[-1]) + 1]

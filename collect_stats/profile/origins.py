@@ -8,6 +8,7 @@ from pathlib import Path
 
 from collect_stats.model.grouping import grouped
 from collect_stats.model.ir_facts import Origin
+from collect_stats.profile.layer_names import is_in_pytorch, scope_of
 from collect_stats.read.compiler.ir_text import Dump, Place, line_starts, location_of
 
 _OPERATION = re.compile(
@@ -25,33 +26,43 @@ class Origins:
     ) -> None:
         self._name = os.path.normpath(os.fsencode(name).decode(errors="backslashreplace"))
         self._input_dump = input_dump
-        self._imported_operations: dict[Place, str] | None = None
+        self._imported_operations: dict[tuple[Place, ...], str] | None = None
         self._in_model = _read_places(mlir, {each for each in places if self._is_own(each)})
 
     def of(self, places: Sequence[Place]) -> Origin | None:
         lines = [each for each in places if each.line]
         # A name stands before the location that it wraps.
         node = places[0].text or None if places and places[0].line is None else None
+        layer = node and (scope_of(node) or node.partition(";")[0])
         if not lines:
-            return Origin(node=node) if node else None
+            if not node:
+                return None
+            return Origin(operation=self._operation_in_input(places), node=node, layer=layer)
         first = lines[0]
         if not self._is_own(first):
-            return Origin(first.text, first.line, self._operation_in_input(first), node)
+            path, line, _ = next((each for each in lines if not is_in_pytorch(each.text)), first)
+            return Origin(path, line, self._operation_in_input(places), node, layer=layer)
         known = [self._in_model[each] for each in lines if each in self._in_model]
         # The importer expands some operators as functions, and the node is then the call.
         if ranked := next((each for each in known if each.rank), None):
             return ranked
         own = self._in_model.get(first)
-        return Origin(None, first.line, own.operation if own else None, node)
+        return Origin(None, first.line, own.operation if own else None, node, layer=layer)
 
     def _is_own(self, place: Place) -> bool:
         return place.line is not None and os.path.normpath(place.text) == self._name
 
-    def _operation_in_input(self, place: Place) -> str | None:
+    def _operation_in_input(self, places: Sequence[Place]) -> str | None:
         """For a model that carries the locations of the program that it was exported from."""
         if self._imported_operations is None:
             self._imported_operations = _operations_by_place(self._input_dump)
-        return self._imported_operations.get(place)
+        return self._imported_operations.get(_innermost(places))
+
+
+def _innermost(places: Sequence[Place]) -> tuple[Place, ...]:
+    """An operation's own place, with its names, and without the calls that led to it."""
+    ends = (index + 1 for index, each in enumerate(places) if each.line is not None)
+    return tuple(places[: next(ends, len(places))])
 
 
 def _operation_at(text: str, start: int = 0) -> str | None:
@@ -89,7 +100,7 @@ def _read_places(mlir: Path, places: set[Place]) -> dict[Place, Origin]:
     return found
 
 
-def _operations_by_place(input_dump: Path | None) -> dict[Place, str]:
+def _operations_by_place(input_dump: Path | None) -> dict[tuple[Place, ...], str]:
     """Of the tensor operations that share a place, the last one."""
     if input_dump is None:
         return {}
@@ -102,7 +113,7 @@ def _operations_by_place(input_dump: Path | None) -> dict[Place, str]:
         if line.endswith("{"):
             opened[indent] = operation
         elif operation and _COMPUTING.match(operation):
-            place = next((each for each in dump.places(location_of(line)) if each.line), None)
+            place = _innermost(dump.places(location_of(line)))
             if place and (place not in found or operation != "linalg.fill"):
                 found[place] = operation
     return found

@@ -19,18 +19,24 @@ PASS_FLAGS = (
     *("--mlir-print-skip-regions", "--mlir-print-local-scope", "--mlir-print-assume-verified"),
     *ELIDING_FLAGS,
 )
-_BANNER = re.compile(rb"// -+// IR Dump (Before|After) (.+?)(?: \([\w-]*\)|: | //-)")
+_BANNER = re.compile(rb"// -+// IR Dump (Before|After) (.+?)(?: Failed)?(?: \([\w-]*\)|: | //-)")
 
 
-def read_self_times(log: BinaryIO, clock: Clock) -> Counter[str | None] | None:
+def read_self_times(
+    clock: Clock, log: BinaryIO, diagnostics: BinaryIO
+) -> Counter[str | None] | None:
     """Each pass's own time, and under None the rest. None unless there are passes that nest.
 
     What a pass runs in its turn is not its own, and the time spent on printing is no one's.
+    What is no banner goes to `diagnostics`.
     """
     lines = iter(functools.partial(log.readline, limits.LOG_LINE_BYTES), b"")
     times, running, resumed_ms = Counter[str | None](), list[str | None]([None]), 0
+    do_nest = True
     for line in lines:
         if not (banner := _BANNER.match(line)):
+            if line.strip():
+                diagnostics.write(line)
             continue
         times[running[-1]] += clock.at_byte(log.tell() - len(line)).clock_ms - resumed_ms
         next(lines, None)
@@ -38,9 +44,11 @@ def read_self_times(log: BinaryIO, clock: Clock) -> Counter[str | None] | None:
         name = _plain_name(banner[2])
         if banner[1] == b"Before":
             running.append(name)
-        elif running.pop() != name:
-            return None
-    if not times or running != [None]:
+        elif running[-1] == name:
+            running.pop()
+        else:
+            do_nest = False
+    if not times or not do_nest or running != [None]:
         return None
     times[None] += clock.total_ms - resumed_ms
     return times

@@ -4,8 +4,11 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from collect_stats.model.ir_facts import IrFacts, KernelUse
+from msgspec.structs import replace
+
+from collect_stats.model.ir_facts import IrFacts, KernelUse, Origin
 from collect_stats.profile.constant_pools import read_pools, stored_constants
+from collect_stats.profile.layer_names import owner_of
 from collect_stats.profile.origins import Origins
 from collect_stats.read.compiler.ir_text import (
     SYMBOL,
@@ -21,14 +24,16 @@ from collect_stats.read.compiler.ir_text import (
 IR_FLAGS = ("--mlir-print-debuginfo",)
 _DISPATCH = re.compile(r"( +)(?:%[^=]* = )?(?:flow|stream\.cmd)\.dispatch (?=[@{])")
 _ENTRY_POINT = re.compile(rf"{SYMBOL}(?:::{SYMBOL})?::{SYMBOL}")
+_GLOBAL_LOAD = re.compile(rf" +(%\S+) = util\.global\.load (?:immutable )?{SYMBOL}")
+_VALUE = re.compile(r"%[\w$.-]+")
 
 
-class Dispatched(NamedTuple):
-    """`places` are those of the first dispatch."""
+class Dispatch(NamedTuple):
+    """One use of a kernel. `layer` is that of the first weight that it reads."""
 
     executable: str
-    count_of_dispatches: int
     places: tuple[Place, ...]
+    layer: str | None
 
 
 def read_ir_facts(dumps: Path, mlir: Path, name: str | None = None) -> IrFacts:
@@ -51,36 +56,43 @@ def _read(dumps: Path, mlir: Path, name: str) -> IrFacts:
     )
     if not flow and not stream:
         return IrFacts(notes=("No source lines: the compiler dumped no flow phase.",))
-    kernels, notes = _kernels(flow, stream), []
+    early, late = (_dispatches(each) if each else {} for each in (flow, stream))
+    # The stream phase adds kernels and drops dispatches, but reorders them too.
+    kernels, notes = early | {name: own for name, own in late.items() if name not in early}, []
     constants = stored_constants(flow) if flow and stream else []
-    places = [place for each in kernels.values() for place in each.places]
+    places = [place for own in kernels.values() for each in own for place in each.places]
     places += [place for each in constants for place in each.places]
     origins = Origins(mlir, name, places, dump_path(dumps, "input"))
     uses = tuple(
-        KernelUse(kernel, each.executable, each.count_of_dispatches, origins.of(each.places))
-        for kernel, each in kernels.items()
+        KernelUse(
+            kernel,
+            own[0].executable,
+            len(late.get(kernel, own)),
+            tuple(_origin_of(each, origins) for each in own),
+        )
+        for kernel, own in kernels.items()
     )
-    if uses and not any(each.origin for each in uses):
+    if uses and not any(any(each.origins) for each in uses):
         notes.append("No source lines: the compiler's IR has no locations that are understood.")
     vm_lines = line_starts(vm) if (vm := dump_path(dumps, "vm")) else ()
     pools = tuple(read_pools(constants, stream, vm_lines, origins)) if flow and stream else ()
     return IrFacts(uses, pools, tuple(notes))
 
 
-def _kernels(flow: Dump | None, stream: Dump | None) -> dict[str, Dispatched]:
-    """The stream phase adds kernels and drops dispatches, but reorders them too."""
-    early = _dispatches(flow) if flow else {}
-    late = _dispatches(stream) if stream else {}
-    return early | {
-        name: each._replace(places=early[name].places) if name in early else each
-        for name, each in late.items()
-    }
+def _origin_of(dispatch: Dispatch, origins: Origins) -> Origin | None:
+    origin = origins.of(dispatch.places)
+    if dispatch.layer and not (origin and origin.layer):
+        return replace(origin or Origin(), layer=dispatch.layer)
+    return origin
 
 
-def _dispatches(dump: Dump) -> dict[str, Dispatched]:
-    found: dict[str, Dispatched] = {}
+def _dispatches(dump: Dump) -> dict[str, list[Dispatch]]:
+    found: dict[str, list[Dispatch]] = {}
+    layers: dict[str, str | None] = {}  # Of the values that are loaded from globals.
     lines = iter(dump.lines)
     for line in lines:
+        if load := _GLOBAL_LOAD.match(line):
+            layers[load[1]] = owner_of(unquoted(load[2]))
         if not (dispatch := _DISPATCH.match(line)):
             continue
         last = line
@@ -88,8 +100,8 @@ def _dispatches(dump: Dump) -> dict[str, Dispatched]:
             last = next((each for each in lines if each.startswith(f"{dispatch[1]}}}")), "")
         # A dispatch may name an entry point for each variant of a hand-written executable.
         named = {unquoted(each[3]): unquoted(each[1]) for each in _ENTRY_POINT.finditer(line)}
+        layer = next(filter(None, map(layers.get, _VALUE.findall(line))), None)
         for name, executable in named.items():
-            before = found.get(name, Dispatched(executable, 0, ()))
-            places = before.places or dump.places(location_of(last))
-            found[name] = Dispatched(executable, before.count_of_dispatches + 1, places)
+            use = Dispatch(executable, dump.places(location_of(last)), layer)
+            found.setdefault(name, []).append(use)
     return found

@@ -1,11 +1,10 @@
 """Completes a profiled entry with what the compiler's IR told."""
 
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from collect_stats.errors import FileError
+from collect_stats.analyse.sizes.layers import with_layers
 from collect_stats.files import StrPath, as_text
 from collect_stats.model import parts
 from collect_stats.model.ir_facts import ConstantPool, IrFacts, Origin
@@ -13,42 +12,6 @@ from collect_stats.model.parts import Part
 from collect_stats.model.profile import KernelTime, SourceLine
 from collect_stats.model.report import Entry
 from collect_stats.model.weights import UnnamedConstant, Weight, with_unnamed_constants
-from collect_stats.weights.onnx import node_names
-
-
-def node_finder(model: StrPath) -> tuple[Callable[[Origin | None], Origin | None], str | None]:
-    """What gives an origin as the user knows it, and why that names no nodes, if so.
-
-    For an ONNX model that is a node, in place of a line of the imported MLIR, which no user has.
-    """
-    if Path(model).suffix.lower() != ".onnx":
-        return lambda origin: origin, None
-    try:
-        names, note = node_names(model), None
-    except FileError as error:
-        names, note = {}, f"No ONNX nodes: {error}."
-
-    def as_node(origin: Origin | None) -> Origin | None:
-        if not origin or not origin.rank or not origin.operation:
-            return None
-        rank, count = origin.rank
-        alike = names.get(origin.operation.removeprefix("onnx."), [])
-        # Converting an old operator set adds nodes, and then ranks say nothing.
-        return Origin(operation=origin.operation, node=alike[rank] if len(alike) == count else None)
-
-    return as_node, note
-
-
-def with_onnx_nodes(facts: IrFacts, model: StrPath) -> IrFacts:
-    as_node, note = node_finder(model)
-    if note:
-        facts = replace(facts, notes=(*facts.notes, note))
-    kernels = [replace(each, origin=as_node(each.origin)) for each in facts.kernels]
-    pools = []
-    for pool in facts.pools:
-        own = [replace(each, origin=as_node(each.origin)) for each in pool.constants]
-        pools.append(replace(pool, constants=tuple(own)))
-    return replace(facts, kernels=tuple(kernels), pools=tuple(pools))
 
 
 def with_ir_facts(entry: Entry, facts: IrFacts, model: StrPath) -> Entry:
@@ -56,7 +19,7 @@ def with_ir_facts(entry: Entry, facts: IrFacts, model: StrPath) -> Entry:
     if profile := entry.profile:
         kernels = profile.kernels and with_sources(profile.kernels, facts, model)
         profile = replace(profile, kernels=kernels, notes=(*profile.notes, *facts.notes))
-    return replace(_with_constant_lines(entry, facts.pools, model), profile=profile)
+    return with_layers(replace(_with_constant_lines(entry, facts.pools, model), profile=profile))
 
 
 def with_sources(
@@ -65,18 +28,23 @@ def with_sources(
     """The kernels with their source lines. One may go by its own name or its executable's."""
     uses = {each.executable: each for each in facts.kernels}
     uses |= {each.name: each for each in facts.kernels}
-    return tuple(
-        replace(each, source=source_line(use.origin, model), dispatches=use.dispatches)
-        if (use := uses.get(each.name))
-        else each
-        for each in kernels
-    )
+
+    def with_source(kernel: KernelTime) -> KernelTime:
+        if not (use := uses.get(kernel.name)):
+            return kernel
+        layers = tuple(each.layer if each else None for each in use.origins)
+        source = source_line(next(filter(None, use.origins), None), model)
+        known = layers if any(layers) else ()
+        return replace(kernel, source=source, dispatches=use.dispatches, layers=known)
+
+    return tuple(map(with_source, kernels))
 
 
 def source_line(origin: Origin | None, model: StrPath) -> SourceLine | None:
     if origin is None:
         return None
-    return SourceLine(origin.path or as_text(model), origin.line, origin.operation, origin.node)
+    path = origin.path or as_text(model)
+    return SourceLine(path, origin.line, origin.operation, origin.node, origin.layer)
 
 
 def _with_constant_lines(entry: Entry, pools: Sequence[ConstantPool], model: StrPath) -> Entry:

@@ -2,7 +2,10 @@
 
 import re
 import shutil
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import BinaryIO, TypeVar
 
 from msgspec.structs import replace
 
@@ -13,22 +16,26 @@ from collect_stats.model.profile import KernelTime, Profile
 from collect_stats.model.report import Entry, Problem
 from collect_stats.process.children import Bounds, Finished, Ticking, failure_in
 from collect_stats.profile import times
-from collect_stats.profile.banners import BANNER_FLAGS, LLVM_FLAGS, read_turns
+from collect_stats.profile.banners import LLVM_FLAGS, banner_flags, read_turns
 from collect_stats.profile.clock import PHASES_FLAG, finished_phases, read_clock
 from collect_stats.profile.failures import confirmed_culprits, failure_site
 from collect_stats.profile.host_ir import host_pass, read_host_ir
 from collect_stats.profile.memory_watch import PRINTS_IR, MemoryWatch
 from collect_stats.profile.observation import Observation
+from collect_stats.profile.onnx_nodes import with_onnx_nodes
 from collect_stats.profile.pass_banners import PASS_FLAGS, read_self_times
 from collect_stats.profile.phase_dumps import IR_FLAGS, read_ir_facts
 from collect_stats.profile.repeats import with_profile
-from collect_stats.profile.source_lines import with_ir_facts, with_onnx_nodes, with_sources
+from collect_stats.profile.source_lines import with_ir_facts, with_sources
 from collect_stats.read.compiler.ir_text import dump_path
 from collect_stats.toolchain.flags import bare_name
 
+T = TypeVar("T")
+
 _ONE_THREAD = "--mlir-disable-threading"
-_WATCHING = (_ONE_THREAD, *BANNER_FLAGS, *LLVM_FLAGS, *IR_FLAGS)
 _HOST_IR = "host"  # Its file, among the dumps of the phases.
+# These execution models dump no phase between `stream` and `hal`.
+_INLINE_MODEL = re.compile(r"(?:^|=)inline-(?:static|dynamic)$")
 _UNLINKED = "--iree-hal-link-executables=false"
 _UNKNOWN_FLAG = re.compile(rb"Unknown command line argument '([^'=]+)")
 _LOG_BYTES_SEARCHED = 1 << 16
@@ -39,7 +46,7 @@ _LONGEST_UNSHARED_MS = 1000
 class Profiling(MemoryWatch, frozen=True):
     """Finds a compile's time by phase and kernel, their source lines, and the module's memory."""
 
-    cache_name = "profile"
+    cache_name = "profile by layer"
 
     def watcher(self, plain: Placed, bounds: Bounds) -> Watcher:
         return _Profiler(self, plain, bounds)
@@ -113,9 +120,12 @@ class _Profiler(Watcher):
         """The profiles with each pass's time, or else a warning that says why not."""
         with self._plain.aside([_ONE_THREAD, *PASS_FLAGS]) as placed:
             ticking = _ticking(placed)
-            [finished] = compile_in_turns([placed._replace(ticking=ticking)], self._bounds)
-            with open(placed.log, "rb") as log:
-                own = read_self_times(log, read_clock(ticking.ticks, *finished.sample[:2]))
+            # A banner lists its pass's options. IREE 3.14 prints the format of the statistics from
+            # memory that it does not own, and mostly dies of that.
+            placed = placed._replace(ticking=ticking, statistics_flags=())
+            [finished] = compile_in_turns([placed], self._bounds)
+            clock = read_clock(ticking.ticks, *finished.sample[:2])
+            finished, own = _read_apart(placed, finished, partial(read_self_times, clock))
         if finished.failure or own is None:
             cause = finished.failure or "printed no banners that are understood"
             return profiles, f"no pass times: asked to name each pass, the compiler {cause}"
@@ -151,10 +161,15 @@ class _Profiler(Watcher):
         ticking = _ticking(plain)
         shutil.rmtree(ticking.phases, ignore_errors=True)
         ticking.phases.mkdir()
-        ours = [*_WATCHING, f"{PHASES_FLAG}={ticking.phases}"]
+        ours = [*self._flags(), f"{PHASES_FLAG}={ticking.phases}"]
         ours.append(f"--mlir-print-ir-before={host_pass(plain.invocation.flags)}")
         known = [flag for flag in ours if flag.partition("=")[0] not in self._refused]
         return plain._replace(more_flags=[*plain.more_flags, *known], ticking=ticking)
+
+    def _flags(self) -> list[str]:
+        is_inline = any(map(_INLINE_MODEL.search, self._plain.invocation.flags))
+        banners = banner_flags(phase_ends_translation=not (is_inline or self._refused))
+        return [_ONE_THREAD, *banners, *LLVM_FLAGS, *IR_FLAGS]
 
     def _unknown_flags(self) -> set[str]:
         with open(self._plain.log, "rb") as log:
@@ -162,7 +177,7 @@ class _Profiler(Watcher):
         return {name.decode(errors="replace") for name in names}
 
     def _newly_refused(self) -> set[str]:
-        ours = (*_WATCHING, PHASES_FLAG)
+        ours = (*self._flags(), PHASES_FLAG)
         return self._unknown_flags() & {flag.partition("=")[0] for flag in ours} - self._refused
 
 
@@ -176,15 +191,23 @@ def _ticking(placed: Placed) -> Ticking:
 
 
 def _observed(plain: Placed, finished: Finished) -> tuple[Finished, Observation]:
-    """Reads a watched compile, and leaves in its log what an unwatched one would have printed."""
-    output, (ticks, phases) = plain.log.rename(plain.workspace / "watched"), _ticking(plain)
-    with open(output, "rb") as log, open(plain.log, "wb") as diagnostics:
-        turns, host_ir = read_turns(log, diagnostics)
+    ticks, phases = _ticking(plain)
+    finished, (turns, host_ir) = _read_apart(plain, finished, read_turns)
     clock = read_clock(ticks, finished.sample.cpu_ms, finished.sample.wall_ms)
-    output.unlink()
     ticks.unlink()
-    if finished.code and not finished.was_stopped:
-        finished = finished._replace(failure=failure_in(plain.log, finished.code))
     seen = Observation(clock, finished_phases(phases), turns)
     (phases / _HOST_IR).write_bytes(host_ir)
+    return finished, seen
+
+
+def _read_apart(
+    plain: Placed, finished: Finished, read: Callable[[BinaryIO, BinaryIO], T]
+) -> tuple[Finished, T]:
+    """Reads a watched compile, and leaves in its log what an unwatched one would have printed."""
+    output = plain.log.rename(plain.workspace / "watched")
+    with open(output, "rb") as log, open(plain.log, "wb") as diagnostics:
+        seen = read(log, diagnostics)
+    output.unlink()
+    if finished.code and not finished.was_stopped:
+        finished = finished._replace(failure=failure_in(plain.log, finished.code))
     return finished, seen

@@ -8,7 +8,7 @@ import msgspec
 
 from collect_stats import limits
 from collect_stats.errors import FormatError
-from collect_stats.files import StrPath, as_text, naming, open_regular
+from collect_stats.files import StrPath, naming, open_regular
 
 if TYPE_CHECKING:
     import onnx
@@ -36,17 +36,6 @@ def read_outline(path: StrPath) -> OnnxOutline:
         if entry.key == "location"
     }
     return OnnxOutline(next(versions, None), tuple(sorted(locations)))
-
-
-def node_names(path: StrPath) -> dict[str, list[str]]:
-    """The main graph's node names by operator, in order. A nameless node goes by its output."""
-    graph = load_model(path).graph
-    named = [("Constant", each.name) for each in graph.initializer]
-    named += [(node.op_type, node.name or next(iter(node.output), "")) for node in graph.node]
-    names: dict[str, list[str]] = {}
-    for operator, name in named:
-        names.setdefault(operator, []).append(as_text(os.fsdecode(name)))
-    return names
 
 
 def load_model(path: StrPath) -> "onnx.ModelProto":

@@ -22,6 +22,7 @@ from tests.support.compilers import (
     wait_until,
     wrapper,
 )
+from tests.support.exporters import TFLITE, use_exporters
 from tests.support.files import write
 
 LOCAL = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -110,3 +111,10 @@ def test_a_worker_watches_a_compile(cluster):
     assert kernel["reproducer"]
     assert kernel["source"]["line"]
     assert entry["memory"]["device_peak_bytes"]
+
+
+def test_a_worker_needs_no_importer(cluster):
+    cluster.add_workers(compiler := wrapper())
+    use_exporters()
+    [entry] = as_data("profile", TFLITE, "--compiler", compiler, *cluster.flags).entries.values()
+    assert "net/stem" in [kernel["source"]["layer"] for kernel in entry["profile"]["kernels"]]

@@ -226,6 +226,49 @@ def test_passes_add_up():
     assert only_entry("profile", model(), *VMVX)["profile"]["passes"] is None
 
 
+def test_passes_are_timed_without_the_statistics_and_compared():
+    # IREE 3.14 dies of the statistics' banner only in most compiles; this one always does.
+    dies = 'case "$*" in *statistics*before-all*) exit 1;; esac'
+    compiler = script("odd/iree-compile", f'{dies}\nexec {COMPILER} "$@"')
+    argv = ["profile", model(), *X86, "--passes", "--baseline-compiler", compiler]
+    out = cli(
+        *argv, "--threshold=profile_cpu_ms=off", "-o", "diff.json", "-o", "-", "--format=table"
+    ).out
+    change = json.loads(Path("diff.json").read_text())["modules"][0]["profile"]
+    assert sum(each["change_ms"] for each in change["passes"]) == change["change_ms"]
+    [llvm] = (each for each in change["passes"] if each["name"] == "SerializeTargetExecutables")
+    assert llvm["base_ms"] > 0 < llvm["new_ms"]
+    assert "by pass" in out
+    assert "SerializeTargetExecutables" in out
+
+
+def test_a_failed_timing_of_passes_quotes_the_error_and_no_banner():
+    banners = r"yes '// -----// IR Dump Before A: a //----- //\nassertion {...}' | head -n 99999"
+    dies = f'case "$*" in *before-all*) {banners}; echo "LLVM ERROR: no"; exit 1;; esac'
+    compiler = script("odd/iree-compile", f'{dies}\nexec {COMPILER} "$@"'.replace(r"\n", "\n"))
+    err = cli("profile", model(), *VMVX, "--passes", "--compiler", compiler).err
+    assert "the compiler failed with exit code 1: LLVM ERROR: no\n" in err
+
+
+def test_an_error_in_the_host_function_is_no_kernels():
+    kind = "!torch.vtensor<[4,8],f32>"
+    body = f"%y = torch.aten.tanh %a : {kind} -> {kind}\nreturn %y : {kind}"
+    host = write("host.mlir", f"func.func @main(%a: {kind}) -> {kind} {{\n{body}\n}}")
+    problem, _ = only_problem("profile", host, *X86, "--flag=--iree-execution-model=inline-dynamic")
+    assert "hal.devices.get" in problem["message"]
+    assert (problem["phase"], problem.get("kernel"), problem.get("source")) == ("hal", None, None)
+
+
+def test_kernels_are_timed_in_an_execution_model_that_serializes_none():
+    inline = (
+        "--flag=--iree-hal-target-backends=vmvx-inline",
+        "--flag=--iree-execution-model=inline-static",
+    )
+    profile = only_entry("profile", model(), *inline)["profile"]
+    assert len(profile["kernels"]) == 1
+    assert total(profile["kernels"] + profile["outside_kernels"]) == profile["cpu_ms"]
+
+
 @pytest.mark.parametrize(
     ("word", "unknown", "known"),
     [("print-ir", "kernels", "phases"), ("phases-to", "phases", "kernels")],
@@ -370,9 +413,13 @@ def test_a_pass_does_not_own_the_passes_that_it_runs():
         log += around(*words)
         ticks.append(Tick(clock_ms, len(log), 0))
     clock = Clock([*ticks, Tick(60, len(log) + 1, 0)], is_cpu=True)
-    assert read_self_times(io.BytesIO(log), clock) == {"Outer": 15, "CSE": 30, None: 15}
+    assert read_self_times(clock, io.BytesIO(log), io.BytesIO()) == {
+        "Outer": 15,
+        "CSE": 30,
+        None: 15,
+    }
     for broken in (b"", log + around("After", inner), log + around("Before", inner)):
-        assert read_self_times(io.BytesIO(broken), clock) is None
+        assert read_self_times(clock, io.BytesIO(broken), io.BytesIO()) is None
 
 
 @pytest.mark.parametrize("before_the_edge", [1, 5, 12, 40])

@@ -9,7 +9,8 @@ import pytest
 from onnx import helper, numpy_helper
 
 from collect_stats.model.profile import KernelTime, SourceLine
-from collect_stats.profile.source_lines import with_onnx_nodes, with_sources
+from collect_stats.profile.onnx_nodes import with_onnx_nodes
+from collect_stats.profile.source_lines import with_sources
 from tests.support.commands import TOOL, as_data, compile_module
 from tests.support.data import DATA
 from tests.support.files import write
@@ -47,7 +48,7 @@ def test_a_models_own_locations_are_followed():
     )
     model = write("net.mlir", text.replace("LOC", 'loc("head"("train.py":40:3))'))
     *_, last = kernels_of(dumped(model, "--compile-to=flow"), model)
-    assert last.source == SourceLine("train.py", 40, "linalg.matmul", "head")
+    assert last.source == SourceLine("train.py", 40, "linalg.matmul", "head", "head")
 
 
 def test_onnx_gives_nodes_and_folded_constants_lie_where_they_are_said_to():
@@ -69,7 +70,7 @@ def test_onnx_gives_nodes_and_folded_constants_lie_where_they_are_said_to():
     subprocess.run([importer, "m.onnx", "-o", "m.mlir"], check=True)
     facts = dumped("m.mlir")
     first, *_, last = kernels_of(facts, "m.onnx")
-    assert first.source == SourceLine("m.onnx", None, "onnx.MatMul", "/body/MatMul")
+    assert first.source == SourceLine("m.onnx", None, "onnx.MatMul", "/body/MatMul", "body")
     assert last.source == SourceLine("m.onnx", None, "onnx.Softmax", "y")
 
     entry, module = report_with(facts, "m.onnx"), Path("module.vmfb").read_bytes()

@@ -23,16 +23,12 @@ from collect_stats.model.metrics import METRICS
 from tests.support.builders import zipped
 from tests.support.commands import COMPILER, build, cli, compile_module
 from tests.support.data import CONFIG, DATA, E2E, SOURCES, X86
+from tests.support.exporters import TFLITE, exported, use_exporters
 from tests.support.files import write
 from tests.support.manual import PAGES, blocks, commands, fenced
 
 PARSED_ONLY = {
     "run suite.toml --scheduler tcp://10.0.0.1:8786": "the cluster is on another machine",
-}
-KNOWN_FAULTS = {
-    "profile models/net.onnx --passes -o profile.html": (
-        "no pass times: IREE 3.14 may end in 'Bad address' when it prints around every pass"
-    ),
 }
 AMOUNT = r"[1-9][\d,.]* (B|KiB|MiB|s|ms)\b"
 SIZES = rf"\A[1-9]\d* [\w ,]+, (>= )?{AMOUNT}"
@@ -148,6 +144,8 @@ INPUTS = {
     "tied.onnx": DATA / "weights" / "tied.onnx",
     "models": make_models,
     "model.onnx": copy_of("models/net.onnx"),
+    "net.pt2": lambda path, inputs: exported(path.name),
+    "net.tflite": TFLITE,
     "profile.json": make_profile,
     "build": make_build,
     "config.json": copy_of(f"build/{CONFIG}"),
@@ -261,6 +259,8 @@ def assert_prints_its_result(words, out):
 def run(line, inputs):
     assert "://" not in line, "a command with an address belongs in PARSED_ONLY"
     words = words_of(line)
+    if any(word.endswith((".pt2", ".tflite")) for word in words):
+        use_exporters()
     promised = promised_files(words)
     inputs.provide(word for word in words if word not in promised)
     stated = re.search(r"#.*exits with (\d+)", line)
@@ -289,9 +289,7 @@ FIRST_EXAMPLES = {line.split()[0]: line for line in reversed(EXAMPLES.values())}
 
 
 @pytest.mark.parametrize("command", [key for key in EXAMPLES if key not in PARSED_ONLY])
-def test_example_runs(command, inputs, request):
-    if command in KNOWN_FAULTS:
-        request.applymarker(pytest.mark.xfail(reason=KNOWN_FAULTS[command]))
+def test_example_runs(command, inputs):
     run(EXAMPLES[command], inputs)
 
 

@@ -11,8 +11,9 @@ from collect_stats.model.ir_facts import HostIr, IrFacts
 from collect_stats.model.report import CompilationInfo, Entry, ModuleComponentSizes, Report
 from collect_stats.profile.banners import ELIDING_FLAGS
 from collect_stats.profile.host_ir import host_pass, read_host_ir, with_memory
+from collect_stats.profile.onnx_nodes import with_onnx_nodes
 from collect_stats.profile.phase_dumps import IR_FLAGS, read_ir_facts
-from collect_stats.profile.source_lines import with_ir_facts, with_onnx_nodes
+from collect_stats.profile.source_lines import with_ir_facts
 from tests.support.commands import COMPILER, as_data
 from tests.support.files import write
 

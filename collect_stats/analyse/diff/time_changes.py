@@ -1,4 +1,4 @@
-"""Which phases and kernels the change in a profile's time comes from."""
+"""Which phases, kernels and passes the change in a profile's time comes from."""
 
 from collections.abc import Iterator, Sequence
 from statistics import median
@@ -45,13 +45,15 @@ class _Pair(NamedTuple):
 
 
 def time_changes(base: Profile, new: Profile, sized: Sequence[Paired]) -> ProfileChange:
-    """The change in time by phase and by kernel. `sized` is how the size diff paired them."""
-    phases = kernels = outside = None
+    """The change in time by phase, kernel and pass. `sized` is how the size diff paired them."""
+    phases = kernels = outside = passes = None
     if base.phases is not None and new.phases is not None:
         phases = _by_name(base.phases, new.phases)
     if base.kernels is not None and new.kernels is not None:
         kernels = list(_paired_kernels(base.kernels, new.kernels, sized))
         outside = _by_name(base.outside_kernels, new.outside_kernels)
+    if base.passes is not None and new.passes is not None:
+        passes = _by_name(base.passes, new.passes)
     drift = _drift([*(phases or ()), *(kernels or ())])
 
     def rows(pairs: Sequence[_Pair] | None) -> tuple[TimeDelta, ...] | None:
@@ -62,7 +64,7 @@ def time_changes(base: Profile, new: Profile, sized: Sequence[Paired]) -> Profil
 
     change = new.cpu_ms - base.cpu_ms
     return ProfileChange(
-        base.cpu_ms, new.cpu_ms, change, rows(phases), rows(kernels), rows(outside)
+        base.cpu_ms, new.cpu_ms, change, rows(phases), rows(kernels), rows(outside), rows(passes)
     )
 
 

@@ -10,7 +10,7 @@ from collect_stats.render.views.sizes.profile_tables import ESTIMATE_NOTE, show_
 from collect_stats.render.views.sizes.weight_tables import CHANGE_COLUMNS
 
 # A slow kernel is often too little of its phase to stand out, so the largest are shown anyway.
-_PHASES_SHOWN = 3
+_PHASES_SHOWN, _PASSES_SHOWN = 3, 5
 
 
 def time_sentence(modules: Sequence[ModuleDiff], label: Callable[[str], str]) -> str:
@@ -54,12 +54,16 @@ def _likely_phase(modules: Sequence[ModuleDiff]) -> str:
 
 
 def time_tables(module: ModuleDiff, label: str, top: int | None) -> list[Table]:
-    """A module's change in time by phase and by kernel, if a part or the whole changed."""
+    """A module's change in time by phase and kernel, if anything changed, and by pass."""
     change, whole = module.profile, module.metrics.get(PROFILE_CPU_TIME.key)
     if change is None:
         return []
+    by_pass = []
+    if change.passes is not None:  # They were asked for, so they are shown whatever changed.
+        rows = list(_rows(change.passes, "pass", top, _PASSES_SHOWN))
+        by_pass.append(_table(f"Time change of {label}, by pass", "pass", rows, change))
     if not change.has_findings and not (whole and whole.verdict in ("regressed", "improved")):
-        return []
+        return by_pass
     tables = []
     if change.phases is not None:
         rows = list(_rows(change.phases, "phase", None, _PHASES_SHOWN))
@@ -77,7 +81,7 @@ def time_tables(module: ModuleDiff, label: str, top: int | None) -> list[Table]:
             elif deltas:
                 rows[-1] = rows[-1]._replace(remark="each within noise")
         tables.append(_table(f"Time change of {label}, by kernel", "part", rows, change))
-    return tables
+    return [*tables, *by_pass]
 
 
 def _table(title: str, subject: str, rows: Sequence[TableRow], change: ProfileChange) -> Table:

@@ -8,6 +8,7 @@ from collect_stats.model.profile import KernelTime, Profile, SourceLine, Stretch
 from collect_stats.model.quantities import marked, plural, show, show_share
 from collect_stats.model.report import Entry
 from collect_stats.render.document import Column, Table, TableRow, Tone
+from collect_stats.render.views.sizes.layer_tables import layer_table
 
 ESTIMATE_NOTE = "~ marks an estimate."
 _Timed = Stretch | KernelTime
@@ -29,9 +30,14 @@ def show_time(cpu_ms: int | None, estimated: bool) -> str:
 
 
 def show_source(source: SourceLine | None) -> str:
-    """As in `net.mlir:9`, or the node of an ONNX model, whose author would know no lines."""
-    if source is None or source.node or source.path is None:
-        return (source and source.node) or ""
+    """The layer, or else the node, or else the line."""
+    return (source and (source.layer or source.node or _show_line(source))) or ""
+
+
+def _show_line(source: SourceLine) -> str:
+    """As in `net.mlir:9`."""
+    if source.path is None:
+        return ""
     name = source.path.replace("\\", "/").rpartition("/")[2]
     return name if source.line is None else f"{name}:{source.line}"
 
@@ -76,6 +82,7 @@ def profile_tables(modules: Sequence[Profiled], top: int | None) -> list[Table]:
     """The tables of kernels, other work, phases in running order, and passes, for all modules."""
     whole = _whole(modules)
     tables = [_kernel_table(modules, top), _reproducer_table(modules)]
+    tables += [layer_table(*each, top, is_alone=len(modules) == 1) for each in modules]
     if any(profile.kernels is not None for _, profile in modules):
         own = (
             [Stretch(_NOT_SPLIT, p.cpu_ms)] if p.kernels is None else p.outside_kernels
@@ -131,6 +138,10 @@ def _kernel_table(modules: Sequence[Profiled], top: int | None) -> Table:
     optional = {
         Column("uses", spare=2): [show(kernel.dispatches, "count") for kernel in shown],
         Column("source", "name"): [show_source(kernel.source) or "-" for kernel in shown],
+        Column("line", "name", spare=4): [
+            _show_line(own) if (own := k.source) and own.line and (own.layer or own.node) else "-"
+            for k in shown
+        ],
         Column("operation", "name", spare=1): [
             (kernel.source and kernel.source.operation) or "-" for kernel in shown
         ],
