@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from benchmark_defs.origins import Origin
 from benchmark_defs.paths import STATISTICS_FLAGS
 from benchmark_defs.target_flags import flag_name, with_overrides
+from collect_stats.analyse.sizes.layers import with_layers
 from collect_stats.compile.watching import FailureSite, Watch
 from collect_stats.errors import FileError
 from collect_stats.model.execution import Execution
@@ -74,7 +75,7 @@ class CompileResult(msgspec.Struct, frozen=True):
 
     def with_execution(self, execution: Execution) -> "CompileResult":
         assert self.entry
-        return replace(self, entry=replace(self.entry, execution=execution))
+        return replace(self, entry=with_layers(replace(self.entry, execution=execution)))
 
 
 def report_of(results: Sequence[CompileResult]) -> Report:

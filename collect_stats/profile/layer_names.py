@@ -4,7 +4,7 @@ import re
 
 # Its frames are the innermost, and the same for every convolution of a model.
 _IN_PYTORCH = re.compile(r"(?:^|[/\\])torch[/\\](?:nn|fx|export|_\w+)[/\\.]")
-_PARAMETER = re.compile(r"(?:__auto\.)?(.+)\.weight")
+_PARAMETER = re.compile(r"(.+)\.weight")
 
 
 def is_in_pytorch(path: str) -> bool:

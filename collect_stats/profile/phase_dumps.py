@@ -11,6 +11,7 @@ from collect_stats.profile.constant_pools import read_pools, stored_constants
 from collect_stats.profile.layer_names import owner_of
 from collect_stats.profile.origins import Origins
 from collect_stats.read.compiler.ir_text import (
+    STRING,
     SYMBOL,
     Dump,
     Place,
@@ -25,6 +26,7 @@ IR_FLAGS = ("--mlir-print-debuginfo",)
 _DISPATCH = re.compile(r"( +)(?:%[^=]* = )?(?:flow|stream\.cmd)\.dispatch (?=[@{])")
 _ENTRY_POINT = re.compile(rf"{SYMBOL}(?:::{SYMBOL})?::{SYMBOL}")
 _GLOBAL_LOAD = re.compile(rf" +(%\S+) = util\.global\.load (?:immutable )?{SYMBOL}")
+_PARAMETER = re.compile(rf"  util\.global (?:\w+ )*{SYMBOL} .*\.parameter\.named<.*?({STRING})[>,]")
 _VALUE = re.compile(r"%[\w$.-]+")
 
 
@@ -89,10 +91,11 @@ def _origin_of(dispatch: Dispatch, origins: Origins) -> Origin | None:
 def _dispatches(dump: Dump) -> dict[str, list[Dispatch]]:
     found: dict[str, list[Dispatch]] = {}
     layers: dict[str, str | None] = {}  # Of the values that are loaded from globals.
+    keys = {each[1]: each[2] for each in map(_PARAMETER.match, dump.lines) if each}
     lines = iter(dump.lines)
     for line in lines:
         if load := _GLOBAL_LOAD.match(line):
-            layers[load[1]] = owner_of(unquoted(load[2]))
+            layers[load[1]] = owner_of(unquoted(keys.get(load[2], load[2])))
         if not (dispatch := _DISPATCH.match(line)):
             continue
         last = line

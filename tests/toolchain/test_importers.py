@@ -23,7 +23,7 @@ VMVX = ("--target", "vmvx")
 
 
 def sizes_of(result):
-    return sorted(each["module"]["file_bytes"] for each in result.entries.values())
+    return sorted(each["module_component_sizes"]["file_bytes"] for each in result.entries.values())
 
 
 def test_a_pt2_computes_what_pytorch_does_with_a_tied_weight_once():

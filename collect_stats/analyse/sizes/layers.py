@@ -20,7 +20,8 @@ def with_layers(entry: Entry) -> Entry:
     profile = entry.profile
     if not profile or not profile.kernels or not any(each.layers for each in profile.kernels):
         return entry
-    run_us = None
+    runs = entry.execution.kernels if entry.execution else None
+    run_us = None if runs is None else {each.name: each.time_us for each in runs}
     shares = [share for kernel in profile.kernels for share in _shares(kernel, run_us)]
     return replace(entry, profile=replace(profile, layers=_nested(shares, 0)))
 
