@@ -39,7 +39,8 @@ def read_self_times(
                 diagnostics.write(line)
             continue
         times[running[-1]] += clock.at_byte(log.tell() - len(line)).clock_ms - resumed_ms
-        next(lines, None)
+        if b"ERROR:" in (printed := next(lines, b"")):  # It died before it had printed the IR.
+            diagnostics.write(printed)
         resumed_ms = clock.at_byte(log.tell() - 1).clock_ms
         name = _plain_name(banner[2])
         if banner[1] == b"Before":

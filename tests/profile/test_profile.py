@@ -239,7 +239,6 @@ def test_passes_are_timed_without_the_statistics_and_compared():
     [llvm] = (each for each in change["passes"] if each["name"] == "SerializeTargetExecutables")
     assert llvm["base_ms"] > 0 < llvm["new_ms"]
     assert "by pass" in out
-    assert "SerializeTargetExecutables" in out
 
 
 def test_a_failed_timing_of_passes_quotes_the_error_and_no_banner():

@@ -30,7 +30,8 @@ def test_a_kernel_has_its_operations_line_though_the_compile_stopped_early(targe
     name = write('n\u00e9t "1".mlir', NET.read_text().replace("\n", "\r\n"))
     facts = dumped(name, "--compile-to=flow", target=target)
     assert [each.source for each in kernels_of(facts, "models/net.mlir")] == [
-        SourceLine("models/net.mlir", line, "linalg.matmul") for line in (9, 13, 17)
+        SourceLine("models/net.mlir", line, "linalg.matmul", layer=f"fc{n}")
+        for n, line in enumerate((9, 13, 17))
     ]
 
 

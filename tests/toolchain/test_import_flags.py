@@ -51,7 +51,7 @@ def test_a_generated_build_does_so_too():
 
 @pytest.mark.parametrize("flag", ["--save-params-to=../w.irpa", "-ox.mlir", "--data-dir"])
 def test_flags_that_would_write_elsewhere_or_lack_a_value_are_refused(flag):
-    assert "ONNX importer" in cli("run", "source/net.onnx", f"--import-flag={flag}", code=2).err
+    assert "for the importer" in cli("run", "source/net.onnx", f"--import-flag={flag}", code=2).err
 
 
 def test_large_model_of_an_old_opset_is_imported_as_it_is():

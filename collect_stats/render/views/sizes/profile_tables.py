@@ -30,8 +30,12 @@ def show_time(cpu_ms: int | None, estimated: bool) -> str:
 
 
 def show_source(source: SourceLine | None) -> str:
-    """The layer, or else the node, or else the line."""
-    return (source and (source.layer or source.node or _show_line(source))) or ""
+    """The line in MLIR, as in `net.mlir:9`. For an exported model, the layer or else the node."""
+    if source is None:
+        return ""
+    if source.line and not source.node and (source.path or "").endswith(".mlir"):
+        return _show_line(source)
+    return source.layer or source.node or _show_line(source)
 
 
 def _show_line(source: SourceLine) -> str:
@@ -40,6 +44,12 @@ def _show_line(source: SourceLine) -> str:
         return ""
     name = source.path.replace("\\", "/").rpartition("/")[2]
     return name if source.line is None else f"{name}:{source.line}"
+
+
+def _further_line(source: SourceLine | None) -> str | None:
+    """The line, where `show_source` gives a name in its place."""
+    line = _show_line(source) if source and source.line else None
+    return None if line == show_source(source) else line
 
 
 def _slowest_first(modules: Sequence[Profiled]) -> list[tuple[str, KernelTime]]:
@@ -139,8 +149,7 @@ def _kernel_table(modules: Sequence[Profiled], top: int | None) -> Table:
         Column("uses", spare=2): [show(kernel.dispatches, "count") for kernel in shown],
         Column("source", "name"): [show_source(kernel.source) or "-" for kernel in shown],
         Column("line", "name", spare=4): [
-            _show_line(own) if (own := k.source) and own.line and (own.layer or own.node) else "-"
-            for k in shown
+            _further_line(kernel.source) or "-" for kernel in shown
         ],
         Column("operation", "name", spare=1): [
             (kernel.source and kernel.source.operation) or "-" for kernel in shown
