@@ -12,8 +12,8 @@ from collect_stats.errors import CollectStatsError, FormatError
 from collect_stats.model.ir_facts import HostIr
 from collect_stats.model.memory import IR_MEMORY_METRICS, Memory
 from collect_stats.model.report import Entry
-from collect_stats.profile.origins import Origins
 from collect_stats.profile.onnx_nodes import node_finder
+from collect_stats.profile.origins import Origins
 from collect_stats.profile.source_lines import source_line
 from collect_stats.read.compiler.ir_text import Dump, location_of
 from collect_stats.runtime.call_arguments import Given

@@ -148,9 +148,7 @@ def _kernel_table(modules: Sequence[Profiled], top: int | None) -> Table:
     optional = {
         Column("uses", spare=2): [show(kernel.dispatches, "count") for kernel in shown],
         Column("source", "name"): [show_source(kernel.source) or "-" for kernel in shown],
-        Column("line", "name", spare=4): [
-            _further_line(kernel.source) or "-" for kernel in shown
-        ],
+        Column("line", "name", spare=4): [_further_line(kernel.source) or "-" for kernel in shown],
         Column("operation", "name", spare=1): [
             (kernel.source and kernel.source.operation) or "-" for kernel in shown
         ],
