@@ -9,7 +9,7 @@ from collect_stats.model import parts
 from collect_stats.model.advice import Advice
 from collect_stats.model.budget import Check
 from collect_stats.model.commit import Ancestry
-from collect_stats.model.execution import Execution
+from collect_stats.model.execution import Execution, KernelRun
 from collect_stats.model.memory import Memory
 from collect_stats.model.outcomes import RunOutcome, run_outcomes
 from collect_stats.model.outside import Library, Parameter, ParameterFile, load_failures
@@ -258,6 +258,12 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
     def load_failures(self) -> list[str]:
         """Why it cannot load its parameters, if it cannot."""
         return [f"{self.name} {message}" for message in load_failures(self.loaded_parameters)]
+
+    @property
+    def kernel_runs(self) -> dict[str, KernelRun]:
+        """Each kernel's part of one call, by its name."""
+        runs = self.execution.kernels if self.execution else None
+        return {each.name: each for each in runs or ()}
 
     @property
     def targets(self) -> dict[str, int]:

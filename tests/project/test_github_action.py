@@ -10,11 +10,13 @@ import pytest
 import yaml
 
 from collect_stats.model.metrics import METRICS
+from tests.support.commands import compile_module
 from tests.support.data import DATA, ROOT
 from tests.support.files import write
 from tests.support.github import ACTION, ACTION_PATH, GitHub
 from tests.support.manual import blocks
 from tests.support.repositories import LARGE, SMALL, SUITE, git, needs
+from tests.support.running import DROPS_WEIGHTS, matmuls
 from tests.support.stand_in_gh import BOT
 
 pytestmark = needs("jq")
@@ -326,3 +328,28 @@ def test_wrong_use_is_refused(github, inputs, options, message):
     assert not run.passed
     assert message in run.summary
     assert github.artifacts == []
+
+
+def test_execute_fails_a_broken_module_unless_the_base_was_broken_too(github):
+    inputs = OWN | {"execute": "true", "fail-on-regression": "false"}
+    flags = ["--iree-hal-target-backends=llvm-cpu", "--iree-llvmcpu-target-cpu=host"]
+    works = compile_module(matmuls("m.mlir"), "works.vmfb", *flags).absolute()
+    broken = compile_module("m.mlir", "broken.vmfb", *flags, DROPS_WEIGHTS).absolute()
+    github.repository.commit("main", ADOPTION | {"net.vmfb": works})
+    run = github.push("main", inputs)
+    assert run.passed, run.log
+    assert "pip argument: onnxruntime" in run.log
+
+    github.repository.commit("smaller", {"net.vmfb": broken})
+    run = github.pull_request("smaller", inputs)
+    assert not run.passed
+    assert re.match("### ❌ .* fails to run: ", run.summary), run.log
+
+    git(github.repository.folder, "branch", "--force", "main", "smaller")
+    run = github.push("main", inputs)
+    assert not run.passed
+    assert re.match("### ❌ .* fails to run: ", run.summary), run.log
+    github.repository.commit("words", {"README": "words"})
+    run = github.pull_request("words", inputs)
+    assert run.passed, run.log
+    assert "The baseline was already broken" in run.summary

@@ -11,6 +11,7 @@ import pytest
 from collect_stats.model.metrics import METRICS
 from tests.support.gitlab import GitLab, script
 from tests.support.repositories import LARGE, SMALL, SUITE, needs, program
+from tests.support.running import DROPS_WEIGHTS, matmuls
 
 pytestmark = needs("curl", "jq")
 
@@ -115,3 +116,12 @@ def test_failed_step_fails_the_job_and_replaces_the_old_verdict(gitlab, cause):
     assert job.status == "failed", job.log
     [note] = gitlab.notes
     assert note["body"].startswith(MARKER + "### A step failed")
+
+
+def test_execute_fails_a_merge_request_that_breaks_a_module(gitlab, monkeypatch):
+    monkeypatch.setenv("STATS_EXECUTE", "true")
+    start(gitlab, matmuls("m.mlir").read_text())
+    gitlab.repository.commit("topic", {"suite.toml": f"flags = ['{DROPS_WEIGHTS}']\n{SUITE}"})
+    job = gitlab.merge_request("topic")
+    assert job.status == "failed", job.log
+    assert re.match("### ❌ .* fails to run: ", (job.workspace / "diff.md").read_text())

@@ -14,6 +14,9 @@ inputs:
     description: A file of thresholds for the comparison with the base.
   budgets:
     description: A file of budgets, checked on every run.
+  execute:
+    description: Whether to run each module, for its outputs and its latency.
+    default: "false"
   fail-on-regression:
     description: Whether a regression fails the job.
     default: "true"
@@ -42,6 +45,7 @@ runs:
         COMPILER_VERSION: ${{ inputs.compiler-version }}
         FAIL_ON_REGRESSION: ${{ inputs.fail-on-regression }}
         FAIL_ON_MISSING: ${{ inputs.fail-on-missing }}
+        EXECUTE: ${{ inputs.execute }}
       run: bash "$GITHUB_ACTION_PATH/prepare.sh"
 
     - id: python
@@ -57,6 +61,7 @@ runs:
         STATS_PYTHON: ${{ steps.python.outputs.python-path }}
         SUITE: ${{ inputs.suite }}
         COMPILER_VERSION: ${{ inputs.compiler-version }}
+        EXECUTE: ${{ inputs.execute }}
       run: bash "$GITHUB_ACTION_PATH/install.sh"
 
     - id: measure
@@ -67,6 +72,7 @@ runs:
         SUITE: ${{ inputs.suite }}
         BUILD_DIR: ${{ inputs.build-dir }}
         BUILD_COMMAND: ${{ inputs.build-command }}
+        EXECUTE: ${{ inputs.execute }}
       run: bash "$GITHUB_ACTION_PATH/measure.sh"
 
     - uses: actions/upload-artifact@v6
@@ -94,6 +100,7 @@ runs:
         BASE: ${{ steps.prepare.outputs.base }}
         BRANCH_HAS_REPORTS: ${{ steps.stored.outputs.branch-has-reports }}
         SUITE: ${{ inputs.suite }}
+        EXECUTE: ${{ inputs.execute }}
       run: bash "$GITHUB_ACTION_PATH/missing-base.sh"
 
     - name: Gate

@@ -5,6 +5,7 @@
 #   new/, base/    the two reports
 #   failed/        Markdown sections that fail the job
 #   passed/        the other sections
+#   new/broken     exists if a module of this run fails to run, or gives wrong outputs
 #   first-use      exists if there can be no base yet
 #   judged         exists once every gate has had its say
 set -euo pipefail
@@ -36,4 +37,23 @@ build_suite() {
   collect_stats generate --out "$1/project" -- "$SUITE"
   with_python_library cmake -G Ninja -S "$1/project" -B "$1/build"
   with_python_library cmake --build "$1/build"
+}
+
+# collect_into FOLDER BUILD COMMIT EXTENSION...: writes the build's report in each format.
+collect_into() {
+  local folder=$1 build=$2 arguments=(--commit "$3") extension code=0
+  for extension in "${@:4}"; do
+    arguments+=(-o "$folder/report.$extension")
+  done
+  collect_stats collect "${arguments[@]}" -- "$build"
+  if [ "$EXECUTE" = true ]; then
+    # The build has no problems, so here 3 means a broken module, which is for the gate to judge.
+    rm "$folder"/report.*
+    collect_stats collect --execute "${arguments[@]}" -- "$build" || code=$?
+    if [ "$code" = 3 ] && [ -f "$folder/report.json" ]; then
+      touch "$folder/broken"
+    else
+      return "$code"
+    fi
+  fi
 }

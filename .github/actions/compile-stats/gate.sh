@@ -22,7 +22,8 @@ gate() {
   # The Markdown may look well although the command did not end well.
   echo "### ❌ \`collect-stats $1\` failed with exit code $code. The job's log says why." \
     >"$STATS_DIR/failed/$1.md"
-  if [ "$code" = 1 ] && [ -f "$section" ] && [[ $(head -n 1 "$section") == *❌* ]]; then
+  if { [ "$code" = 1 ] || [ -e new/broken ]; } &&
+    [ -f "$section" ] && [[ $(head -n 1 "$section") == *❌* ]]; then
     mv "$section" "$STATS_DIR/failed"
   elif [ -f "$section" ]; then
     mv "$section" "$STATS_DIR/passed"
@@ -41,6 +42,9 @@ if [ "$GITHUB_EVENT_NAME" = pull_request ] && [ ! -e "$STATS_DIR/first-use" ]; t
     arguments+=(--fail-on-missing)
   fi
   gate diff "${arguments[@]}"
+elif [ -e new/broken ]; then
+  cp new/report.md failed
+  status=3
 else
   cp "$STATS_DIR/new/report.md" "$STATS_DIR/passed"
 fi

@@ -11,6 +11,10 @@ fi
 if [ -n "$COMPILER_VERSION" ]; then
   packages+=("iree-base-compiler==$COMPILER_VERSION")
 fi
+if [ "$EXECUTE" = true ]; then
+  # Not every release of the compiler has a runtime of its own.
+  packages+=(onnxruntime ${COMPILER_VERSION:+"iree-base-runtime<=$COMPILER_VERSION"})
+fi
 ln -s "$(dirname "$STATS_PYTHON")/../lib" "$STATS_DIR/python-lib"
 with_python_library "$STATS_PYTHON" -m venv "$STATS_DIR/venv"
 with_python_library "$STATS_DIR/venv/bin/pip" install --quiet --disable-pip-version-check \

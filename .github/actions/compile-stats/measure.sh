@@ -15,7 +15,5 @@ elif [ -n "$BUILD_COMMAND" ]; then
     PATH=$STATS_DIR/tools:$PATH bash -e -o pipefail -c "$BUILD_COMMAND"
 fi
 
-report=$STATS_DIR/new/report
-collect_stats collect --commit "$GITHUB_SHA" \
-  -o "$report.json" -o "$report.html" -o "$report.md" -- "$BUILD_DIR"
-set_output report "$report.json"
+collect_into "$STATS_DIR/new" "$BUILD_DIR" "$GITHUB_SHA" json html md
+set_output report "$STATS_DIR/new/report.json"

@@ -16,8 +16,7 @@ if [ -n "$SUITE" ] && git cat-file -e "$BASE:./$SUITE" 2>/dev/null; then
     "compiler. A change of compiler does not show." | tee "$STATS_DIR/passed/note.md"
   cd "$tree"
   build_suite "$STATS_DIR/base-suite"
-  collect_stats collect "$STATS_DIR/base-suite/build" --commit "$BASE" \
-    -o "$STATS_DIR/base/report.json"
+  collect_into "$STATS_DIR/base" "$STATS_DIR/base-suite/build" "$BASE" json
   exit
 fi
 

@@ -31,9 +31,9 @@ fi
 if ! [[ $COMPILER_VERSION =~ ^([0-9]+\.[0-9]+\.[0-9]+(rc[0-9]+)?)?$ ]]; then
   fail "The input compiler-version must be one exact release, such as 3.14.0."
 fi
-for switch in "$FAIL_ON_REGRESSION" "$FAIL_ON_MISSING"; do
+for switch in "$FAIL_ON_REGRESSION" "$FAIL_ON_MISSING" "$EXECUTE"; do
   if [ "$switch" != true ] && [ "$switch" != false ]; then
-    fail "The inputs fail-on-regression and fail-on-missing must be true or false."
+    fail "The inputs execute, fail-on-regression and fail-on-missing must be true or false."
   fi
 done
 

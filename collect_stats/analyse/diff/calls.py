@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from collect_stats.analyse.diff.kernel_matching import Paired, match_kernels
-from collect_stats.model.diff import KernelRunChange, MetricChange, RequirementChange
+from collect_stats.model.diff import KernelRunChange, MetricChange, ModuleDiff, RequirementChange
 from collect_stats.model.execution import Execution
 from collect_stats.model.outcomes import time_caveats, unlike_conditions
 from collect_stats.model.parts import Kernel
-from collect_stats.model.quantities import plural, show
+from collect_stats.model.quantities import plural
 from collect_stats.model.report import Entry
 
 _SIGMAS = 3
@@ -97,6 +97,18 @@ def _serves(offered: str | int, needed: str | int) -> bool:
     return ours[:-1] == theirs[:-1] and ours[-1] >= theirs[-1]
 
 
+def requirement_notes(modules: Sequence[ModuleDiff]) -> Iterator[str]:
+    """Which runtime the new modules need, where the base's may not do."""
+    changes = dict.fromkeys(each for module in modules for each in module.requirement_changes)
+    for each in changes:
+        if each.base is None:
+            yield f"Unlike the base, the new side needs a runtime with the module {each.name}."
+        elif str(each.base).split(".")[:-1] == str(each.new).split(".")[:-1]:
+            yield f"A runtime with {each.name} {each.base} is too old for {each.name} {each.new}."
+        else:
+            yield f"No runtime loads both {each.name} {each.base} and {each.new}."
+
+
 def call_notes(pairs: Sequence[tuple[Entry, Entry]]) -> Iterator[str]:
     """What could make a comparison of the modules' calls mislead."""
     ran = [(a.execution, b.execution) for a, b in pairs if a.execution and b.execution]
@@ -113,9 +125,8 @@ def call_notes(pairs: Sequence[tuple[Entry, Entry]]) -> Iterator[str]:
     for side, ours in (("base", 0), ("new", 1)):
         if count := sum(1 for p in pairs if p[1 - ours].execution and not p[ours].execution):
             yield f"In {side}, {plural(count, 'module')} had no --execute, and may not work."
-    for _, new in ran[:1] if len(pairs) == 1 else ():
-        if new.reference == "baseline" and new.tolerance is None and new.max_error:
-            yield (
-                f"The outputs differ by up to {show(new.max_error, 'ratio')} of their largest "
-                "value. The two may be different models, so only --tolerance makes that a verdict."
-            )
+    if any(n.reference == "baseline" and n.tolerance is None and n.max_error for _, n in ran):
+        yield (
+            "The sides may be different models, so a difference in their outputs is a verdict "
+            "only under --tolerance."
+        )

@@ -4,7 +4,12 @@ from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from collect_stats.analyse.diff.calls import call_notes, kernel_time_changes, requirement_changes
+from collect_stats.analyse.diff.calls import (
+    call_notes,
+    kernel_time_changes,
+    requirement_changes,
+    requirement_notes,
+)
 from collect_stats.analyse.diff.explain import (
     explain,
     explain_outside,
@@ -76,6 +81,7 @@ def compare(
         base=Side(sources[0], base.commit, base.commit_time, base.compiler_versions),
         new=Side(sources[1], new.commit, new.commit_time, new.compiler_versions),
         notes=(
+            *requirement_notes(compared),
             *comparison_notes(base, new, both, interleaved),
             *call_notes(both),
             *([_FILES_ON_ONE_SIDE] if any(_has_files_on_one_side(*s) for s in sides) else []),

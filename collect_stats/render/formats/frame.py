@@ -10,7 +10,18 @@ from collect_stats.render.view import Records
 
 # These have NA, so that one unknown value does not turn a column of integers into floats.
 _TYPES = {bool: "boolean", int: "Int64", float: "Float64", str: "string"}
-_NUMBERS = ("bytes", "_ms", "_us", "_count", "_base", "_change", "percent", "registers", "spills")
+_NUMBERS = (
+    "bytes",
+    "_ms",
+    "_us",
+    "_count",
+    "_base",
+    "_change",
+    "percent",
+    "registers",
+    "spills",
+    "calls",
+)
 
 
 def as_frame(records: Records) -> pandas.DataFrame:
@@ -23,7 +34,7 @@ def as_frame(records: Records) -> pandas.DataFrame:
 
 def _column(name: str, cells: Sequence[Any]) -> "pandas.Series[Any]":
     kinds = {type(cell) for cell in cells if cell is not None}
-    if name.startswith(MAX_ERROR.key):
+    if name.startswith((MAX_ERROR.key, "call_share")):
         kinds = {float}
     elif not kinds:
         kinds = {int if name in METRICS or name.endswith(_NUMBERS) else str}

@@ -17,10 +17,16 @@ def broken_sentence(outcomes: Sequence[RunOutcome], label: Callable[[str], str])
         return ""
     first = broken[0]
     text = f"{label(first.name)} {first.fault}"
-    if reason := (first.reason or "").partition("\n")[0].rstrip("."):
+    if reason := (first.reason or "").partition("\n")[0].rstrip(".; "):
         cut = "..." if len(reason) > _LONGEST_REASON else ""
         text += f": {reason[:_LONGEST_REASON]}{cut}"
     return f"{len(broken):,} modules are broken. {text}" if broken[1:] else text
+
+
+def is_told_whole(outcomes: Sequence[RunOutcome]) -> bool:
+    """Whether `broken_sentence` leaves nothing out."""
+    reasons = [each.reason or "" for each in outcomes if each.is_broken]
+    return len(reasons) < 2 and all(len(r) <= _LONGEST_REASON and "\n" not in r for r in reasons)
 
 
 def unrun_clauses(outcomes: Sequence[RunOutcome]) -> Iterator[str]:

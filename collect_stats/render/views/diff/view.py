@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 import msgspec
 
-from collect_stats.model.diff import Delta, Diff, KernelPair, ModuleDiff, Side
+from collect_stats.model.diff import Delta, Diff, KernelPair, KernelRunChange, ModuleDiff, Side
 from collect_stats.model.metrics import METRICS
+from collect_stats.model.outcomes import unlike_conditions
 from collect_stats.model.quantities import plural, show, show_change, show_part
 from collect_stats.model.weights import WeightChange
 from collect_stats.render.document import Column, Document, Table, TableRow, Tone
@@ -14,17 +15,20 @@ from collect_stats.render.labels import labeller, short_commit, short_version
 from collect_stats.render.page import Page, by_label, count_of_alarms, with_folds
 from collect_stats.render.view import Cell, Records, View, records_by_module, without_null
 from collect_stats.render.views.check import with_budgets
+from collect_stats.render.views.diff.calls import broken_table, kernel_time_changes_table
 from collect_stats.render.views.diff.charts import charts_of, kernel_places
 from collect_stats.render.views.diff.headline import headline
 from collect_stats.render.views.diff.metrics import table_of_one, tables_by_verdict
 from collect_stats.render.views.diff.profile_changes import time_tables
 from collect_stats.render.views.outcomes import reason_notes
+from collect_stats.render.views.sizes.execution_tables import how_timed
 from collect_stats.render.views.sizes.resource_tables import resource_change_table
 from collect_stats.render.views.sizes.size_tables import UPPER_BOUND_NOTE
 from collect_stats.render.views.sizes.weight_tables import CHANGE_COLUMNS, changes_table
 
 _KERNELS_SHOWN = 10
 _MODULES_EXPLAINED = 30
+_RUN_COLUMNS = ("execution_status", "base_execution_status", "stand_in", "unlike_conditions")
 
 
 class DiffView(View):
@@ -35,28 +39,45 @@ class DiffView(View):
         return without_null(self._diff, "budgets")
 
     def records(self) -> Iterator[Sequence[Cell]]:
-        yield ("name", "status", "metric", "base", "new", "change", "percent", "verdict")
+        more = (
+            _RUN_COLUMNS if any(m.execution or m.base_execution for m in self._diff.modules) else ()
+        )
+        yield "name", "status", "metric", "base", "new", "change", "percent", "verdict", *more
         for module in filter(None, (*self._diff.modules, self._diff.replaced)):
+            runs = _run_cells(module) if more else ()
             for metric, change in module.metrics.items():
-                yield module.name, module.status, metric, *msgspec.structs.astuple(change)[:5]
+                yield (
+                    module.name,
+                    module.status,
+                    metric,
+                    *msgspec.structs.astuple(change)[:5],
+                    *runs,
+                )
             if not module.metrics:
-                yield module.name, module.status, *[None] * 6
+                yield module.name, module.status, *[None] * 6, *runs
 
     def tables(self) -> dict[str, Records]:
         return {
             "modules": self._module_records(),
             "metrics": self.records(),
             "kernels": records_by_module(KernelPair, self._diff.modules, "kernels"),
+            "kernel_times": records_by_module(KernelRunChange, self._diff.modules, "kernel_times"),
             "weights": records_by_module(WeightChange, self._diff.modules, "weights"),
         }
 
     def _module_records(self) -> Records:
         endings = {"new": "", "base": "_base", "change": "_change"}
         columns = [(key, field) for field in endings for key in METRICS]
-        yield "name", "status", "regressed", *(key + endings[field] for key, field in columns)
+        yield (
+            "name",
+            "status",
+            "regressed",
+            *(key + endings[field] for key, field in columns),
+            *_RUN_COLUMNS,
+        )
         for module in self._diff.modules:
             values = (getattr(module.metrics.get(key), field, None) for key, field in columns)
-            yield module.name, module.status, module.regressed, *values
+            yield module.name, module.status, module.regressed, *values, *_run_cells(module)
 
     def document(self, full_names: bool) -> Document:
         return self._document(full_names, _MODULES_EXPLAINED if self._top else None)
@@ -70,6 +91,11 @@ class DiffView(View):
             regressed, *others = tables_by_verdict(diff.judged, label)
             tables = [regressed, _one_sided_table(diff, label), *others]
         tables[:0] = self._time_tables(label, most_explained)
+        tables.insert(0, broken_table(diff.modules, diff.outcomes, label))
+        timed = [module for module in compared if module.kernel_times and not module.is_broken]
+        calls = (kernel_time_changes_table(m, label(m.name), self._top) for m in timed)
+        filled = [table for table in calls if table.rows][:most_explained]
+        tables += (table._replace(folded=place > 0) for place, table in enumerate(filled))
         for each in compared:
             if each.began_to_spill:
                 tables.append(resource_change_table(each, label(each.name), self._top))
@@ -89,6 +115,8 @@ class DiffView(View):
 
         notes = [f"Base: {_describe(diff.base)}", f"New: {_describe(diff.new)}", *diff.notes]
         notes += reason_notes(diff.outcomes, label)
+        if method := how_timed(e for m in compared for e in (m.base_execution, m.execution)):
+            notes.append(method)
         notes += [f"{failure}." for failure in diff.failures]
         notes += [f"{each.message}." for each in diff.unjudged]
         if most_explained and (more := len(changed[most_explained:])):
@@ -159,6 +187,14 @@ class DiffView(View):
         if is_alone and not full_names and label(diff.modules[0].name) == diff.new.source:
             return posixpath.basename  # The notes give the whole path.
         return label
+
+
+def _run_cells(module: ModuleDiff) -> Sequence[Cell]:
+    """The cells of `_RUN_COLUMNS`."""
+    base, new = module.base_execution, module.execution
+    unlike = [name for name, _, _ in unlike_conditions(base, new)] if base and new else []
+    statuses = (each.status if each else None for each in (new, base))
+    return *statuses, new.stand_in if new else None, ",".join(unlike) or None
 
 
 def _tone(diff: Diff) -> Tone:

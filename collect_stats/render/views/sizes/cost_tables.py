@@ -35,7 +35,7 @@ def cost_table(entries: Sequence[Entry], label: Callable[[str], str]) -> Table:
             samples[COMPILATION_TIME.key] = wall
         if any(len(samples.get(metric.key, ())) > 1 for metric in costs):
             notes.add("Medians of the repeats, \N{PLUS-MINUS SIGN} half of their range.")
-        row = TableRow(label(entry.name), [_with_spread(samples.get(m.key), m) for m in costs])
+        row = TableRow(label(entry.name), [with_spread(samples.get(m.key), m) for m in costs])
         if entry.measurement and entry.measurement.cached:
             row = row._replace(remark="cached")
             notes.add("Cached times are from an earlier run; --no-cache measures again.")
@@ -63,9 +63,9 @@ def pass_tables(entries: Sequence[Entry], label: Callable[[str], str]) -> list[T
     return tables
 
 
-def _with_spread(samples: Samples | None, metric: Metric) -> str:
+def with_spread(samples: Samples | None, metric: Metric, *, is_wanted: bool = True) -> str:
     text = show(median(samples) if samples else None, metric.unit)
-    if samples and len(samples) > 1 and median(samples):
+    if is_wanted and samples and len(samples) > 1 and median(samples):
         spread = (max(samples) - min(samples)) / 2 / median(samples)
         return f"{text} \N{PLUS-MINUS SIGN}{spread:.0%}"
     return text

@@ -61,7 +61,10 @@ class ReportView(View):
         if self._rows is Advice:
             yield from records_of(Advice, report.advice or ())
         elif self._rows is Row and report.breakdown:
-            yield from records_of(Row, report.breakdown.rows)
+            if report.breakdown.by == "kernel" and report.outcomes:
+                yield from report_records.breakdown_records(report, report.breakdown.rows)
+            else:
+                yield from records_of(Row, report.breakdown.rows)
         elif report.has_profiles and self._top is not None:
             yield from report_records.part_records(report, self._top)
         else:

@@ -20,6 +20,11 @@ from collect_stats.render.views.check import with_budgets
 from collect_stats.render.views.outcomes import broken_sentence, sentences, unrun_clauses
 from collect_stats.render.views.sizes.advice_tables import advice_tables
 from collect_stats.render.views.sizes.cost_tables import cost_table, pass_tables
+from collect_stats.render.views.sizes.execution_tables import (
+    execution_notes,
+    execution_table,
+    kernel_time_table,
+)
 from collect_stats.render.views.sizes.memory_tables import memory_tables
 from collect_stats.render.views.sizes.profile_tables import (
     profile_chart,
@@ -42,6 +47,7 @@ from collect_stats.render.views.sizes.weight_tables import weights_note
 
 _HOSTS = {"vm": "VM", "const": "const"}
 _KERNELS_SHOWN, _KERNELS_ON_A_PAGE = 10, 20
+_KERNELS_OF_EACH = 3  # In the shares of the calls of several modules.
 _ONLY_CODE, _ONLY_CONSTANTS = ("kernel", "target"), ("weight", "type")
 
 # The report's breakdown with every row, given `with_constants`.
@@ -53,7 +59,10 @@ def document(
 ) -> Document:
     entries, label = report.compilation_statistics, _labeller_of(report, full_names)
     most = _KERNELS_SHOWN if top is None else top or None
-    tables: list[Table] = []
+    tables = [execution_table(entries, label)]
+    if not report.breakdown or report.breakdown.by in ("tree", "module"):
+        is_brief = top is None and len(entries) > 1
+        tables.append(kernel_time_table(entries, label, _KERNELS_OF_EACH if is_brief else most))
     if not report.breakdown:
         tables += profile_tables(profiled(entries, label), most)
         tables += memory_tables(entries, label)
@@ -61,7 +70,10 @@ def document(
     if ships_first:
         tables.append(shipping_table(entries, label))
     if shown and shown.by != "module":
-        tables.append(breakdown_table(shown, entries, label))
+        tables.append(table := breakdown_table(shown, entries, label))
+        if shown.by == "tree":
+            note = " ".join(filter(None, [table.footnote, _requirements(entries)]))
+            tables[-1] = table._replace(footnote=note)
     elif entries and (report.advice is None or shown):
         if not ships_first:
             tables.append(shipping_table(entries, label))
@@ -79,6 +91,14 @@ def document(
         tables += [cost_table(entries, label), *pass_tables(entries, label)]
     commit = report.commit if full_names else short_commit(report.commit or "")
     return _document_around(tables, report, label, commit, full_names=full_names)
+
+
+def _requirements(entries: Sequence[Entry]) -> str:
+    """What the modules require of a runtime, if they agree."""
+    first, *others = [entry.module and entry.module.requires for entry in entries] or [None]
+    if not first or any(each != first for each in others):
+        return ""
+    return f"Requires of a runtime: {', '.join(f'{k} {v}' for k, v in first.items())}"
 
 
 def _labeller_of(report: Report, full_names: bool) -> Callable[[str], str]:
@@ -126,6 +146,7 @@ def _document_around(
         for entry in entries
         if entry.module and (host := entry.module.kernels_inside)
     ]
+    notes += execution_notes(entries, label)
     notes += profile_notes(profiles)
     notes += weights_note(entries)
     if report.advice == ():
@@ -182,12 +203,22 @@ def page(
         sizes += _breakdown_tables(report, shown or report.breakdown, whole, label)
 
     def of_kernels(most: int | None) -> Document:
-        tables = [*profile_tables(profiles, most), resource_table(entries, label, most)]
+        tables = [
+            kernel_time_table(entries, label, most),
+            *profile_tables(profiles, most),
+            resource_table(entries, label, most),
+        ]
         return Document("", [], tables)
 
     most = _KERNELS_ON_A_PAGE if top is None else top or None
     *times, resources = with_folds(of_kernels(most), of_kernels(None)).tables
-    tables = [*times, *memory_tables(entries, label), *sizes, resources]
+    tables = [
+        execution_table(entries, label),
+        *times,
+        *memory_tables(entries, label),
+        *sizes,
+        resources,
+    ]
     document = _document_around(tables, report, label, report.commit)
 
     charts: dict[str, object] = {}
@@ -205,7 +236,11 @@ def page(
             for entry in with_parameters_once(entries)
         ]
     names = [*(entry.name for entry in entries), *(p.name for p in report.problems if p.name)]
-    return Page(document, charts, count_of_alarms(document), by_label(names, label))
+    leading = count_of_alarms(document)
+    if any(each.status != "not run" for each in report.outcomes):
+        titles = [table.title for table in document.filled_tables]
+        leading = max(leading, titles.index(tables[0].title) + 1)
+    return Page(document, charts, leading, by_label(names, label))
 
 
 def _breakdown_tables(

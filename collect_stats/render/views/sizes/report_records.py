@@ -6,11 +6,11 @@ import msgspec
 from msgspec.structs import asdict
 
 from collect_stats.model.metrics import METRICS, values_of
-from collect_stats.model.parts import Kernel, Resources
+from collect_stats.model.parts import Kernel, Resources, Row
 from collect_stats.model.profile import KernelTime, Profile, Stretch
 from collect_stats.model.report import Entry, Report
 from collect_stats.render.view import Cell
-from collect_stats.render.views.sizes.profile_tables import slowest_parts
+from collect_stats.render.views.sizes.profile_tables import show_source, slowest_parts
 
 _TARGETS = (
     *("x86_64", "riscv64", "riscv32", "aarch64", "arm32", "wasm32"),
@@ -36,6 +36,8 @@ _PART_COLUMNS = (
     *("module", "kind", "name", "cpu_ms", "estimated", "target", "bytes", "dispatches"),
     *("path", "line", "operation", "node", "reproducer"),
 )
+_RUN_COLUMNS = ("time_us", "call_share", "calls")
+_COMPILE_COLUMNS = ("compile_cpu_ms", "source")
 SUMMARY_COLUMNS = (
     *("kernels_cpu_ms", "slowest_kernel", "slowest_kernel_cpu_ms", "slowest_kernel_estimated"),
     *("slowest_phase", "slowest_phase_cpu_ms"),
@@ -89,10 +91,12 @@ def summary_cells(profile: Profile) -> dict[str, Cell]:
 
 def part_records(report: Report, top: int | None) -> Iterator[Sequence[Cell]]:
     """A row for each part of each profile. Past `top` kernels or passes, one holds the rest."""
-    yield _PART_COLUMNS
+    columns = (*_PART_COLUMNS, *_RUN_COLUMNS) if report.outcomes else _PART_COLUMNS
+    yield columns
     for entry in report.compilation_statistics:
         if (profile := entry.profile) is None:
             continue
+        runs = _run_cells(entry)
         for kind, parts in (
             ("total", [Stretch("total", profile.cpu_ms)]),
             ("kernel", slowest_parts(profile.kernels or (), top)),
@@ -104,14 +108,45 @@ def part_records(report: Report, top: int | None) -> Iterator[Sequence[Cell]]:
                 cells = asdict(part) | {"module": entry.name, "kind": kind}
                 if isinstance(part, KernelTime) and part.source:
                     cells |= asdict(part.source)
-                yield [cells.get(column) for column in _PART_COLUMNS]
+                if isinstance(part, KernelTime):
+                    cells |= runs.get(part.name, {})
+                yield [cells.get(column) for column in columns]
+
+
+def _run_cells(entry: Entry) -> dict[str, dict[str, Cell]]:
+    """The cells of `_RUN_COLUMNS`, by kernel."""
+    whole = entry.execution.latency_us if entry.execution else None
+    return {
+        name: {
+            "time_us": run.time_us,
+            "call_share": round(run.time_us / whole, 4) if whole else None,
+            "calls": run.calls,
+        }
+        for name, run in entry.kernel_runs.items()
+    }
+
+
+def breakdown_records(report: Report, rows: Sequence[Row]) -> Iterator[Sequence[Cell]]:
+    """A row for each kernel of a breakdown, with its part of a call."""
+    runs = {entry.name: _run_cells(entry) for entry in report.compilation_statistics}
+    yield *Row.__struct_fields__, *_RUN_COLUMNS
+    for row in rows:
+        cells = runs.get(row.module or "", {}).get(row.name, {})
+        yield *msgspec.structs.astuple(row), *map(cells.get, _RUN_COLUMNS)
 
 
 def kernel_records(report: Report) -> Iterator[Sequence[Cell]]:
-    """A row for each kernel, with a column for each of its GPU resources."""
+    """A row for each kernel, with its GPU resources, its part of a call and of the compile."""
     own = [key for key in Kernel.__struct_fields__ if key != "resources"]
-    yield "module", *own, *Resources.__struct_fields__
+    more = (*_RUN_COLUMNS, *_COMPILE_COLUMNS)
+    yield "module", *own, *Resources.__struct_fields__, *more
     for entry in report.compilation_statistics:
+        cells = _run_cells(entry)
+        for each in (entry.profile and entry.profile.kernels) or ():
+            compiled = (each.cpu_ms, show_source(each.source) or None)
+            cells.setdefault(each.name, {}).update(zip(_COMPILE_COLUMNS, compiled, strict=True))
         for kernel in entry.kernels or ():
             resources = msgspec.structs.astuple(kernel.resources or Resources())
-            yield entry.name, *(getattr(kernel, key) for key in own), *resources
+            # A kernel has one time for all its variants, which only the first row gets.
+            times = map(cells.pop(kernel.name, {}).get, more)
+            yield entry.name, *(getattr(kernel, key) for key in own), *resources, *times

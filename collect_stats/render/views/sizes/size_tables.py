@@ -1,7 +1,7 @@
 """The tables of a report's bytes."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from collect_stats.model.metrics import (
     COMPRESSED_BYTES,
@@ -140,6 +140,11 @@ def breakdown_table(
         return type_table(breakdown)
     whole, title = breakdown.total_bytes, f"Bytes by {breakdown.by}"
     columns = [Column("size"), _SHARE]
+    figures = [_size_and_share(row, whole) for row in breakdown.rows]
+    if breakdown.by == "kernel" and any(entry.kernel_runs for entry in entries):
+        columns.append(Column("of a call"))
+        for own, share in zip(figures, _shares_of_calls(breakdown.rows, entries), strict=True):
+            own.append(share)
     places = _places(breakdown.rows, entries, label)
     distinct = set(filter(None, places))
     if len(distinct) > 1:
@@ -147,14 +152,24 @@ def breakdown_table(
     elif distinct:
         title += f" of {distinct.pop()}"
     rows = [
-        TableRow(row.name, [*_size_and_share(row, whole), place][: len(columns)])
-        for row, place in zip(breakdown.rows, places, strict=True)
+        TableRow(row.name, [*own, place][: len(columns)])
+        for row, own, place in zip(breakdown.rows, figures, places, strict=True)
     ]
     total = Row("total", whole, lower_bound=any(row.lower_bound for row in breakdown.rows))
     rows.append(TableRow(total.name, _size_and_share(total, whole), tone="strong"))
     note = UPPER_BOUND_NOTE if breakdown.by == "kernel" else _REMAINDER_NOTE
     footnote = "" if all(row.exact for row in breakdown.rows) else note
     return Table(title, breakdown.by, columns, rows, False, footnote)
+
+
+def _shares_of_calls(rows: Sequence[Row], entries: Sequence[Entry]) -> Iterator[str]:
+    shares = {
+        (entry.name, name): show_share(run.time_us, entry.execution.latency_us or 0)
+        for entry in entries
+        if entry.execution
+        for name, run in entry.kernel_runs.items()
+    }
+    return (shares.get((row.module, row.name), "-") if row.module else "" for row in rows)
 
 
 def _places(
