@@ -248,7 +248,8 @@ RESIDENT_BYTES = _of_calls(
     "resident_bytes",
     "resident memory",
     "bytes",
-    threshold=Threshold(percent=10, amount=4 << 20),
+    # A small process may end before its peak is seen.
+    threshold=Threshold(percent=10, amount=8 << 20),
     summable=False,
     in_trends=True,
 )
