@@ -24,6 +24,8 @@ import time
 
 _TURN_SECONDS = 0.02
 _TICK_SECONDS = 0.004  # Linux updates the clock of another process about this often.
+# A tick costs a twentieth of that. So as a compile goes on, ticks are this share of it apart.
+_TICK_SHARE, _LONGEST_TICK_SECONDS = 0.01, 0.01
 # Memory is sampled after each turn. A lone watched compile without a limit needs that less often.
 _LONG_TURN_SECONDS = 0.1
 _PACING_SECONDS = 0.2
@@ -130,7 +132,8 @@ class _Ticker:
         """On a busy machine the command's clock runs slowly, and fewer ticks tell as much."""
         waited, worked = wall_seconds - self._paced[0], self._clock - self._paced[1]
         if waited >= _PACING_SECONDS:
-            self.nap_seconds = _TICK_SECONDS * max(waited / max(worked, _TICK_SECONDS), 1)
+            tick = min(max(self._clock * _TICK_SHARE, _TICK_SECONDS), _LONGEST_TICK_SECONDS)
+            self.nap_seconds = tick * max(waited / max(worked, _TICK_SECONDS), 1)
             self._paced = wall_seconds, self._clock
 
 

@@ -36,6 +36,7 @@ _ONE_THREAD = "--mlir-disable-threading"
 _HOST_IR = "host"  # Its file, among the dumps of the phases.
 # These execution models dump no phase between `stream` and `hal`.
 _INLINE_MODEL = re.compile(r"(?:^|=)inline-(?:static|dynamic)$")
+_UNVERIFIED = "--mlir-print-assume-verified"  # Or all that is printed is verified once more.
 _UNLINKED = "--iree-hal-link-executables=false"
 _UNKNOWN_FLAG = re.compile(rb"Unknown command line argument '([^'=]+)")
 _LOG_BYTES_SEARCHED = 1 << 16
@@ -73,6 +74,7 @@ class _Profiler(Watcher):
     def __init__(self, watch: Watch, plain: Placed, bounds: Bounds) -> None:
         super().__init__(watch, plain, bounds)
         self._refused: set[str] = set()
+        self._printing = [_UNVERIFIED]
         self._last: Observation | None = None
         self._profiles: list[Profile] = []
 
@@ -84,6 +86,9 @@ class _Profiler(Watcher):
         finished, self._last = _observed(self._plain, finished)
         if finished.failure and (refused := self._newly_refused()):
             self._refused |= refused
+            return self.take(*compile_in_turns([self.prepared()], self._bounds))
+        if self._printing and _crashed_after_a_failure(finished, self._last):
+            self._printing = []  # Printing the broken IR as if it were sound may have done that.
             return self.take(*compile_in_turns([self.prepared()], self._bounds))
         if not finished.failure:
             self._profiles.append(times.profile_of(self._last, finished.sample.peak_rss_bytes))
@@ -169,7 +174,7 @@ class _Profiler(Watcher):
     def _flags(self) -> list[str]:
         is_inline = any(map(_INLINE_MODEL.search, self._plain.invocation.flags))
         banners = banner_flags(phase_ends_translation=not (is_inline or self._refused))
-        return [_ONE_THREAD, *banners, *LLVM_FLAGS, *IR_FLAGS]
+        return [_ONE_THREAD, *banners, *LLVM_FLAGS, *IR_FLAGS, *self._printing]
 
     def _unknown_flags(self) -> set[str]:
         with open(self._plain.log, "rb") as log:
@@ -179,6 +184,11 @@ class _Profiler(Watcher):
     def _newly_refused(self) -> set[str]:
         ours = (*self._flags(), PHASES_FLAG)
         return self._unknown_flags() & {flag.partition("=")[0] for flag in ours} - self._refused
+
+
+def _crashed_after_a_failure(finished: Finished, seen: Observation) -> bool:
+    has_crashed = finished.code not in (0, 1) and not finished.was_stopped
+    return has_crashed and any(turn.failed for turn in seen.turns)
 
 
 def _may_hide_a_slow_kernel(profile: Profile) -> bool:

@@ -46,9 +46,9 @@ def wrapped_packages(path: str, *names: str) -> list[Path]:
 
 def wheel_version(packages: Path, name: str) -> str | None:
     """The version of what pip has installed under `name` in the folder `packages`."""
-    from importlib.metadata import distributions
-
-    return next((each.version for each in distributions(name=name, path=[str(packages)])), None)
+    # Importing importlib.metadata would add a tenth to the start of each command that compiles.
+    records = packages.glob(f"{name.replace('-', '_')}-*.dist-info")
+    return next((each.stem.partition("-")[2] for each in records), None)
 
 
 def companions(program: Path) -> Iterator[Path]:

@@ -1,5 +1,7 @@
 """Kernels under the names of their layers, from each exporter, and their sums by layer."""
 
+import json
+import re
 from pathlib import Path
 
 import pytest
@@ -107,3 +109,16 @@ def test_the_table_opens_the_slowest_layers_and_the_page_has_them_all():
     assert "    body.1 [itself]" in names(0)
     cli("render", saved, "--top", 2, "-o", "page.html")
     assert "body.1 [itself]" in Path("page.html").read_text()
+
+
+def test_run_time_is_summed_by_layer():
+    profile = ("profile", DATA / "kernels" / "net.mlir", "--execute", "-o", "profile.json")
+    out = cli(*profile, "-o", "-", "--format=table").out
+    [entry] = json.loads(Path("profile.json").read_text())["compilation_statistics"]
+    by_kernel = {each["name"]: each["time_us"] for each in entry["execution"]["kernels"]}
+    assert sum(by_kernel.values()) > 0
+    assert {each["name"]: each["run_us"] for each in entry["profile"]["layers"]} == {
+        each["source"]["layer"]: by_kernel.get(each["name"], 0)
+        for each in entry["profile"]["kernels"]
+    }
+    assert re.search(r"compile +share +size +run +layer", out)

@@ -249,6 +249,20 @@ def test_a_failed_timing_of_passes_quotes_the_error_and_no_banner():
     assert "the compiler failed with exit code 1: LLVM ERROR: no\n" in err
 
 
+def test_a_crash_in_printing_broken_ir_does_not_stand_for_the_failure():
+    banner = "// -----// IR Dump {} (iree-hal-configure-executables) //----- //"
+    lines = [
+        banner.format("Before C"),
+        "hal.executable @k",
+        "error: no",
+        banner.format("After C Failed"),
+    ]
+    crash = 'case "$*" in *assume-verified*) kill -SEGV $$;; esac'
+    body = f'[ "$1" = --version ] && exit\nprintf "%s\\n" {shlex.join(lines)}\n{crash}\nexit 1'
+    problem, _ = only_problem("profile", model(), "--compiler", script("odd/cc", body))
+    assert "failed with exit code 1: error: no" in problem["message"]
+
+
 def test_an_error_in_the_host_function_is_no_kernels():
     kind = "!torch.vtensor<[4,8],f32>"
     body = f"%y = torch.aten.tanh %a : {kind} -> {kind}\nreturn %y : {kind}"

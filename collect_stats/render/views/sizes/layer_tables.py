@@ -20,6 +20,8 @@ def layer_table(label: str, profile: Profile, top: int | None, *, is_alone: bool
         mark = "~" if layer.estimated and layer is not total else ""
         cells = [marked(mark, show(layer.cpu_ms, "ms")), show_share(layer.cpu_ms, profile.cpu_ms)]
         cells.append(marked(mark if layer.bytes is not None else "", show(layer.bytes)))
+        if total.run_us:
+            cells.append(marked(mark, show(layer.run_us, "us")))
         return TableRow(layer.name, cells, depth)
 
     def rows(siblings: Sequence[Layer], depth: int) -> Iterator[TableRow]:
@@ -30,10 +32,13 @@ def layer_table(label: str, profile: Profile, top: int | None, *, is_alone: bool
         if top and (rest := siblings[top:]):
             yield row(sum_of_layers(f"[{len(rest):,} more]", rest), depth)
 
+    columns = [Column("compile"), Column("share", spare=1), Column("size")]
+    if total.run_us:
+        columns.append(Column("run"))
     return Table(
         "Kernels by layer" if is_alone else f"Kernels of {label}, by layer",
         "layer",
-        [Column("compile"), Column("share", spare=1), Column("size")],
+        columns,
         [*rows(layers, 0), row(total, 0)._replace(tone="strong")] if layers else [],
         folded=not is_alone,
         footnote=_NOTE if total.estimated else "",
