@@ -13,7 +13,6 @@ from collect_stats.read.executables import recognise
 from collect_stats.read.parameters.formats import read_header
 from collect_stats.read.vmfb.container import open_container
 from collect_stats.read.vmfb.segments import read_segments
-from collect_stats.weights.source_tensor import reopening_window
 
 
 class WeightPool(NamedTuple):
@@ -52,6 +51,10 @@ def _is_string(segment: bytes) -> bool:
 
 def _in_parameter_files(entry: Entry) -> Iterator[WeightPool]:
     """A pool for each key that the module loads whole."""
+    if not entry.loaded_parameters:
+        return  # A module without constants is thus spared importing numpy.
+    from collect_stats.weights.source_tensor import reopening_window
+
     window_of = functools.cache(reopening_window)
     loaded = {(each.file, each.key): each.bytes for each in entry.loaded_parameters}
     for path in dict.fromkeys(file for file, _ in loaded if file):

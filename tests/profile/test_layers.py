@@ -13,7 +13,7 @@ from tests.support.builders import report
 from tests.support.commands import as_data, cli
 from tests.support.data import DATA
 from tests.support.exporters import TFLITE, exported, use_exporters
-from tests.support.files import save
+from tests.support.files import save, write
 from tests.support.profiles import profiled, timed
 
 EXPORT = DATA / "models" / "export.py"
@@ -112,7 +112,15 @@ def test_the_table_opens_the_slowest_layers_and_the_page_has_them_all():
 
 
 def test_run_time_is_summed_by_layer():
-    profile = ("profile", DATA / "kernels" / "net.mlir", "--execute", "-o", "profile.json")
+    kind = "tensor<512x512xf32>"
+    steps = [
+        f'%b = linalg.matmul ins(%a, %a : {kind}, {kind}) outs(%a : {kind}) -> {kind} loc("fc/mm")',
+        f'%c = linalg.softmax dimension(1) ins(%b : {kind}) outs(%a : {kind}) -> {kind} loc("head")',
+    ]
+    text = "\n".join(
+        [f"func.func @main(%a: {kind}) -> {kind} {{", *steps, f"return %c : {kind} }}"]
+    )
+    profile = ("profile", write("net.mlir", text), "--execute", "-o", "profile.json")
     out = cli(*profile, "-o", "-", "--format=table").out
     [entry] = json.loads(Path("profile.json").read_text())["compilation_statistics"]
     by_kernel = {each["name"]: each["time_us"] for each in entry["execution"]["kernels"]}
