@@ -47,6 +47,8 @@ class Origins:
         if ranked := next((each for each in known if each.rank), None):
             return ranked
         own = self._in_model.get(first)
+        if node and own and own.operation in ("func.func", "util.func"):
+            return Origin(node=node, layer=layer)  # A bare name, and then the function around it.
         return Origin(None, first.line, own.operation if own else None, node, layer=layer)
 
     def _is_own(self, place: Place) -> bool:

@@ -113,13 +113,12 @@ def test_the_table_opens_the_slowest_layers_and_the_page_has_them_all():
 
 def test_run_time_is_summed_by_layer():
     kind = "tensor<512x512xf32>"
-    steps = [
-        f'%b = linalg.matmul ins(%a, %a : {kind}, {kind}) outs(%a : {kind}) -> {kind} loc("fc/mm")',
-        f'%c = linalg.softmax dimension(1) ins(%b : {kind}) outs(%a : {kind}) -> {kind} loc("head")',
-    ]
-    text = "\n".join(
-        [f"func.func @main(%a: {kind}) -> {kind} {{", *steps, f"return %c : {kind} }}"]
-    )
+    text = f"""func.func @main(%a: {kind}) -> {kind} {{
+      %b = math.tanh %a : {kind} loc("act/tanh")
+      %z = arith.constant dense<0.0> : {kind}
+      %c = linalg.matmul ins(%b, %b : {kind}, {kind}) outs(%z : {kind}) -> {kind} loc("fc/mm")
+      return %c : {kind}
+    }}"""
     profile = ("profile", write("net.mlir", text), "--execute", "-o", "profile.json")
     out = cli(*profile, "-o", "-", "--format=table").out
     [entry] = json.loads(Path("profile.json").read_text())["compilation_statistics"]
@@ -129,4 +128,5 @@ def test_run_time_is_summed_by_layer():
         each["source"]["layer"]: by_kernel.get(each["name"], 0)
         for each in entry["profile"]["kernels"]
     }
+    assert [each["source"]["line"] for each in entry["profile"]["kernels"]] == [None, None]
     assert re.search(r"compile +share +size +run +layer", out)
