@@ -14,6 +14,10 @@ from collect_stats.model.weights import Weight, WeightChange
 POINT_COLUMNS = ("commit", "commit_time", "branch", "name", "metric", "value", "samples")
 # In a CSV, what stands in the column `metric` of a failure's row.
 FAILURE = "failure"
+# A noisy level must hold for this many commits; anything shorter cannot be told from a spike.
+SHORTEST_LEVEL = 3
+# In a noisy series with fewer commits, only a step far outside the noise can be found.
+ENOUGH_TO_JUDGE = 2 * SHORTEST_LEVEL
 
 
 class Series(msgspec.Struct, frozen=True):
@@ -110,7 +114,10 @@ class Detail(msgspec.Struct, frozen=True):
 
 
 class Change(msgspec.Struct, frozen=True, gc=False):
-    """A step at `commit`. For a noisy metric, `before` and `after` are the levels around it."""
+    """A step at `commit`. For a noisy metric, `before` and `after` are the levels around it.
+
+    It is not `confirmed` while too few commits have followed to tell it from a spike.
+    """
 
     name: str
     metric: str
@@ -121,6 +128,7 @@ class Change(msgspec.Struct, frozen=True, gc=False):
     previous_commit: str
     kernels: tuple[KernelPair, ...] | None = None
     weights: tuple[WeightChange, ...] | None = None
+    confirmed: bool = True
 
 
 class Creep(msgspec.Struct, frozen=True):
@@ -136,9 +144,24 @@ class Creep(msgspec.Struct, frozen=True):
     steps: int
 
 
+class ShortSeries(msgspec.Struct, frozen=True):
+    """A noisy series with too few commits to say that it did not change."""
+
+    name: str
+    metric: str
+    commits: int
+
+
 class Changes(msgspec.Struct, frozen=True, kw_only=True):
     schema_version: int = 1
     branch: str
     changes: tuple[Change, ...]
     creep: tuple[Creep, ...]
     compiler_changes: tuple[CompilerChange, ...] = ()
+    too_short: tuple[ShortSeries, ...] = ()
+
+    def first_changes(self, top: int | None) -> tuple[Change, ...]:
+        """The `top` unconfirmed and the `top` confirmed ones, so that neither hides the other."""
+        unconfirmed = [each for each in self.changes if not each.confirmed]
+        confirmed = [each for each in self.changes if each.confirmed]
+        return (*unconfirmed[:top], *confirmed[:top])

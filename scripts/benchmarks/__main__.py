@@ -29,6 +29,7 @@ USUAL = {
     "large-pool": weights.large_pool,
     "history": reports.long_history,
     "change-points": reports.change_points,
+    "early-rises": reports.early_rises,
     "page": pages.opening,
     "record": recording.added_time,
     "run": compiling.against_ninja,

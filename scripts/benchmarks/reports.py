@@ -5,10 +5,12 @@ import statistics
 
 import msgspec
 
-from collect_stats.analyse.history.change_points import find_steps
+from collect_stats.analyse.history.ends import usual_noise
+from collect_stats.analyse.history.trends import noisy_steps
 from collect_stats.history.database import transaction
 from collect_stats.history.packing import pack
 from collect_stats.history.store import HistoryStore
+from collect_stats.model.history import SHORTEST_LEVEL
 from collect_stats.render.formats.data import as_json
 from scripts.benchmarks.timing import TOOL, cost_of, cpu_seconds_of, median_costs
 from tests.support import builders
@@ -81,14 +83,45 @@ def long_history(folder):
         print(f"changes as {name}: {seconds:.2f} s of CPU time (goal: 3 s)")
 
 
+def steps_of(history):
+    noise = usual_noise(history)
+    return [noisy_steps(values, noise) for values in history]
+
+
 def change_points(folder):
-    chance, histories, placed, alarms = random.Random(2), 200, 0, []
+    chance, histories, placed, alarms, unconfirmed = random.Random(2), 200, 0, [], 0
     for _ in range(histories):
         at = chance.randrange(20, 130)
-        steps = find_steps(builders.noisy_series(chance, 150, at))
-        hit = any(abs(step - at) <= 2 for step in steps)
-        quiet = sum(len(find_steps(builders.noisy_series(chance, 150))) for _ in range(19))
+        found = steps_of([builders.noisy_series(chance, 150, own) for own in [at, *[None] * 19]])
+        hit = any(abs(step - at) <= 2 for step in found[0])
+        is_new = [step > 150 - SHORTEST_LEVEL for steps in found for step in steps]
         placed += hit
-        alarms.append(quiet + len(steps) - hit)
+        alarms.append(is_new.count(False) - hit)
+        unconfirmed += is_new.count(True)
     print(f"of {histories} histories: step placed within two commits in {placed};")
-    print(f"  {sum(alarms)} false alarms in all, more than one in {sum(a > 1 for a in alarms)}")
+    print(f"  {sum(alarms)} false alarms in all, more than one in {sum(a > 1 for a in alarms)};")
+    print(f"  {unconfirmed} more that were not yet confirmed")
+
+
+def early_rises(folder):
+    """A rise of 40% in one module, or in all. The noise is normal, and has no spikes."""
+    chance, histories = random.Random(3), 200
+
+    def series(commits, noise, at=None):
+        levels = (1.4 if at is not None and i >= at else 1 for i in range(commits))
+        return [round(10_000 * level * chance.lognormvariate(0, noise)) for level in levels]
+
+    for modules, risen in ((20, 1), (20, 20), (1, 1)):
+        for commits, at in ((3, 2), (5, 2), (13, 12), (13, 11), (60, 59)):
+            results = []
+            for noise in (0.02, 0.05, 0.08):
+                found = alarms = 0
+                for _ in range(histories):
+                    places = [at] * risen + [None] * (modules - risen)
+                    found += at in steps_of([series(commits, noise, own) for own in places])[0]
+                    if risen == 1:
+                        quiet = steps_of([series(commits, noise) for _ in places])
+                        alarms += sum(map(bool, quiet))
+                told = f", {alarms / histories / modules:.2%} false" if risen == 1 else ""
+                results.append(f"{noise:.0%} noise {found / histories:.0%} found{told}")
+            print(f"{risen} of {modules}, at commit {at + 1} of {commits}: {'; '.join(results)}")

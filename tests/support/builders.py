@@ -293,3 +293,18 @@ def scheduled_build(folder, count, jobs, seed=1):
     log = ["# ninja log v7\n", *(line for _, line in sorted(lines))]
     (folder / ".ninja_log").write_text("".join(log))
     return folder
+
+
+def timed_history(commits, rise_at, modules=12, commit_form="c{}"):
+    """Reports whose times have 2% noise. The last module's is 40% higher from `rise_at` on."""
+    chance = random.Random(commits)
+
+    def timed(module, commit):
+        has_risen = module == modules - 1 and rise_at is not None and commit >= rise_at
+        level = 2800 if has_risen else 2000
+        return entry(f"m{module}", time=round(level * chance.gauss(1, 0.02)))
+
+    return [
+        report(*(timed(module, i) for module in range(modules)), commit=commit_form.format(i))
+        for i in range(commits)
+    ]

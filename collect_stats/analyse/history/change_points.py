@@ -7,8 +7,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-# A level must hold for this many commits; anything shorter cannot be told from a spike.
-SHORTEST_LEVEL = 3
+from collect_stats.model.history import SHORTEST_LEVEL
+
 SMALLEST_STEP = 0.05
 _SPIKE_SIGMAS = 3.5
 _PENALTY_PER_LOG_LENGTH = 4.5

@@ -9,9 +9,21 @@ from msgspec.structs import replace
 
 from collect_stats.analyse.diff.explain import weight_changes
 from collect_stats.analyse.diff.kernel_matching import as_records, match_kernels
+from collect_stats.analyse.history.ends import usual_noise, with_steps_at_ends
 from collect_stats.errors import Progress, no_progress
 from collect_stats.model.diff import KernelPair
-from collect_stats.model.history import Change, Changes, Creep, Detail, History, Series
+from collect_stats.model.grouping import grouped
+from collect_stats.model.history import (
+    ENOUGH_TO_JUDGE,
+    SHORTEST_LEVEL,
+    Change,
+    Changes,
+    Creep,
+    Detail,
+    History,
+    Series,
+    ShortSeries,
+)
 from collect_stats.model.metrics import FILE_BYTES, METRICS, SHIPPED_BYTES, median, percent_change
 from collect_stats.model.parts import Kernel
 from collect_stats.model.weights import WeightChange
@@ -52,26 +64,46 @@ def most_changed(history: History, top: int | None) -> History:
 
 
 def find_changes(history: History) -> Changes:
-    """The steps of each series and its total change, the largest relative change first."""
+    """The steps of each series and its total change.
+
+    Unconfirmed steps come first, and then the largest relative change.
+    """
     changes, creep = [], []
     all_ids = [commit.id for commit in history.commits]
+    noisy = [series for series in history.series if METRICS[series.metric].noisy]
+    by_metric = grouped((series.metric, series.values) for series in noisy)
+    noises = {metric: usual_noise(own) for metric, own in by_metric.items()}
     for series in history.series:
-        steps = list(_steps(series))
+        steps = list(_steps(series.values, noises.get(series.metric)))
         if not steps:  # Noise alone is no creep either.
             continue
         ids = [all_ids[position] for position in series.positions]
+        confirmed, end = [], len(ids)
         for index, before, after in steps:
-            step = (before, after, percent_change(before, after))
-            changes.append(Change(series.name, series.metric, ids[index], *step, ids[index - 1]))
-        first, last = _ends(series, [index for index, _, _ in steps])
+            has_held = series.metric not in noises or len(ids) - index >= SHORTEST_LEVEL
+            step = (ids[index], before, after, percent_change(before, after), ids[index - 1])
+            changes.append(Change(series.name, series.metric, *step, confirmed=has_held))
+            if has_held:
+                confirmed.append(index)
+            else:
+                end = min(end, index)
+        first, last = _ends(series, confirmed, end) if confirmed else (0, 0)
         if first != last:
-            total = (first, last, percent_change(first, last))
-            creep.append(Creep(series.name, series.metric, ids[0], ids[-1], *total, len(steps)))
+            total = (first, last, percent_change(first, last), len(confirmed))
+            creep.append(Creep(series.name, series.metric, ids[0], ids[end - 1], *total))
+    changes.sort(key=lambda each: (each.confirmed, _rank(each.before, each.after)))
+    # A series that ended long ago will get no longer.
+    recent = (each for each in noisy if each.positions[-1] >= len(all_ids) - ENOUGH_TO_JUDGE)
     return Changes(
         branch=history.branch,
-        changes=tuple(sorted(changes, key=lambda each: _rank(each.before, each.after))),
+        changes=tuple(changes),
         creep=tuple(sorted(creep, key=lambda each: _rank(each.before, each.after))),
         compiler_changes=history.compiler_changes,
+        too_short=tuple(
+            ShortSeries(each.name, each.metric, len(each.values))
+            for each in recent
+            if len(each.values) < ENOUGH_TO_JUDGE
+        ),
     )
 
 
@@ -88,7 +120,8 @@ def with_causes(
 
     changes = list(found.changes)
     # A module's changes are taken together, since two that follow each other share a side.
-    wanted = sorted(range(len(changes[:top])), key=lambda index: changes[index].name)
+    confirmed = [index for index, change in enumerate(changes) if change.confirmed]
+    wanted = sorted(confirmed[:top], key=lambda index: changes[index].name)
     for done, index in enumerate(wanted):
         progress(done, len(wanted))
         change, metric = changes[index], METRICS[changes[index].metric]
@@ -109,25 +142,30 @@ def _rank(before: float, after: float) -> float:
     return -abs(after - before) / before if before else -math.inf
 
 
-def _steps(series: Series) -> Iterator[tuple[int, float, float]]:
-    values = series.values
+def _steps(values: Sequence[float], noise: float | None) -> Iterator[tuple[int, float, float]]:
+    """Each step's index and both its levels. `noise` is that of the metric, unless it is exact."""
     if values.count(values[0]) == len(values):
         return
-    if not METRICS[series.metric].noisy:
+    if noise is None:
         for index, (before, after) in enumerate(itertools.pairwise(values), 1):
             if before != after:
                 yield index, before, after
         return
-    from collect_stats.analyse.history.change_points import find_steps
-
-    edges = [0, *find_steps(values), len(values)]
+    edges = [0, *noisy_steps(values, noise), len(values)]
     levels = [median(values[start:end]) for start, end in itertools.pairwise(edges)]
     yield from zip(edges[1:-1], levels, levels[1:], strict=False)
 
 
-def _ends(series: Series, steps: list[int]) -> tuple[float, float]:
-    """The level at each end of a series that has steps."""
-    values = series.values
+def noisy_steps(values: Sequence[float], noise: float) -> list[int]:
+    """The index of the first value of each new level, given the usual `noise` of the metric."""
+    from collect_stats.analyse.history.change_points import find_steps
+
+    return with_steps_at_ends(values, find_steps(values), noise)
+
+
+def _ends(series: Series, steps: list[int], end: int) -> tuple[float, float]:
+    """The level at the start of a series that has steps, and that before the index `end`."""
+    values = series.values[:end]
     if not METRICS[series.metric].noisy:
         return values[0], values[-1]
     return median(values[: steps[0]][:_END_WINDOW]), median(values[steps[-1] :][-_END_WINDOW:])

@@ -4,7 +4,12 @@
 const WIDEST_SPREAD = 2;
 
 const largestStep = (series) => Math.max(0, ...series.changes.map(([, before, after]) => Math.abs(after - before) / (before || 1)));
-const byLargestStep = (all) => [...all].sort((a, b) => largestStep(b) - largestStep(a));
+const drift = (series) => Math.abs(lastValue(series) - series.start) / (series.start || 1);
+// A change outranks a drift, which may be noise.
+const byMovement = (all, seriesOf = (each) => [each]) => all
+  .map((each) => ({ each, step: largest(seriesOf(each).map(largestStep)), drift: largest(seriesOf(each).map(drift)) }))
+  .sort((a, b) => b.step - a.step || b.drift - a.drift)
+  .map(({ each }) => each);
 const isFlat = (series) => series.y.every((y) => y === null || y === firstValue(series));
 
 // The modules that changed most keep their colour in all the charts. The others take what is free.
@@ -14,16 +19,16 @@ function withColours(lines, leaders) {
   return lines.map((line) => ({ ...line, colour: own(line) ?? free.shift() }));
 }
 
-function addMetricChart({ key, title, unit, series }, commits, leaders, open) {
+function addMetricChart({ key, title, unit, series }, commits, names, leaders, open) {
   const id = `history-${key}`;
   const textsOf = (each) => [each.label, title, key, ...each.changes.map(([x]) => commits[x])];
   const isNamed = (commit) => filterWords().some((word) => word.length > 1 && searchable([commit]).split("\n").some((text) => text.startsWith(word)));
 
   addChart(id, series.every(isFlat) ? `${title}: no change` : title, (width) => {
-    const found = byLargestStep(matching(series, textsOf, commits.filter(isNamed)));
+    const found = byMovement(matching(series, textsOf, commits.filter(isNamed)));
     if (!found.length) return null;
     const lines = withColours(found.slice(0, PALETTE.length), leaders);
-    const firsts = lines.map(firstValue);
+    const firsts = lines.map((line) => line.start);
     const canBeRelative = smallest(firsts) > 0;
     const usualScale = largest(firsts) > WIDEST_SPREAD * smallest(firsts) ? "percent" : "absolute";
     const relative = canBeRelative && (address.get(`${id}.scale`) ?? usualScale) === "percent";
@@ -35,24 +40,34 @@ function addMetricChart({ key, title, unit, series }, commits, leaders, open) {
     });
 
     const notes = [`The metric ${key}.`];
-    if (lines.some((line) => line.changes.length)) notes.push("Diamonds mark changes.");
+    const changes = lines.flatMap((line) => line.changes);
+    if (changes.length) notes.push("Diamonds mark changes.");
+    if (changes.some(([, , , confirmed]) => !confirmed)) notes.push("A hollow one is not yet confirmed.");
     if (lines.some((line) => line.y.slice(0, -1).includes(null))) notes.push("A dotted line spans commits that failed or were not measured.");
-    if (found.length > lines.length) notes.push(`These are the ${lines.length} of ${grouped(found.length)} modules that changed most; filter for others.`);
+    if (found.length > lines.length) notes.push(`These are the ${lines.length} of ${grouped(found.length)} modules that moved most; filter for others.`);
     const named = commits.findIndex(isNamed);
     return [
       element("p", {}, notes.join(" ")),
-      canBeRelative ? element("label", {}, scale, " In percent of each module's first value") : null,
-      drawLines(lines, commits, unit, { title, width, relative, start: named < 0 ? null : named }),
+      canBeRelative ? element("label", {}, scale, " In percent of each module's first level") : null,
+      drawLines(lines, commits, unit, { id, title, width, relative, names, named: named < 0 ? null : named }),
     ];
   }, { wide: true, open });
 }
 
-function historyCharts({ commits, metrics }) {
-  const ranked = byLargestStep(metrics.flatMap((metric) => metric.series));
+// One commit makes no line, so its values are shown side by side.
+function addValueChart({ key, title, unit, series }, commit) {
+  const rows = series.map((each) => ({
+    name: each.label, also: [key, commit], mark: each.bounds.length ? "\u2265 " : "", parts: [[title, BLUE, firstValue(each)]],
+  }));
+  addBars(`history-${key}`, title, () => rows, unit, { first: PALETTE.length });
+}
+
+function historyCharts({ commits, axis, metrics }) {
+  if (commits.length === 1) return metrics.forEach((metric) => addValueChart(metric, commits[0]));
+  const ranked = byMovement(metrics.flatMap((metric) => metric.series));
   const leaders = [...new Set(ranked.map((each) => each.label))].slice(0, PALETTE.length);
-  const moves = (metric) => !metric.series.every(isFlat);
-  const step = (metric) => largest(metric.series.map(largestStep));
-  for (const metric of [...metrics].sort((a, b) => step(b) - step(a) || moves(b) - moves(a))) {
-    addMetricChart(metric, commits, leaders, moves(metric) || !metrics.some(moves));
+  const moving = metrics.filter((metric) => !metric.series.every(isFlat));
+  for (const metric of new Set([...byMovement(moving, ({ series }) => series), ...metrics])) {
+    addMetricChart(metric, commits, axis, leaders, moving.includes(metric) || !moving.length);
   }
 }

@@ -1,12 +1,19 @@
-// Lines over commits, with a readout that follows the pointer or the arrow keys.
-// A line is {label, colour, noisy, x, y, bounds, changes: [[x, before, after]]}. Each `y` holds from
-// its `x` up to the next one, and is null where the module was not measured.
+// Lines over commits, with a readout that follows the pointer or the arrow keys until it is pinned.
+// A line is {label, colour, noisy, start, x, y, bounds, changes: [[x, before, after, confirmed]]}. Each `y`
+// holds from its `x` up to the next one, and is null where the module was not measured.
+// `start` is the level at which it began.
 
 const LINES = { height: 260, left: 76, right: 14, top: 12, bottom: 28 };
 const DIAMOND_REACH = 10;
+// In pixels between commits. From here on each has a dot.
+const DOTTED_SPACING = 16;
+// Below this, noise is a blur.
+const DENSE_SPACING = 3;
+const SHARE_OF_SPIKES = 0.02;
 
 const valueAt = (line, at) => line.y[line.x.findLastIndex((x) => x <= at)] ?? null;
 const firstValue = (line) => line.y[0];
+const lastValue = (line) => line.y.at(-2);
 
 // What a line says at a commit.
 function reading(line, at, commits, unit) {
@@ -16,9 +23,9 @@ function reading(line, at, commits, unit) {
   if (value === null) return `${start}not measured`;
   const text = `${line.bounds.includes(at) ? "\u2265 " : ""}${show(value, unit)}`;
   if (!change) return start + text;
-  const [, before, after] = change;
+  const [, before, after, confirmed] = change;
   const step = `${show(before, unit)} to ${show(after, unit)} (${signed(after - before, show(after - before, unit))})`;
-  return line.noisy ? `${start}${text}; the level went from ${step}` : start + step;
+  return line.noisy ? `${start}${text}; the level went from ${step}${confirmed ? "" : ", not yet confirmed"}` : start + step;
 }
 
 // The stretches of commits in a row at which it was measured, each a list of corners [x, y].
@@ -34,83 +41,126 @@ function stretchesOf(line) {
   return stretches.filter((stretch) => stretch.length);
 }
 
-// With `relative`, each line is drawn in percent of its first value. `start` is a commit to read out at once.
-function drawLines(lines, commits, unit, { title, width, relative, start }) {
+// The values that the axis must cover. Among hundreds of commits, spikes would flatten every change.
+function valuesInSight(line, isDense) {
+  const values = line.y.filter((y) => y !== null);
+  if (!isDense) return [line.start, ...values];
+  const rare = Math.floor(values.length * SHARE_OF_SPIKES);
+  const usual = values.sort((a, b) => a - b).slice(rare, values.length - rare);
+  return [line.start, lastValue(line), ...usual, ...line.changes.flatMap(([, before, after]) => [before, after])];
+}
+
+// The lowest and highest value of an axis. Flat lines get one that shows their size.
+function axisRange(values, relative) {
+  const [low, high] = [smallest(values), largest(values)];
+  if (low < high) return [low, high];
+  return relative ? [-10, 10] : [0, 1.2 * high || 1];
+}
+
+// With `relative`, each line is drawn in percent of its start. `named` is a commit to read out at once.
+// `names` are those of the commits on the axis. The address holds the pinned point, under the card's `id`.
+function drawLines(lines, commits, unit, { id, title, width, relative, named, names }) {
   const { height, left, right, top, bottom } = LINES;
-  const plotted = (line, value) => (relative ? (100 * (value - firstValue(line))) / firstValue(line) : value);
-  const values = lines.flatMap((line) => line.y.filter((y) => y !== null).map((y) => plotted(line, y)));
-  const marks = ticks(smallest(values), largest(values), relative ? "percent" : unit);
-  const [low, high] = [marks[0].value, marks.at(-1).value];
+  const plotted = (line, value) => (relative ? (100 * (value - line.start)) / line.start : value);
   const spacing = (width - left - right - 8) / Math.max(commits.length - 1, 1);
+  const isDense = (line) => line.noisy && spacing < DENSE_SPACING;
+  const values = lines.flatMap((line) => valuesInSight(line, isDense(line)).map((y) => plotted(line, y)));
+  const marks = ticks(...axisRange(values, relative), relative ? "percent" : unit);
+  const [low, high] = [marks[0].value, marks.at(-1).value];
   const toX = (x) => left + 8 + x * spacing;
   const toHeight = (value) => top + ((high - value) * (height - top - bottom)) / (high - low);
-  const toY = (line, value) => toHeight(plotted(line, value));
+  const toY = (line, value) => toHeight(clamp(plotted(line, value), low, high));
 
-  const names = withoutSharedStart(commits).map((commit) => commit.slice(0, 14));
-  const every = Math.ceil(120 / spacing);
+  const nameWidth = (CHARACTER_WIDTH + 1) * largest(names.map((name) => name.length)) + 8;
+  // The names at the edges are pushed inwards, by up to half their width.
+  const every = Math.ceil((1.5 * nameWidth + 24) / spacing);
   const axes = [
     marks.map(({ value, label }) => [
       element("line", { x1: left, x2: width, y1: toHeight(value), y2: toHeight(value) }),
       element("text", { x: left - 6, y: toHeight(value) + 4, "text-anchor": "end" }, label),
     ]),
     names.map((name, x) => {
-      if (x % every) return null;
-      return element("text", { x: Math.min(toX(x), width - 4 * name.length), y: height - 8, "text-anchor": "middle" }, name);
+      if ((names.length - 1 - x) % every) return null;
+      return element("text", { x: clamp(toX(x), nameWidth / 2, width - nameWidth / 2), y: height - 8, "text-anchor": "middle" }, name);
     }),
   ];
 
+  const hasChanges = lines.some((line) => line.changes.length);
   const paths = lines.map((line) => {
     const pathOf = (corners) => `M${corners.map(([x, y]) => `${toX(x)} ${toY(line, y)}`).join("L")}`;
     const stretches = stretchesOf(line);
     const lone = stretches.filter((corners) => corners[0][0] === corners.at(-1)[0]);
     const gaps = stretches.slice(1).map((corners, i) => [stretches[i].at(-1), corners[0]]);
+    const measured = spacing < DOTTED_SPACING ? [] : commits.map((_, x) => [x, valueAt(line, x)]).filter(([, y]) => y !== null);
     const stroke = (kind, parts, thickness) =>
       element("path", { class: kind, d: parts.map(pathOf).join(""), stroke: line.colour, "stroke-width": thickness });
-    return [stroke("gap", gaps, 1), stroke("series", stretches, line.noisy ? 1.2 : 2), stroke("lone", lone, clamp(spacing, 2, 7))];
-  });
+    // Noise stands back behind what changed. So does a dense line behind its own levels.
+    const opacity = (line.noisy && hasChanges && !line.changes.length ? 0.35 : 1) * (isDense(line) ? 0.4 : 1);
+    const levels = line.changes.flatMap(([x, before, after]) => [[x, before], [x, after]]);
+    return [
+      element("g", { opacity },
+        stroke("gap", gaps, 1),
+        stroke("series", stretches, line.noisy && (isDense(line) || !line.changes.length) ? 1.2 : 2),
+        stroke("lone", [...lone, ...measured.map((corner) => [corner, corner])], clamp(spacing, 2, 6))),
+      isDense(line) && levels.length ? stroke("series", [[[line.x[0], levels[0][1]], ...levels, [line.x.at(-1) - 1, levels.at(-1)[1]]]], 3) : null,
+    ];
+  }).reverse();
 
   const diamonds = new Map();
   for (const line of lines) {
-    for (const [at, , after] of line.changes) {
-      const d = `M${toX(at)} ${toY(line, after) - 7}l7 7-7 7-7-7z`;
+    for (const [at, , after, confirmed] of line.changes) {
+      const height = toY(line, isDense(line) ? after : valueAt(line, at) ?? after);
+      const d = `M${toX(at)} ${height - 7}l7 7-7 7-7-7z`;
       const label = reading(line, at, commits, unit);
-      diamonds.set(element("path", { class: "change", d, fill: line.colour, "aria-label": label }), { line, at, height: toY(line, after) });
+      const paint = confirmed ? { class: "change", fill: line.colour } : { class: "change unconfirmed", style: { stroke: line.colour } };
+      diamonds.set(element("path", { ...paint, d, "aria-label": label }), { line, at, height });
     }
   }
 
   const rule = element("line", { class: "cursor", y1: top, y2: height - bottom, visibility: "hidden" });
   const dot = element("path", { class: "cursor" });
-  const hint = "Point at a line, or use the arrow keys: left and right for commits, up and down for modules, Enter for the next change.";
+  const hint = "Point at a line, and click to pin it. Or use the keys: left and right for commits, up and down for modules, Enter for the next change, Space to pin.";
   const readout = element("p", { class: "readout", "aria-live": "polite" }, hint);
-  let cursor = { line: lines[0], at: start ?? commits.length - 1 };
+  const pin = { line: lines.find((line) => line.label === address.get(`${id}.module`)), at: commits.indexOf(address.get(`${id}.commit`)) };
+  const isPinned = pin.line !== undefined && pin.at >= 0;
+  const isAtPin = ({ line, at }) => line === pin.line && at === pin.at;
+  const release = () => go({ [`${id}.module`]: null, [`${id}.commit`]: null });
+  const togglePin = (point) => (isAtPin(point) ? release() : go({ [`${id}.module`]: point.line.label, [`${id}.commit`]: commits[point.at] }));
+  let cursor = isPinned ? pin : { line: lines[0], at: named ?? commits.length - 1 };
 
   function read({ line, at }) {
     cursor = { line, at };
     const value = valueAt(line, at);
     for (const [name, setting] of Object.entries({ x1: toX(at), x2: toX(at), visibility: "visible" })) rule.setAttribute(name, setting);
     dot.setAttribute("d", value === null ? "" : `M${toX(at) - 4} ${toY(line, value)}a4 4 0 1 0 8 0a4 4 0 1 0-8 0`);
-    fill(readout, swatch(line.colour), reading(line, at, commits, unit));
+    fill(readout, swatch(line.colour), reading(line, at, commits, unit), isAtPin(cursor) ? [
+      element("br"),
+      "Pinned at ",
+      element("code", { class: "commit" }, ALIASES.get(commits[at]) ?? commits[at]),
+      " ",
+      element("button", { type: "button", class: "link", "data-key": "lines:unpin", onclick: release }, "Unpin"),
+    ] : null);
   }
 
   // In a gap, a line counts as being where its dotted link is.
   function heightAt(line, at) {
     if (valueAt(line, at) !== null) return toY(line, valueAt(line, at));
     const next = line.x.findIndex((x) => x > at);
-    if (next < 0) return toY(line, line.y.at(-2));
+    if (next < 0) return toY(line, lastValue(line));
     if (next === 0) return toY(line, firstValue(line));
     const [from, to] = [toY(line, line.y[next - 2]), toY(line, line.y[next])];
     return from + ((to - from) * (at - line.x[next - 1] + 1)) / (line.x[next] - line.x[next - 1] + 1);
   }
 
-  function point(event) {
+  function pointedAt(event) {
     const frame = event.currentTarget.getBoundingClientRect();
     const [x, y] = [event.clientX - frame.left, event.clientY - frame.top];
     const isNear = ({ at, height }) => Math.hypot(toX(at) - x, height - y) <= DIAMOND_REACH;
     const diamond = diamonds.get(event.target) ?? [...diamonds.values()].findLast(isNear);
-    if (diamond) return read(diamond);
+    if (diamond) return diamond;
     const at = clamp(Math.round((x - toX(0)) / spacing), 0, commits.length - 1);
     const distance = (line) => Math.abs(heightAt(line, at) - y) + (valueAt(line, at) === null ? 2 : 0);
-    read({ line: [...lines].sort((a, b) => distance(a) - distance(b))[0], at });
+    return { line: [...lines].sort((a, b) => distance(a) - distance(b))[0], at };
   }
 
   function press(event) {
@@ -126,15 +176,18 @@ function drawLines(lines, commits, unit, { title, width, relative, start }) {
       End: { line, at: commits.length - 1 },
       Enter: changes.find(isLater) ?? changes[0],
     }[event.key];
-    if (!next || event.altKey || event.ctrlKey || event.metaKey) return;
+    const action = next ? () => read(next) : { " ": () => togglePin(cursor), Escape: release }[event.key];
+    if (!action || event.altKey || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
-    read(next);
+    action();
   }
 
   const picture = element("svg", {
     width, height, tabindex: 0, role: "application", "aria-label": `${title}. ${hint}`, "data-key": "lines:",
-    onpointermove: point, onpointerdown: point, onkeydown: press,
+    onpointermove: (event) => isPinned || read(pointedAt(event)),
+    onclick: (event) => togglePin(pointedAt(event)),
+    onkeydown: press,
   }, axes, rule, paths, [...diamonds.keys()], dot);
-  if (start !== null) read(cursor);
+  if (isPinned || named !== null) read(cursor);
   return [legend(lines.map((line) => [line.label, line.colour])), picture, readout];
 }

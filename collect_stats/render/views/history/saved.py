@@ -15,6 +15,7 @@ from collect_stats.model.history import (
     Failure,
     History,
     Series,
+    ShortSeries,
 )
 from collect_stats.model.metrics import Samples
 from collect_stats.model.quantities import Amount
@@ -76,6 +77,8 @@ class SavedHistory(msgspec.Struct, frozen=True, kw_only=True):
     series_left_out: int = 0
     changes_left_out: int = 0
     creep_left_out: int = 0
+    unconfirmed_left_out: int = 0  # Among the `changes_left_out`.
+    too_short: tuple[ShortSeries, ...] = ()
 
     def history(self) -> History:
         commits = self.commits or self._commits_of_points()
@@ -94,7 +97,9 @@ class SavedHistory(msgspec.Struct, frozen=True, kw_only=True):
     def found(self) -> Changes | None:
         if self.changes is None:
             return None
-        return Changes(branch=self.branch, changes=self.changes, creep=self.creep)
+        return Changes(
+            branch=self.branch, changes=self.changes, creep=self.creep, too_short=self.too_short
+        )
 
     def _commits_of_points(self) -> tuple[Commit, ...]:
         order: graphlib.TopologicalSorter[tuple[str, str | None]] = graphlib.TopologicalSorter()

@@ -3,12 +3,13 @@
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 
-from collect_stats.model.diff import KernelPair
 from collect_stats.model.history import (
+    ENOUGH_TO_JUDGE,
     FAILURE,
     POINT_COLUMNS,
+    SHORTEST_LEVEL,
     Change,
     Changes,
     Creep,
@@ -16,29 +17,29 @@ from collect_stats.model.history import (
     History,
 )
 from collect_stats.model.metrics import IN_READING_ORDER, METRICS, median, percent_change
-from collect_stats.model.parts import targets_with_variants
 from collect_stats.model.quantities import (
     plural,
     show,
-    show_change,
-    show_compiler_change,
     show_percent,
 )
-from collect_stats.model.weights import WeightChange
 from collect_stats.render.document import Column, Document, Table, TableRow
-from collect_stats.render.labels import labeller, short_commit
+from collect_stats.render.labels import labeller
 from collect_stats.render.page import Page, by_label, folded_after
 from collect_stats.render.view import Cell, Records, View, records_of
+from collect_stats.render.views.history.causes import cause_lines, new_causes
 from collect_stats.render.views.history.charts import charts_of, corners
+from collect_stats.render.views.history.commit_labels import commit_labeller
+from collect_stats.render.views.history.notes import range_notes, shortness_notes
 from collect_stats.render.views.history.saved import Line, Point, SavedHistory, SavedSeries
-from collect_stats.render.views.sizes.weight_tables import what_happened
 
 _BARS = "".join(map(chr, range(0x2581, 0x2589)))
 _SPARKLINE_WIDTH = 24
-_CAUSES_SHOWN = 3
 # Without `--top`: how many rows a page's table has, and how many of them are in sight.
 _MOST_ROWS_ON_A_PAGE, _ROWS_UNFOLDED = 500, 6
 _MOST_ROWS_IN_A_TABLE = 30
+_WHY_UNCONFIRMED = (
+    f"A change must hold for {SHORTEST_LEVEL} commits; until then it may be a slow run."
+)
 
 
 def changes_shown(formats: Iterable[str], top: int | None) -> int | None:
@@ -57,23 +58,6 @@ def sparkline(values: Sequence[float]) -> str:
     return "".join(_BARS[int((point - low) * (len(_BARS) - 1) / span)] for point in points)
 
 
-def _range_note(history: History) -> list[str]:
-    ends = [short_commit(commit.id) for commit in (*history.commits[:1], *history.commits[-1:])]
-    count = plural(len(history.commits), "commit")
-    notes = [f"{count} on {history.branch}, from {ends[0]} to {ends[1]}"] if ends else []
-    for each in history.compiler_changes[-_CAUSES_SHOWN:]:
-        change = show_compiler_change(each.before, each.after)
-        notes.append(f"At {short_commit(each.commit)} the compiler changed {change}.")
-    if earlier := len(history.compiler_changes[:-_CAUSES_SHOWN]):
-        notes.append(f"It changed {plural(earlier, 'time')} before that.")
-    if history.doubt_of_calls:
-        notes.append(f"The calls {history.doubt_of_calls}.")
-    if others := history.other_branches:
-        more = f" and {len(others) - _CAUSES_SHOWN:,} more" if others[_CAUSES_SHOWN:] else ""
-        notes.append(f"Other branches, for --branch: {', '.join(others[:_CAUSES_SHOWN])}{more}")
-    return notes
-
-
 def _module_names(history: History) -> list[str]:
     names = (each.name for own in (history.series, history.failures) for each in own)
     return list(dict.fromkeys(filter(None, names)))
@@ -84,17 +68,17 @@ def _with_failures(headline: str, history: History) -> str:
     return f"{headline}, and {plural(count, 'failure')}" if count else headline
 
 
-def _failure_table(history: History, label: Callable[[str], str], top: int | None) -> Table:
+def _failure_table(history: History, label: Callable[[str], str], short: Callable[[str], str], top: int | None) -> Table:
     """The table of failures: those that are not mended first, and then the latest."""
     failures = sorted(history.failures, key=lambda each: not each.fixed_commit)[::-1]
     rows = [
         TableRow(
             label(each.name) if each.name else each.subject,
             [
-                short_commit(each.first_commit),
-                short_commit(each.last_commit),
+                short(each.first_commit),
+                short(each.last_commit),
                 show(len(each.commits), "count"),
-                short_commit(each.fixed_commit) if each.fixed_commit else "not yet",
+                short(each.fixed_commit) if each.fixed_commit else "not yet",
             ],
             tone=None if each.fixed_commit else "bad",
             details=each.message.splitlines()[:1],
@@ -166,9 +150,10 @@ class TrendView(View):
             rows[series.metric].append(row)
         columns = [Column("first"), Column("last"), Column("change"), Column("trend", "text")]
         tables = [Table(METRICS[key].title, "module", columns, own) for key, own in rows.items()]
-        tables.insert(0, _failure_table(self.history, label, None))
+        short = commit_labeller(self.history, narrow=not full_names)
+        tables.insert(0, _failure_table(self.history, label, short, None))
         headline = _with_failures(f"Trends of {plural(len(names), 'module')}", self.history)
-        notes = _range_note(self.history)
+        notes = range_notes(self.history)
         if self._left_out:
             notes.append(f"This leaves out {self._left_out:,} series; --top 0 shows all.")
         return Document(headline, notes, tables)
@@ -185,6 +170,8 @@ class ChangesView(View):
     ) -> None:
         self.history, self.found, self._top = history, found, top
         self._change_count = len(found.changes) + (saved.changes_left_out if saved else 0)
+        self._unconfirmed_count = _count_unconfirmed(found.changes)
+        self._unconfirmed_count += saved.unconfirmed_left_out if saved else 0
         self._creep_count = len(found.creep) + (saved.creep_left_out if saved else 0)
 
     def data(self) -> object:
@@ -197,7 +184,7 @@ class ChangesView(View):
     def shared_data(self) -> dict[str, object]:
         """The keys of `SavedHistory` that both commands write."""
         history, top = self.history, self._top or None
-        changes, creep = self.found.changes[:top], self.found.creep[:top]
+        changes, creep = self.found.first_changes(top), self.found.creep[:top]
         return {
             "failures": _failure_data(history),
             "changes": iter(changes),
@@ -208,12 +195,14 @@ class ChangesView(View):
             "condition_changes": history.condition_changes,
             "changes_left_out": self._change_count - len(changes),
             "creep_left_out": self._creep_count - len(creep),
+            "unconfirmed_left_out": self._unconfirmed_count - _count_unconfirmed(changes),
+            "too_short": self.found.too_short,
         }
 
     def tables(self) -> dict[str, Records]:
         return {
             "modules": self._modules(),
-            "changes": records_of(Change, self.found.changes[: self._top or None]),
+            "changes": records_of(Change, self.found.first_changes(self._top or None)),
             "creep": records_of(Creep, self.found.creep[: self._top or None]),
             "failures": records_of(Failure, self.history.failures),
         }
@@ -235,49 +224,67 @@ class ChangesView(View):
 
     def records(self) -> Iterator[Sequence[Cell]]:
         of_changes = ("name", "metric", "commit", "before", "after", "percent", "previous_commit")
-        yield (*of_changes, "last_commit", "fixed_commit", "message")
-        for change in self.found.changes[: self._top or None]:
-            yield (*(getattr(change, key) for key in of_changes), None, None, None)
+        yield (*of_changes, "last_commit", "fixed_commit", "message", "confirmed")
+        for change in self.found.first_changes(self._top or None):
+            yield (
+                *(getattr(change, key) for key in of_changes),
+                None,
+                None,
+                None,
+                change.confirmed,
+            )
         for each in self.history.failures:
             start = (each.subject, FAILURE, each.first_commit, None, None, None, None)
-            yield (*start, each.last_commit, each.fixed_commit, each.message)
+            yield (*start, each.last_commit, each.fixed_commit, each.message, None)
 
     def document(self, full_names: bool) -> Document:
         return self._document(changes_shown(["table"], self._top), full_names)
 
     def _document(self, top: int | None, full_names: bool, on_page: bool = False) -> Document:
-        changes, creep = self.found.changes, self.found.creep
-        label = labeller(self._names(), full_names)
+        history, label = self.history, labeller(self._names(), full_names)
+        short = commit_labeller(history, narrow=not (full_names or on_page))
 
         def row(each: Change | Creep, where: str) -> TableRow:
             values = _values(each.metric, each.before, each.after)
             return TableRow(label(each.name), [*values, where, METRICS[each.metric].title])
 
-        steps = []
+        def table(title: str, where: Column, rows: list[TableRow], count: int) -> Table:
+            values = (Column("before", spare=1), Column("after"), Column("change"))
+            columns = [*values, where, Column("metric", "text")]
+            return Table(title, "module", columns, rows, footnote=_more(count - len(rows)))
+
+        steps, new_steps = [], []
         told: set[tuple[str, str, str]] = set()
-        for change in changes[:top]:
+        for change in self.found.first_changes(top):
+            step = row(change, short(change.commit))
+            if not change.confirmed:
+                new_steps.append(step._replace(tone="unsure"))
+                continue
             # A page's rows are sorted and filtered, so there each has its own causes.
-            details, further = _causes(change if on_page else _new_causes(change, told), on_page)
-            step = row(change, short_commit(change.commit))
+            details, further = cause_lines(change if on_page else new_causes(change, told), on_page)
             steps.append(step._replace(details=details, further_details=further))
-        totals = [row(each, show(each.steps, "count")) for each in creep[:top]]
-        values = (Column("before", spare=1), Column("after"), Column("change"))
+        totals = [row(each, show(each.steps, "count")) for each in self.found.creep[:top]]
+        commit = Column("commit", "name")
+        new = table("Not yet confirmed", commit, new_steps, self._unconfirmed_count)
         tables = [
-            Table(
-                title,
-                "module",
-                [*values, column, Column("metric", "text")],
-                rows,
-                footnote=_more(count - len(rows)),
-            )
-            for title, column, rows, count in (
-                ("Changes", Column("commit", "name"), steps, self._change_count),
-                ("Total change over the range", Column("steps"), totals, self._creep_count),
-            )
+            _failure_table(history, label, short, top),
+            new._replace(footnote=f"{_WHY_UNCONFIRMED} {new.footnote}".strip()),
+            table("Changes", commit, steps, self._change_count - self._unconfirmed_count),
+            table("Total change over the range", Column("steps"), totals, self._creep_count),
         ]
-        tables.insert(0, _failure_table(self.history, label, top))
-        headline = _with_failures(plural(self._change_count, "change"), self.history)
-        return Document(headline, _range_note(self.history), tables)
+        notes = [*range_notes(history), *shortness_notes(history, self.found, label)]
+        return Document(_with_failures(self._headline(), history), notes, tables)
+
+    def _headline(self) -> str:
+        headline, commits = plural(self._change_count, "change"), len(self.history.commits)
+        if self._unconfirmed_count == self._change_count > 0:
+            return f"{headline}, not yet confirmed"
+        if self._unconfirmed_count:
+            return f"{headline}, {self._unconfirmed_count:,} not yet confirmed"
+        is_short = commits == 1 or (commits < ENOUGH_TO_JUDGE and self.found.too_short)
+        if is_short and not self._change_count:
+            return f"{headline} in a history too short to judge"
+        return headline
 
     def page(self) -> Page:
         history = self.history
@@ -294,10 +301,14 @@ class ChangesView(View):
         return Page(
             document,
             charts_of(history, self.found, label) if history.commits else {},
-            leading=sum(1 for rows in (history.failures, self.found.changes) if rows),
+            leading=sum(1 for table in document.tables[:-1] if table.rows),
             full_names=by_label(names, label),
-            aliases=by_label((commit.id for commit in history.commits), short_commit),
+            aliases=by_label((commit.id for commit in history.commits), commit_labeller(history)),
         )
+
+
+def _count_unconfirmed(changes: Iterable[Change]) -> int:
+    return sum(not each.confirmed for each in changes)
 
 
 def _more(count: int) -> str:
@@ -307,41 +318,3 @@ def _more(count: int) -> str:
 def _values(metric: str, before: float, after: float) -> list[str]:
     unit = METRICS[metric].unit
     return [show(before, unit), show(after, unit), show_percent(percent_change(before, after))]
-
-
-def _new_causes(change: Change, told: set[tuple[str, str, str]]) -> Change:
-    """The change without the causes that another metric of its module and commit has listed."""
-    for field in ("weights", "kernels"):
-        if (key := (change.name, change.commit, field)) in told:
-            change = replace(change, **{field: None})
-        elif getattr(change, field):
-            told.add(key)
-    return change
-
-
-def _causes(change: Change, on_page: bool) -> tuple[list[str], list[str]]:
-    """The lines for a change's first few causes, and for a page, those for the others."""
-    details, further = [], []
-    most = None if on_page else _CAUSES_SHOWN
-    weights, kernels = change.weights or (), change.kernels or ()
-    varied = targets_with_variants((pair.target, pair.variant) for pair in kernels)
-    for noun, count, notes in (
-        ("more weight", len(weights), list(map(_weight_note, weights[:most]))),
-        ("more kernel", len(kernels), [_kernel_note(pair, varied) for pair in kernels[:most]]),
-    ):
-        details += notes[:_CAUSES_SHOWN]
-        further += notes[_CAUSES_SHOWN:]
-        if more := count - len(notes):
-            details.append(f"and {plural(more, noun)}")
-    return details, further
-
-
-def _weight_note(each: WeightChange) -> str:
-    return f"{show_change(each.change_bytes)} {each.node or each.name} ({what_happened(each)})"
-
-
-def _kernel_note(pair: KernelPair, varied: set[str]) -> str:
-    note = f"{show_change((pair.new_bytes or 0) - (pair.base_bytes or 0))} {pair.new or pair.base}"
-    if pair.variant and (pair.variant != "generic" or pair.target in varied):
-        note += f" for {pair.variant}"
-    return note if pair.match in ("exact", "renamed") else f"{note} ({pair.match})"
