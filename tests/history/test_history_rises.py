@@ -5,11 +5,13 @@ import io
 import random
 
 import pytest
+from msgspec.structs import replace
 
 import collect_stats as cs
 from collect_stats.analyse.history.ends import usual_noise
 from collect_stats.analyse.history.trends import noisy_steps
-from tests.support.builders import entry, report, timed_history, with_latency
+from collect_stats.model.execution import Execution
+from tests.support.builders import entry, report, timed_history
 from tests.support.commands import cli
 
 DB = "collect-stats.db"
@@ -46,8 +48,8 @@ def test_a_rise_is_listed_at_once_and_confirmed_by_its_third_commit():
 
 def test_a_rise_in_latency_is_found_too():
     times = [900, 910, 895, 905, 890, 900, 1260]
-    reports = (report(with_latency(entry("m"), us), commit=f"c{i}") for i, us in enumerate(times))
-    cs.add_to_history(list(reports), DB)
+    entries = (replace(entry("m"), execution=Execution("ok", latency_us=us)) for us in times)
+    cs.add_to_history([report(each, commit=f"c{i}") for i, each in enumerate(entries)], DB)
     [change] = cs.history_changes(DB).changes
     assert (change.metric, change.commit, change.confirmed) == ("latency_us", "c6", False)
     assert (change.before, change.after) == (900, 1260)
@@ -119,7 +121,7 @@ def test_it_says_what_is_too_short_to_judge():
     ("form", "label"),
     [
         ("nightly-release-candidate-2026-03-{:02}-linux-x86_64", "\u20262026-03-02\u2026"),
-        ("{:040x}", f"{2:040x}"),
+        ("{:040x}", "\u20260000000002"),
     ],
 )
 def test_a_long_commit_keeps_what_sets_it_apart(form, label):

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from collect_stats.analyse.history.ends import WEIGHT_OF_USUAL
 from collect_stats.model.history import SHORTEST_LEVEL
 
 SMALLEST_STEP = 0.05
@@ -16,8 +17,8 @@ _LEAST_PENALTY = 22.0
 _MAD_TO_SIGMA = 1.4826
 
 
-def find_steps(values: Sequence[float]) -> list[int]:
-    """The index of the first value of each new level."""
+def find_steps(values: Sequence[float], usual_noise: float = 0) -> list[int]:
+    """The index of the first value of each new level, in a metric with this `usual_noise`."""
     if len(values) < 2 * SHORTEST_LEVEL:
         return []
     # Noise in a time is proportional to it, so it is even on a logarithmic scale.
@@ -29,6 +30,8 @@ def find_steps(values: Sequence[float]) -> list[int]:
     # The median's estimate of the noise is safe from steps but itself noisy; this one is steadier.
     jumps = np.minimum(np.abs(np.diff(signal)), 4 * rough)
     sigma = max(float(np.sqrt(np.mean(jumps**2) / 2)), 0.005)
+    # A short series may look calm by chance.
+    sigma += max(usual_noise - sigma, 0) * WEIGHT_OF_USUAL / (WEIGHT_OF_USUAL + len(jumps))
 
     penalty = max(_PENALTY_PER_LOG_LENGTH * np.log(len(signal)), _LEAST_PENALTY)
     sums = np.concatenate([[0], np.cumsum(signal / sigma)])

@@ -6,7 +6,7 @@ What the series cannot tell of its noise is taken from the other series of its m
 import itertools
 import math
 from collections.abc import Iterable, Sequence
-from statistics import fmean, median
+from statistics import NormalDist, fmean, median
 
 from collect_stats.model.history import SHORTEST_LEVEL
 
@@ -15,19 +15,15 @@ _WINDOW, _LONGEST_TAIL = 30, 2 * SHORTEST_LEVEL
 # Noise is a standard deviation of logarithms, so 0.05 is about 5%.
 _ASSUMED_NOISE, _LEAST_NOISE = 0.05, 0.02
 # For how many series the assumed noise counts, and for how many commits the usual noise does.
-_WEIGHT_OF_ASSUMED, _WEIGHT_OF_USUAL = 2, 6
-_SPIKE_SIGMAS = 3
-# Normal noise goes this far up once in 10,000 times.
-_LEAST_SIGMAS = 3.7
+_WEIGHT_OF_ASSUMED, WEIGHT_OF_USUAL = 2, 8
+_SPIKE_SIGMAS = 4
+# Normal noise goes this far up once in 4,000 times.
+_LEAST_SIGMAS = 3.5
 
 
 def usual_noise(series: Iterable[Sequence[float]]) -> float:
     """The noise of a typical one of these series, at its latest commits."""
-    noises = []
-    for values in series:
-        jumps = sorted(abs(b - a) for a, b in itertools.pairwise(_logarithms(values[-_WINDOW:])))
-        if jumps[1:]:  # The largest may be a step.
-            noises.append(math.sqrt(fmean(jump**2 for jump in jumps[:-1]) / 2))
+    noises = [_noise_of(values[-_WINDOW:]) for values in series if len(values) > 2]
     measured = len(noises) * median(noises) if noises else 0
     return (measured + _WEIGHT_OF_ASSUMED * _ASSUMED_NOISE) / (len(noises) + _WEIGHT_OF_ASSUMED)
 
@@ -45,6 +41,15 @@ def with_steps_at_ends(values: Sequence[float], steps: Sequence[int], noise: flo
     first = values[: min([_WINDOW, *steps])]
     place = _step_in(first, range(1, min(SHORTEST_LEVEL, len(first))), noise)
     return steps if place is None else [place, *steps]
+
+
+def _noise_of(values: Sequence[float]) -> float:
+    """The noise, told from the median jump between commits, which steps and spikes leave alone."""
+    jumps = sorted(abs(b - a) for a, b in itertools.pairwise(_logarithms(values)))
+    rank = (len(jumps) + 1) // 2
+    # The share of all jumps that is typically smaller than this one of so few.
+    share = (rank - 1 / 3) / (len(jumps) + 1 / 3)
+    return jumps[rank - 1] / NormalDist(0, math.sqrt(2)).inv_cdf((1 + share) / 2)
 
 
 def _logarithms(values: Sequence[float]) -> list[float]:
@@ -69,9 +74,9 @@ def _sigmas(before: list[float], after: list[float], usual: float) -> float:
     if any(abs(each - own) >= abs(each - other) for each in shorter):
         return 0
     errors = [abs(each - old) for each in before] + [abs(each - new) for each in after]
-    spike = _SPIKE_SIGMAS * max(usual, fmean(errors))
-    squares = sum(min(error, spike) ** 2 for error in errors) + _WEIGHT_OF_USUAL * usual**2
-    freedom = len(errors) - 2 + _WEIGHT_OF_USUAL
+    spike = _SPIKE_SIGMAS * max(usual, fmean(sorted(errors)[:-1]))
+    squares = sum(min(error, spike) ** 2 for error in errors) + WEIGHT_OF_USUAL * usual**2
+    freedom = len(errors) - 2 + WEIGHT_OF_USUAL
     variance = max(squares / freedom, _LEAST_NOISE**2) * (1 / len(before) + 1 / len(after))
     # A median strays further than a mean, and one spike moves a mean, so the smaller move counts.
     height = min(abs(new - old), abs(fmean(after) - old))

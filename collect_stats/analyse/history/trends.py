@@ -160,7 +160,7 @@ def noisy_steps(values: Sequence[float], noise: float) -> list[int]:
     """The index of the first value of each new level, given the usual `noise` of the metric."""
     from collect_stats.analyse.history.change_points import find_steps
 
-    return with_steps_at_ends(values, find_steps(values), noise)
+    return with_steps_at_ends(values, find_steps(values, noise), noise)
 
 
 def _ends(series: Series, steps: list[int], end: int) -> tuple[float, float]:

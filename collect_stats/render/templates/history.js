@@ -44,6 +44,7 @@ function addMetricChart({ key, title, unit, series }, commits, names, leaders, o
     if (changes.length) notes.push("Diamonds mark changes.");
     if (changes.some(([, , , confirmed]) => !confirmed)) notes.push("A hollow one is not yet confirmed.");
     if (lines.some((line) => line.y.slice(0, -1).includes(null))) notes.push("A dotted line spans commits that failed or were not measured.");
+    if (lines[0].noisy && spacingOf(commits, width) < DENSE_SPACING) notes.push("Rare spikes are cut off.");
     if (found.length > lines.length) notes.push(`These are the ${lines.length} of ${grouped(found.length)} modules that moved most; filter for others.`);
     const named = commits.findIndex(isNamed);
     return [

@@ -13,6 +13,7 @@ const SHARE_OF_SPIKES = 0.02;
 
 const valueAt = (line, at) => line.y[line.x.findLastIndex((x) => x <= at)] ?? null;
 const firstValue = (line) => line.y[0];
+const spacingOf = (commits, width) => (width - LINES.left - LINES.right - 8) / Math.max(commits.length - 1, 1);
 const lastValue = (line) => line.y.at(-2);
 
 // What a line says at a commit.
@@ -60,9 +61,9 @@ function axisRange(values, relative) {
 // With `relative`, each line is drawn in percent of its start. `named` is a commit to read out at once.
 // `names` are those of the commits on the axis. The address holds the pinned point, under the card's `id`.
 function drawLines(lines, commits, unit, { id, title, width, relative, named, names }) {
-  const { height, left, right, top, bottom } = LINES;
+  const { height, left, top, bottom } = LINES;
   const plotted = (line, value) => (relative ? (100 * (value - line.start)) / line.start : value);
-  const spacing = (width - left - right - 8) / Math.max(commits.length - 1, 1);
+  const spacing = spacingOf(commits, width);
   const isDense = (line) => line.noisy && spacing < DENSE_SPACING;
   const values = lines.flatMap((line) => valuesInSight(line, isDense(line)).map((y) => plotted(line, y)));
   const marks = ticks(...axisRange(values, relative), relative ? "percent" : unit);

@@ -31,9 +31,13 @@ def _without_shared_words(names: list[str]) -> list[str]:
     if len(names) < 2:
         return names
     shortest = min(map(len, names))
-    end = os.path.commonprefix([name[::-1] for name in names])[::-1][_LEAST_KEPT - shortest :]
-    end = re.sub(r"^[^\W_]+", "", end)
-    start = os.path.commonprefix(names)[: max(0, shortest - len(end) - _LEAST_KEPT)]
-    start = re.sub(r"[^\W_]+$", "", start)
+    end = _shared_start([name[::-1] for name in names], shortest - _LEAST_KEPT)[::-1]
+    start = _shared_start(names, shortest - _LEAST_KEPT - len(end))
     before, after = ("\N{HORIZONTAL ELLIPSIS}" if each else "" for each in (start, end))
     return [before + name[len(start) : len(name) - len(end)] + after for name in names]
+
+
+def _shared_start(names: list[str], longest: int) -> str:
+    """What they all start with, up to the end of a word unless that word is long."""
+    shared = os.path.commonprefix(names)[:longest]  # noqa: RUF071 (these are no paths)
+    return re.sub(r"(?<![^\W_])[^\W_]{1,12}$", "", shared)

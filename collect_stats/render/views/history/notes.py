@@ -1,6 +1,5 @@
 """What is said of a history above its tables."""
 
-from collections import Counter
 from collections.abc import Callable
 
 from collect_stats.model.history import ENOUGH_TO_JUDGE, Changes, History

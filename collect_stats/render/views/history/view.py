@@ -68,7 +68,9 @@ def _with_failures(headline: str, history: History) -> str:
     return f"{headline}, and {plural(count, 'failure')}" if count else headline
 
 
-def _failure_table(history: History, label: Callable[[str], str], short: Callable[[str], str], top: int | None) -> Table:
+def _failure_table(
+    history: History, label: Callable[[str], str], short: Callable[[str], str], top: int | None
+) -> Table:
     """The table of failures: those that are not mended first, and then the latest."""
     failures = sorted(history.failures, key=lambda each: not each.fixed_commit)[::-1]
     rows = [
