@@ -12,6 +12,7 @@ from benchmark_defs.origins import HubFile, Origin, PackageFile, RemoteFile, Web
 from collect_stats.compile.cache.store import DOWNLOAD_MARK, Cache, download_key
 from collect_stats.digests import file_digest
 from collect_stats.errors import FileError, Progress, without_url_secrets
+from collect_stats.extras import how_to_install
 from collect_stats.files import as_text, naming
 
 _SILENCE_SECONDS = 60
@@ -104,7 +105,7 @@ def _from_hub(address: HubFile, folder: Path) -> Path:
     try:
         from huggingface_hub import errors, hf_hub_download
     except ImportError:
-        cause = "needs the Hugging Face client; install it with `pip install 'collect-stats[hub]'`"
+        cause = f"needs the Hugging Face client; {how_to_install('hub')}"
         raise FileError(address, cause) from None
     for handler in logging.getLogger("huggingface_hub").handlers:
         handler.addFilter(_log_without_secrets)

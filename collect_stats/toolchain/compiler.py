@@ -15,6 +15,7 @@ import msgspec
 from benchmark_defs.target_flags import OLD_ROCM_TARGET_FLAG, ROCM_TARGET_FLAG, flag_name
 from collect_stats.digests import digest_of, file_digest, stamp
 from collect_stats.errors import CollectStatsError, FileError
+from collect_stats.extras import how_to_install
 from collect_stats.files import StrPath, as_text
 from collect_stats.process.children import Command, run_in_turns
 from collect_stats.process.scratch import scratch_folder
@@ -94,8 +95,8 @@ def find_compiler(chosen: StrPath | None) -> str:
         if found := find_tool(COMPILER):
             return found
         raise CollectStatsError(
-            f"{COMPILER} was not found; install the extra collect-stats[compile] "
-            "(or just `pip install iree-base-compiler`), or give --compiler a path or a release"
+            f"{COMPILER} was not found; {how_to_install('compile')}, "
+            "or give --compiler a path or a release"
         )
     if found := shutil.which(os.fspath(chosen)):
         return os.path.abspath(found)

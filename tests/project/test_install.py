@@ -58,10 +58,10 @@ def test_missing_extras_say_what_to_install():
         return done.stderr
 
     no_compiler = "sys.executable = '/nowhere/python'; os.environ['PATH'] = ''"
-    assert "collect-stats[compile]" in without(no_compiler, "run")
-    assert "collect-stats[compile]" in without(no_compiler, "generate", "--out", "project")
+    assert f"{ROOT}[compile]" in without(no_compiler, "run")
+    assert f"{ROOT}[compile]" in without(no_compiler, "generate", "--out", "project")
     no_dask = "sys.modules['distributed'] = None"
-    assert "collect-stats[cluster]" in without(
+    assert f"{ROOT}[cluster]" in without(
         no_dask, "run", model(), "--scheduler", "tcp://127.0.0.1:1"
     )
 

@@ -16,15 +16,13 @@ from collect_stats.compile.cluster import worker
 from collect_stats.compile.task import Task
 from collect_stats.compile.watching import Outcome
 from collect_stats.errors import CollectStatsError, Warn
+from collect_stats.extras import how_to_install
 from collect_stats.toolchain.compiler import Compiler
 
 try:
     import distributed
 except ImportError:
-    raise CollectStatsError(
-        "--scheduler needs dask; install the extra collect-stats[cluster] "
-        "(or just `pip install distributed`)"
-    ) from None
+    raise CollectStatsError(f"--scheduler needs dask; {how_to_install('cluster')}") from None
 
 _CONNECT_SECONDS = 10
 # How long to wait for a first worker, or for a lost one to come back.

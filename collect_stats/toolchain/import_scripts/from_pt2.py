@@ -11,6 +11,7 @@ from typing import Any
 
 # Members that PyTorch hands to an unpickler without limits, or loads as a shared library.
 _CODE = re.compile(r"(?i)(?:^|/)data/(?:aotinductor/|constants/(?:custom|opaque)_obj)")
+_IN_PYTORCH = re.compile(r"[/\\]torch[/\\](?:nn|fx|export|_\w+)[/\\.]")
 _PARAMETER_SCOPE = "model"  # As the ONNX importer's.
 
 
@@ -85,18 +86,20 @@ def _tie_weights(program: Any) -> dict[str, Any]:
 
 
 def _name_locations() -> None:
-    """Has each location named `LAYER/NODE`. The importer itself keeps only the Python lines."""
+    """Has each location be `LAYER/NODE` at the innermost line of Python outside PyTorch.
+
+    The importer itself keeps no layer, and the whole stack, which is slow to print.
+    """
     from iree.compiler.extras.fx_importer import ContextCache
     from iree.compiler.ir import Location
 
-    lines_of = ContextCache.get_node_location
-
     def location_of(cache: Any, node: Any) -> Any:
-        lines = lines_of(cache, node)
+        frames = re.findall(r'File "([^"]+)", line (\d+),', node.stack_trace or "")
+        own = [frame for frame in frames if not _IN_PYTORCH.search(frame[0])] or frames
         layers = [layer for layer, _ in (node.meta.get("nn_module_stack") or {}).values()]
-        if not layers or not layers[-1]:
-            return lines
-        return Location.name(f"{layers[-1]}/{node.name}", lines, context=cache._c)
+        with cache._c:
+            line = Location.file(own[-1][0], int(own[-1][1]), 0) if own else Location.unknown()
+            return Location.name(f"{layers[-1]}/{node.name}", line) if any(layers) else line
 
     ContextCache.get_node_location = location_of
 
