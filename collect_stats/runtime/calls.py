@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from collect_stats.errors import CollectStatsError, FormatError
+from collect_stats.extras import how_to_install
 from collect_stats.model.report import Entry
 from collect_stats.process.children import Bounds, Command, Finished, run_in_turns
 from collect_stats.runtime.signatures import Signature
 from collect_stats.runtime.values import Argument, Array, dtype_of
-from collect_stats.toolchain.runtimes import NO_RUNTIME, RUN_TOOL, Runtime
+from collect_stats.toolchain.runtimes import RUN_TOOL, Runtime
 
 _GPU_DRIVERS = {"vulkan": "vulkan", "cuda": "cuda", "rocm": "hip", "metal": "metal"}
 _MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
@@ -69,7 +70,9 @@ def drivers_for(subject: Subject, threads: int) -> list[str]:
     if module.library or module.library_bytes != 0:
         raise OtherTarget("its kernels are in a static library, which only its own program links")
     if runtime is None:
-        raise CannotRun(NO_RUNTIME)
+        raise CannotRun(
+            f"{RUN_TOOL} was not found; {how_to_install('compile')}, or give --runtime DIR"
+        )
     unplaced = {each.status for each in subject.entry.loaded_parameters if not each.file}
     if unplaced == {"unchecked"}:
         raise CannotRun("its parameter file is not at hand; give that with --parameters")

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from collect_stats.digests import file_digest
 from collect_stats.errors import FileError
+from collect_stats.extras import how_to_install
 from collect_stats.model.execution import Execution
 from collect_stats.process.children import Bounds, Command
 from collect_stats.runtime.calls import run_commands
@@ -20,7 +21,6 @@ from collect_stats.runtime.outputs import difference, tolerance_for
 from collect_stats.runtime.values import Argument, Array, is_integer
 
 _ONNX_REFERENCE = str(Path(__file__).with_name("onnx_reference.py"))
-_NO_ONNXRUNTIME = "onnxruntime is not installed; it is in the extra collect-stats[compile]"
 
 
 class Answer(NamedTuple):
@@ -103,7 +103,7 @@ class References:
 
     def _run_onnx(self, model: str, arguments: list[Argument]) -> Answer | str:
         if not importlib.util.find_spec("onnxruntime"):
-            return _NO_ONNXRUNTIME
+            return f"onnxruntime is not installed; {how_to_install('compile')}"
         with tempfile.TemporaryDirectory(dir=self._scratch) as name:
             folder, names = Path(name), [f"input-{at}.npy" for at in range(len(arguments))]
             for file, argument in zip(names, arguments, strict=True):

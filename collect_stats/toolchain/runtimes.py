@@ -15,10 +15,6 @@ from collect_stats.toolchain.compiler import Toolchain, find_tool, output_of
 from collect_stats.toolchain.programs import wheel_version, wrapped_packages
 
 RUN_TOOL, BENCHMARK_TOOL = "iree-run-module", "iree-benchmark-module"
-NO_RUNTIME = (
-    f"{RUN_TOOL} was not found; install the extra collect-stats[compile] "
-    "(or just `pip install iree-base-runtime`), or give --runtime DIR"
-)
 
 
 class Runtime(NamedTuple):
