@@ -92,11 +92,12 @@ def _quantity(text: str, value: float, form: str = "") -> Quantity:
     return quantity
 
 
-def marked(before: str, shown: str) -> str:
-    """`shown` with a sign or a word before it. A quantity stays one."""
+def marked(before: str, shown: str, after: str = "") -> str:
+    """`shown` with a sign or a word before it, or after. A quantity stays one."""
+    text = before + shown + after
     if not isinstance(shown, Quantity):
-        return before + shown
-    return _quantity(before + shown, shown.value, shown.form and before + shown.form)
+        return text
+    return _quantity(text, shown.value, shown.form and before + shown.form + after)
 
 
 def show(value: Amount | None, unit: Unit = "bytes") -> str:

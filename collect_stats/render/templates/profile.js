@@ -10,7 +10,7 @@ function profileCharts(modules) {
     parts: [[kernel.estimated ? "estimated time" : "time", kernel.estimated ? SKY : BLUE, kernel.cpu_ms]],
   })));
   const key = kernels.some((kernel) => kernel.mark) ? [["measured", BLUE], ["estimated", SKY]] : [];
-  addBars("slowest-kernels", "Time by kernel", () => kernels, "ms", { key, first: 10 });
+  addBars("slowest-kernels", "Compile time by kernel", () => kernels, "ms", { key, first: 10 });
 
   const phases = modules.flatMap((module) => module.phases.map((phase) => ({ ...phase, module: module.label })));
   addBars("phases", "Time by phase", () => {

@@ -12,7 +12,7 @@ from collect_stats.model.metrics import (
     samples_of,
     total_of,
 )
-from collect_stats.model.quantities import show
+from collect_stats.model.quantities import marked, show
 from collect_stats.model.report import Entry
 from collect_stats.render.document import Column, Table, TableRow
 from collect_stats.render.views.sizes.size_tables import LONGEST_OPEN_TABLE
@@ -67,5 +67,5 @@ def with_spread(samples: Samples | None, metric: Metric, *, is_wanted: bool = Tr
     text = show(median(samples) if samples else None, metric.unit)
     if is_wanted and samples and len(samples) > 1 and median(samples):
         spread = (max(samples) - min(samples)) / 2 / median(samples)
-        return f"{text} \N{PLUS-MINUS SIGN}{spread:.0%}"
+        return marked("", text, f" \N{PLUS-MINUS SIGN}{spread:.0%}")
     return text
