@@ -113,7 +113,7 @@ def _run(
     old_flags = session.flags if old_flags is None else arguments.texts(old_flags, "baseline_flags")
     planned = [replace(spec, watch=watch) for spec in session.planned(models, toolchain)]
     names_a_call = options.get("inputs") or options.get("function")
-    if calling or names_a_call or named & IR_MEMORY_METRICS:
+    if calling or compares or names_a_call or named & IR_MEMORY_METRICS:
         planned = with_memory_watched(planned, options)
     groups = []
     for spec in planned:

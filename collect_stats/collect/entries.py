@@ -16,6 +16,7 @@ from collect_stats.collect.recorded import StaleRecord
 from collect_stats.diagnostics import Diagnostics
 from collect_stats.errors import FileError
 from collect_stats.files import StrPath, as_text
+from collect_stats.model.memory import Memory
 from collect_stats.model.metrics import (
     FILE_BYTES,
     LIBRARY_BYTES,
@@ -62,6 +63,21 @@ class Extras(msgspec.Struct, frozen=True):
 USUAL = Extras()
 
 
+def _with_stack(entry: Entry) -> Entry:
+    """The entry with its largest stack frame, or a bound if some kernel does not tell its own."""
+    kernels = entry.kernels or ()
+    if not (known := [each for each in kernels if each.stack_bytes is not None]):
+        return entry
+    deepest = max(known, key=lambda each: each.stack_bytes or 0)
+    if len(known) == len(kernels):
+        return replace(
+            entry, memory=Memory(stack_bytes=deepest.stack_bytes, stack_kernel=deepest.name)
+        )
+    bound = {"stack_bytes": deepest.stack_bytes or 0}
+    bounds = (entry.lower_bounds or {}) | bound
+    return replace(entry, memory=Memory(lower_bounds=bound), lower_bounds=bounds)
+
+
 class Steps:
     """Makes entries. What several modules share, such as a parameter file, is read once."""
 
@@ -74,6 +90,7 @@ class Steps:
             self._add_statistics,
             self._add_parameter_files,
             lambda entry, _: with_shipped_bytes(entry),
+            lambda entry, _: _with_stack(entry),
             self._add_weights,
             self._add_download_size,
             *extras.steps,

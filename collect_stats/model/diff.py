@@ -6,6 +6,7 @@ import msgspec
 
 from collect_stats.model.budget import Check
 from collect_stats.model.execution import Execution
+from collect_stats.model.memory import BufferChange
 from collect_stats.model.metrics import FILE_BYTES, SHIPPED_BYTES, Threshold
 from collect_stats.model.outcomes import RunOutcome, is_broken, run_outcomes
 from collect_stats.model.parts import Resources
@@ -140,6 +141,7 @@ class ModuleDiff(msgspec.Struct, frozen=True):
     base_execution: Execution | None = None
     kernel_times: tuple[KernelRunChange, ...] | None = None  # Findings first.
     requirement_changes: tuple[RequirementChange, ...] = ()
+    buffer_changes: tuple[BufferChange, ...] | None = None  # Of those live at the device's peak.
 
     @property
     def is_broken(self) -> bool:

@@ -25,6 +25,17 @@ class LiveBuffer(msgspec.Struct, frozen=True, gc=False):
     source: SourceLine | None = None
 
 
+class BufferChange(msgspec.Struct, frozen=True, gc=False):
+    """A buffer on the two sides of a diff. It has no size on a side where it is not live."""
+
+    kind: BufferKind
+    base_bytes: Count | None
+    new_bytes: Count | None
+    change_bytes: int
+    kernel: str | None = None
+    source: SourceLine | None = None
+
+
 class RepeatedParameter(msgspec.Struct, frozen=True, gc=False):
     """A parameter that stays in memory in several layouts, such as plain and packed."""
 

@@ -221,8 +221,8 @@ PROFILE_CPU_TIME = Metric(
 DEVICE_PEAK_BYTES = _memory("device_peak_bytes", "device memory", in_trends=True)
 LOADED_PEAK_BYTES = _memory("loaded_peak_bytes", "loaded RAM", in_trends=True)
 MAPPED_PEAK_BYTES = _memory("mapped_peak_bytes", "mapped RAM", in_trends=True)
-# A register more or less to save changes a small frame by much, and a stack by nothing.
-STACK_BYTES = _memory("stack_bytes", "kernel stack", threshold=Threshold(5, amount=1024))
+# It has no threshold: frames swing with any change of tiling, and only a stack's size limits them.
+STACK_BYTES = _memory("stack_bytes", "kernel stack", threshold=Threshold())
 CONSTANT_MEMORY = Metric("constant_size", "constant memory", "bytes", _constant_memory, _SIZE)
 # It has no threshold, since `shipped_bytes` judges whether it grew by much.
 UNUSED_PARAMETER_BYTES = _fact(
@@ -276,19 +276,19 @@ _TABLE = (
     WALL_TIME,
     Metric(
         "peak_rss_bytes",
-        "peak memory",
+        "compiler memory",
         "bytes",
         lambda entry: entry.measurement.peak_rss_bytes if entry.measurement else None,
         Threshold(percent=10),
         Threshold(percent=5),
         noisy=True,
         summable=False,
-        heading="peak memory",
+        heading="compiler memory",
         in_trends=True,
     ),
     CONSTANT_MEMORY,
     _statistic("variable_size", "variable memory", "bytes"),
-    _statistic("transient_memory_size", "transient memory", "bytes"),
+    _statistic("transient_memory_size", "summed allocations", "bytes"),
     _statistic("constant_count", "constant count"),
     _statistic("variable_count", "variable count"),
     _statistic("await_count", "await count"),

@@ -117,6 +117,7 @@ class Kernel(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     shares_code_with: str | None = None
     variant: str | None = None  # The processor, such as gfx942; with `#n` if that is not enough.
     resources: Resources | None = None
+    stack_bytes: Count | None = None  # Its own frame, on a CPU.
 
     @property
     def owned_bytes(self) -> int:

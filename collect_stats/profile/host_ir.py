@@ -76,7 +76,12 @@ def with_memory(entry: Entry, host_ir: HostIr, model: ModelFile) -> Entry:
         memory = Memory(reason=host_ir.failure or f"the stream phase is not understood, as {error}")
     except CollectStatsError as error:
         memory = Memory(reason=str(error), inputs_fit=False)
-    memory = replace(memory, stack_bytes=from_file.stack_bytes, stack_kernel=from_file.stack_kernel)
+    memory = replace(
+        memory,
+        stack_bytes=from_file.stack_bytes,
+        stack_kernel=from_file.stack_kernel,
+        lower_bounds=memory.lower_bounds | from_file.lower_bounds,
+    )
     bounds = {key: least for key, least in memory.lower_bounds.items() if key in IR_MEMORY_METRICS}
     if entry.profile and program and _has_old_runtime(entry) and submits_repeatedly(program):
         notes = (*entry.profile.notes, _OLD_RUNTIME)

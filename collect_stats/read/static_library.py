@@ -18,6 +18,7 @@ from collect_stats.read.binary import elf
 from collect_stats.read.binary.window import Source
 from collect_stats.read.executables.cpu_elf import KERNEL_NAME, machine_name
 from collect_stats.read.executables.layout import QUERY_FUNCTION, executable_part, part_of
+from collect_stats.read.executables.stack_frames import frame_bytes
 
 CONTAINER = "static library"
 QUERY_SUFFIX = "_library_query"
@@ -106,7 +107,12 @@ def _kernels(image: elf.Elf, symbols: Sequence[elf.Symbol], target: str) -> list
         if symbol.section >= len(image.sections) or not image.sections[symbol.section].is_code:
             raise FormatError(f"the kernel {symbol.name} lies outside the code")
         place = (symbol.section, symbol.address)
-        kernels.append(Kernel(symbol.name, target, symbol.size, True, owners.get(place)))
+        is_thumb = image.machine == elf.ARM32 and bool(symbol.address & 1)
+        start = image.sections[symbol.section].start + symbol.address - is_thumb
+        stack = frame_bytes(image, start, symbol.size, is_thumb=is_thumb)
+        kernels.append(
+            Kernel(symbol.name, target, symbol.size, True, owners.get(place), stack_bytes=stack)
+        )
         owners.setdefault(place, symbol.name)
     return kernels
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from scripts.benchmarks import (
     collecting,
     compiling,
+    device_ram,
     pages,
     parameters,
     profile_noise,
@@ -35,6 +36,8 @@ USUAL = {
     "run": compiling.against_ninja,
     "profile": profiling.overhead,
     "profile-memory": profiling.own_memory,
+    "ram": device_ram.against_the_process,
+    "ram-cost": device_ram.added_time,
 }
 ALL = USUAL | {
     "power": compiling.power,

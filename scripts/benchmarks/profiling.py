@@ -49,7 +49,7 @@ def overhead(folder, rounds=7):
         with open(model, "a") as file:
             file.write("\n")  # So that it is not in the cache.
         # At once and on one core, so that both meet the same machine. Turns would not stop ours.
-        samples = _side_by_side(folder, plain, [*profile, model])
+        samples = side_by_side(folder, plain, [*profile, model])
         ratios.append(samples[1].cpu_ms / samples[0].cpu_ms)
         inside.append(_profile_in(report)["cpu_ms"] / samples[0].cpu_ms)
     print(
@@ -59,7 +59,7 @@ def overhead(folder, rounds=7):
     )
 
 
-def _side_by_side(folder, *commands):
+def side_by_side(folder, *commands):
     core = min(os.sched_getaffinity(0))
 
     def sample_of(index):

@@ -17,6 +17,7 @@ from collect_stats.analyse.diff.explain import (
     weight_changes,
 )
 from collect_stats.analyse.diff.kernel_matching import as_records, match_kernels
+from collect_stats.analyse.diff.memory_changes import buffer_changes, memory_notes
 from collect_stats.analyse.diff.notes import comparison_notes, load_notes
 from collect_stats.analyse.diff.renames import Rename, find_renames
 from collect_stats.analyse.diff.time_changes import time_changes
@@ -84,6 +85,7 @@ def compare(
             *requirement_notes(compared),
             *comparison_notes(base, new, both, interleaved),
             *call_notes(both),
+            *memory_notes(both),
             *([_FILES_ON_ONE_SIDE] if any(_has_files_on_one_side(*s) for s in sides) else []),
             *_rename_notes(renames),
             *load_notes(compared),
@@ -249,6 +251,7 @@ def _compare_entries(
         profile=profile,
         ships_more=base.ships_otherwise or new.ships_otherwise,
         weights=weights,
+        buffer_changes=buffer_changes(base, new),
         execution=new.execution,
         base_execution=base.execution,
         kernel_times=times,

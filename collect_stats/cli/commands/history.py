@@ -84,7 +84,7 @@ def show(output: "options.Output", **chosen: Any) -> None:
       collect-stats history show --db history.db -o history.html
 
     Shows each module's metrics over the commits. Without --metric: what ships,
-    file and dispatch bytes, dispatch count, compile time, CPU time and peak memory.
+    file and dispatch bytes, dispatch count, compile time, CPU time and compiler memory.
     """
     from collect_stats.api.history import history_trends
 

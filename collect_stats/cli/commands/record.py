@@ -19,7 +19,7 @@ def command(words: tuple[str, ...]) -> None:
         --iree-hal-target-backends=vmvx
 
     Runs COMMAND with the same output and exit status as without it, and leaves
-    net.vmfb.record.json beside net.vmfb: CPU time, wall time, peak memory, the
+    net.vmfb.record.json beside net.vmfb: CPU time, wall time, compiler memory, the
     compiler's version, its flags and its statistics. `collect`, `diff`, `check`
     and `module-sizes` read that file for as long as the module is unchanged.
     """

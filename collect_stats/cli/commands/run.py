@@ -19,7 +19,7 @@ def command(**chosen: Any) -> None:
       collect-stats run model.mlir --baseline-compiler old/bin/iree-compile --repeat 10
 
     Compiles a suite or models (.mlir, .mlirbc, .onnx, .pt2, .tflite), and reports CPU time, wall
-    time, peak memory and sizes. With a baseline it compiles both sides in turn and
+    time, compiler memory and sizes. With a baseline it compiles both sides in turn and
     prints their diff.
 
     SUITE is a .toml file, or a built-in one: small (the default) or real, which

@@ -19,6 +19,7 @@ from collect_stats.read.executables.layout import (
     Layout,
     section_bytes,
 )
+from collect_stats.read.executables.stack_frames import frame_bytes
 
 KERNEL_NAME = re.compile(r"_dispatch_\d+(_|$)|^_encoding_\d+")
 _TARGETS = {elf.X86_64: "x86_64", elf.X86_32: "x86_32", elf.AARCH64: "aarch64", elf.ARM32: "arm32"}
@@ -125,15 +126,18 @@ def take_apart(data: bytes) -> Layout:
     sizes.update({address: symbol.size for address, symbol in symbols.items() if symbol.size})
     starts = sorted({*addresses, *sizes})
 
-    kernels = []
+    kernels, frames_by_start = [], {}
     for ordinal, address in enumerate(addresses):
         size = sizes.get(address) or _upper_bound(image, starts, address)
         name = library.names.get(ordinal)
         if not name:
             name = symbols[address].name if address in symbols else unnamed_kernel(ordinal)
-        kernels.append(Code(name, image.code_offset(address, size), size, bool(sizes.get(address))))
+        start, is_thumb = image.code_offset(address, size), library.exports[ordinal] != address
+        kernels.append(Code(name, start, size, bool(sizes.get(address))))
+        frames_by_start[start] = frame_bytes(image, start, size, is_thumb=is_thumb)
     strippable = Strippable(debug_symbol_bytes=_debug_symbol_bytes(image, library))
-    return Layout(kernels, section_bytes(image, kernels), strippable, name=library.name)
+    sections = section_bytes(image, kernels)
+    return Layout(kernels, sections, strippable, name=library.name, stack_bytes=frames_by_start)
 
 
 def _upper_bound(image: elf.Elf, starts: list[int], address: int) -> int:
@@ -182,7 +186,7 @@ def _find_library(image: elf.Elf, data: bytes) -> _ExportTable | None:
 
 def _library_from_symbols(symbols: dict[int, elf.Symbol]) -> _ExportTable:
     """The exports by their names, for a library whose relocations are packed, as on Android."""
-    exports = sorted(at for at, symbol in symbols.items() if KERNEL_NAME.search(symbol.name))
+    exports = sorted(each.address for each in symbols.values() if KERNEL_NAME.search(each.name))
     if not exports:
         raise FormatError("its export table was not found")
     return _ExportTable(exports, {}, 0)

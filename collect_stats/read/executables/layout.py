@@ -48,6 +48,7 @@ class Layout(msgspec.Struct, frozen=True):
     name: str | None = None  # What it calls itself, which is the same in all its variants.
     resources: dict[int, Resources] = {}  # By the start of a kernel's code.
     why_no_resources: str | None = None
+    stack_bytes: dict[int, int | None] = {}  # By the start of a kernel's code.
 
 
 class Format(msgspec.Struct, frozen=True):

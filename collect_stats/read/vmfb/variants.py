@@ -43,7 +43,8 @@ def kernels_of(
         for ordinal, (name, start, size, exact) in enumerate(layout.kernels):
             name = name or unnamed_kernel(ordinal)
             owner, resources = owners.get(start), layout.resources.get(start)
-            kernels.append(Kernel(name, executable.target, size, exact, owner, variant, resources))
+            target, stack = executable.target, layout.stack_bytes.get(start)
+            kernels.append(Kernel(name, target, size, exact, owner, variant, resources, stack))
             owners.setdefault(start, name)
     numbered = iter(with_repeats_numbered(kernels))
     return [[next(numbered) for _ in layout.kernels] for _, layout in opened]

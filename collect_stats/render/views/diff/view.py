@@ -18,6 +18,7 @@ from collect_stats.render.views.check import with_budgets
 from collect_stats.render.views.diff.calls import broken_table, kernel_time_changes_table
 from collect_stats.render.views.diff.charts import charts_of, kernel_places
 from collect_stats.render.views.diff.headline import headline
+from collect_stats.render.views.diff.memory_changes import buffer_change_tables
 from collect_stats.render.views.diff.metrics import table_of_one, tables_by_verdict
 from collect_stats.render.views.diff.profile_changes import time_tables
 from collect_stats.render.views.outcomes import reason_notes
@@ -99,6 +100,8 @@ class DiffView(View):
         for each in compared:
             if each.began_to_spill:
                 tables.append(resource_change_table(each, label(each.name), self._top))
+        for each in compared[:most_explained]:
+            tables += buffer_change_tables(each, label(each.name), self._top)
         changed = [
             module
             for module in compared

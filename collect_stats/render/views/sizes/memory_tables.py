@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from collect_stats.model.memory import ASYNC_TWIN, FunctionMemory, LiveBuffer, Memory
+from collect_stats.model.memory import ASYNC_TWIN, BufferChange, FunctionMemory, LiveBuffer, Memory
 from collect_stats.model.metrics import (
     DEVICE_PEAK_BYTES,
     LOADED_PEAK_BYTES,
@@ -41,6 +41,8 @@ def memory_tables(entries: Sequence[Entry], label: Callable[[str], str]) -> list
         "Flash is what ships. Loaded RAM has the module read into memory, as IREE does by "
         "default. Mapped RAM has it and its parameters mapped, or in flash."
     )
+    if any(memory.lower_bounds for _, memory in known):
+        note += " >= marks a lower bound."
     peaks = [(label(entry.name), memory) for entry, memory in known if memory.has_peak]
     return [
         Table("Flash and RAM", "module", columns, rows, len(rows) > LONGEST_OPEN_TABLE, note),
@@ -49,7 +51,7 @@ def memory_tables(entries: Sequence[Entry], label: Callable[[str], str]) -> list
     ]
 
 
-def buffer_name(buffer: LiveBuffer) -> str:
+def buffer_name(buffer: LiveBuffer | BufferChange) -> str:
     """What made a buffer, as the user knows it, or else what kind it is."""
     if source := show_source(buffer.source):
         return source
@@ -89,8 +91,6 @@ def _call_table(modules: _Labelled) -> Table:
     columns = [Column(DEVICE_PEAK_BYTES.title), Column("constants"), Column("variables", spare=2)]
     columns += [Column("transients"), Column("inputs"), Column("outputs", spare=1)]
     sentences = []
-    if any(memory.lower_bounds for _, memory in modules):
-        sentences.append(">= marks a lower bound.")
     if any(_peaks_while_loading(memory) for _, memory in modules):
         sentences.append("A peak above the sum of its parts is reached while the module loads.")
     return Table(

@@ -89,6 +89,8 @@ class ReportView(View):
             tables["advice"] = records_of(Advice, report.advice)
         if report.budgets:
             tables["budgets"] = records_of(BudgetResult, report.budgets.results)
+        if any(each.memory and each.memory.live_buffers for each in entries):
+            tables["buffers"] = report_records.buffer_records(report)
         if report.has_profiles:
             tables["profile"] = report_records.part_records(report, 0)
         return tables

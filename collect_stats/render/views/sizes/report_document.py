@@ -171,7 +171,7 @@ def _problem_table(problems: Sequence[Problem], label: Callable[[str], str]) -> 
         name = label(each.name or each.path)
         details = list(_details(each))
         rows.append(TableRow(name, cells, 0, "bad", "", details, each.reproducer or ""))
-    columns = [Column("CPU time"), Column("peak memory")] if is_measured else []
+    columns = [Column("CPU time"), Column("compiler memory")] if is_measured else []
     return Table("Problems", "input", columns, rows)
 
 

@@ -7,7 +7,7 @@ from msgspec.structs import asdict
 
 from collect_stats.model.metrics import METRICS, values_of
 from collect_stats.model.parts import Kernel, Resources, Row
-from collect_stats.model.profile import KernelTime, Profile, Stretch
+from collect_stats.model.profile import KernelTime, Profile, SourceLine, Stretch
 from collect_stats.model.report import Entry, Report
 from collect_stats.render.view import Cell
 from collect_stats.render.views.sizes.profile_tables import show_source, slowest_parts
@@ -150,3 +150,12 @@ def kernel_records(report: Report) -> Iterator[Sequence[Cell]]:
             # A kernel has one time for all its variants, which only the first row gets.
             times = map(cells.pop(kernel.name, {}).get, more)
             yield entry.name, *(getattr(kernel, key) for key in own), *resources, *times
+
+
+def buffer_records(report: Report) -> Iterator[Sequence[Cell]]:
+    """A row for each buffer that is live at the peak of a module's device memory."""
+    yield "module", "kind", "bytes", "kernel", *SourceLine.__struct_fields__
+    for entry in report.compilation_statistics:
+        for each in (entry.memory and entry.memory.live_buffers) or ():
+            source = msgspec.structs.astuple(each.source or SourceLine(None, None, None))
+            yield entry.name, each.kind, each.bytes, each.kernel, *source
