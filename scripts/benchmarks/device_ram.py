@@ -6,6 +6,7 @@ import os
 import re
 import statistics
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -19,8 +20,19 @@ from scripts.benchmarks.timing import TOOL, cost_of
 from scripts.benchmarks.weights import MINILM
 
 TOKENS = ["--input=1x128xi64"] * 3
-MAPPED = ["--module_mode=mmap", "--parameter_mode=mmap"]
+MAPPED = "--module_mode=mmap"
 MIB = 2**20
+# The tool maps no parameters, and the runtime's API does. It prints its own pages before it starts.
+MAPPING_PARAMETERS = """
+import re, sys, numpy, iree.runtime as rt
+print(re.search(r"RssAnon:\\s*(\\d+)", open("/proc/self/status").read())[1])
+config, index = rt.Config("local-sync"), rt.ParameterIndex()
+index.load(sys.argv[2], mmap=True)
+vm, provider = config.vm_instance, index.create_provider(scope="model")
+needed = rt.create_io_parameters_module(vm, provider), rt.create_hal_module(vm, config.device)
+module = rt.load_vm_modules(*needed, rt.VmModule.mmap(vm, sys.argv[1]), config=config)[-1]
+module.torch_jit(*[numpy.zeros((1, 128), "i8")] * 3)
+"""
 
 
 def against_the_process(folder):
@@ -28,28 +40,37 @@ def against_the_process(folder):
     from huggingface_hub import hf_hub_download
 
     minilm = hf_hub_download(MINILM, "onnx/model.onnx")
-    compare(folder, "MiniLM", minilm, TOKENS)
-    compare(folder, "MiniLM with parameters", minilm, TOKENS, "--import-flag=--externalize-params")
+    compare(folder, "MiniLM", minilm, *TOKENS)
+    external = "--import-flag=--externalize-params"
+    compare(folder, "MiniLM with parameters", minilm, *TOKENS, external)
     for model in filter(None, os.environ.get("BENCH_MODELS", "").split(os.pathsep)):
-        compare(folder, Path(model).name, model, [])
+        compare(folder, Path(model).name, model)
 
 
-def compare(folder, name, model, inputs, *options):
-    report, out = folder / "report.json", folder / name
-    argv = [model, "--target=host", "--execute", *inputs, *options, "--out-dir", out, "-o", report]
-    cost_of(TOOL, "run", *argv)
-    [entry] = json.loads(report.read_text())["compilation_statistics"]
-    memory, execution = entry["memory"], entry["execution"]
-    call = [f"--module={entry['module']['path']}", f"--function={execution['function']}"]
-    call += [f"--input={each}" for each in execution["inputs"]]
-    call += [f"--parameters=model={each}" for each in out.glob("*/*.irpa")]
-    argv = find_runtime(None, Toolchain.find(None), ()).argv(RUN_TOOL, "--device=local-sync", *call)
-    argv.append("--output=")
+def compare(folder, name, *arguments):
+    entry, argv = _compiled(folder, name, *arguments)
+    loaded, mapped = (entry["memory"][f"{mode}_peak_bytes"] for mode in ("loaded", "mapped"))
     print(name)
-    _print("loaded", memory["loaded_peak_bytes"], cost_of(*argv).mib * MIB, "the process's peak")
-    _print("loaded", memory["loaded_peak_bytes"], execution["resident_bytes"], "resident_bytes")
-    anonymous = _anonymous_peak([*argv, *MAPPED])
-    _print("mapped", memory["mapped_peak_bytes"], anonymous, "the process's own pages")
+    _print("loaded", loaded, cost_of(*argv).mib * MIB, "the process's peak")
+    if parameters := next((folder / name).glob("*/*.irpa"), None):
+        script = [sys.executable, "-c", MAPPING_PARAMETERS, entry["module"]["path"], parameters]
+        peak, before = _anonymous_peak(script)
+        _print("mapped", mapped, peak - 1024 * int(before), "what Python's process grows by")
+    else:
+        peak, _ = _anonymous_peak([*argv, MAPPED])
+        _print("mapped", mapped, peak, "the process less its mapped files")
+
+
+def _compiled(folder, name, *arguments):
+    """A module's entry, and the command that calls it."""
+    report, out = folder / "report.json", folder / name
+    cost_of(TOOL, "run", *arguments, "--target=host", "--execute", "--out-dir", out, "-o", report)
+    [entry] = json.loads(report.read_text())["compilation_statistics"]
+    call = [f"--module={entry['module']['path']}", f"--function={entry['execution']['function']}"]
+    call += [f"--input={each}" for each in entry["execution"]["inputs"]]
+    call += [f"--parameters=model={each}" for each in out.glob("*/*.irpa")]
+    runtime = find_runtime(None, Toolchain.find(None), ())
+    return entry, runtime.argv(RUN_TOOL, "--device=local-sync", "--output=", *call)
 
 
 def _print(mode, ours, measured, what):
@@ -61,17 +82,18 @@ def _print(mode, ours, measured, what):
 
 
 def _anonymous_peak(argv):
-    """The pages of a mapped file count as resident too, but the system can drop them."""
+    """The peak without the pages of files, which the system can drop, and what was printed."""
     peak = 0
-    with subprocess.Popen(argv, stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen(argv, stdout=subprocess.PIPE) as process:
         while process.poll() is None:
             status = Path(f"/proc/{process.pid}/status").read_text()
             if found := re.search(r"RssAnon:\s*(\d+)", status):
                 peak = max(peak, int(found[1]) * 1024)
             time.sleep(0.002)
+        printed = process.stdout.read()
     if process.returncode:
         raise SystemExit(f"{argv}: exited with {process.returncode}")
-    return peak
+    return peak, printed
 
 
 def added_time(folder, rounds=3):

@@ -2,7 +2,6 @@
 
 import json
 import re
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +9,10 @@ import pytest
 import safetensors.numpy
 
 from collect_stats.model.ir_facts import HostIr
-from tests.support.commands import COMPILER, TOOL, as_data, cli
+from tests.support.commands import COMPILER, as_data, cli
 from tests.support.data import DATA
 from tests.support.files import write
-from tests.support.ir_dumps import memory_of, printed
+from tests.support.ir_dumps import measured, memory_of, printed
 
 MODELS = DATA / "memory"
 MATRIX, VECTOR = "64x64xf32=1", "4096xf32=1"
@@ -28,15 +27,6 @@ CALLS = {
     "in_place": {"main": [VECTOR, "&4096xf32"], "update": [VECTOR, "1024xf32=1"], "same": [VECTOR]},
 }
 UP_TO_STREAM = "--compile-to=stream"
-
-
-def measured(function, inputs, *flags):
-    """local-task allocates through a pool that the statistics do not see."""
-    argv = [Path(TOOL[0]).with_name("iree-run-module"), "--module=module.vmfb", *flags]
-    argv += ["--device=local-sync", f"--function={function}", "--print_statistics=true"]
-    argv += [f"--input={each}" for each in inputs]
-    done = subprocess.run(argv, capture_output=True, text=True, check=True)
-    return int(re.search(r"DEVICE_LOCAL: *(\d+)B peak", done.stdout + done.stderr)[1])
 
 
 @pytest.mark.parametrize("model", CALLS)

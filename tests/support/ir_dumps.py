@@ -1,5 +1,6 @@
 """Compiles with the dumps that `profile` reads, and builds an entry from them."""
 
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -14,7 +15,7 @@ from collect_stats.profile.host_ir import host_pass, read_host_ir, with_memory
 from collect_stats.profile.onnx_nodes import with_onnx_nodes
 from collect_stats.profile.phase_dumps import IR_FLAGS, read_ir_facts
 from collect_stats.profile.source_lines import with_ir_facts
-from tests.support.commands import COMPILER, as_data
+from tests.support.commands import COMPILER, TOOL, as_data
 from tests.support.files import write
 
 CPU = (
@@ -49,6 +50,15 @@ def memory_of(host_ir, *inputs, function=None):
     entry = Entry(CompilationInfo("m"), ModuleComponentSizes(1000, 1000, 0, 0))
     model = ModelFile(Path("m.mlir"), inputs=inputs, function=function)
     return with_memory(entry, host_ir, model).memory
+
+
+def measured(function, inputs, *flags):
+    """local-task allocates through a pool that the statistics do not see."""
+    argv = [Path(TOOL[0]).with_name("iree-run-module"), "--module=module.vmfb", *flags]
+    argv += ["--device=local-sync", f"--function={function}", "--print_statistics=true"]
+    argv += [f"--input={each}" for each in inputs]
+    done = subprocess.run(argv, capture_output=True, text=True, check=True)
+    return int(re.search(r"DEVICE_LOCAL: *(\d+)B peak", done.stdout + done.stderr)[1])
 
 
 def report_with(facts, model, name="report.json"):

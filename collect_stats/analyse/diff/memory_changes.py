@@ -25,12 +25,16 @@ def _work(buffer: LiveBuffer) -> Hashable:
     return buffer.kernel and parse_kernel_name(buffer.kernel)[2]
 
 
+def _ordinal(buffer: LiveBuffer) -> Hashable:
+    return buffer.kernel and parse_kernel_name(buffer.kernel)[:2]
+
+
 # What two buffers must share to be one, from strict to loose. An edit moves the lines after it.
 _TIERS: tuple[Callable[[LiveBuffer], Hashable], ...] = (
     lambda each: (_place(each), each.bytes),
     lambda each: (_operation(each), _work(each), each.bytes),
+    lambda each: (each.source and each.source.node) or (_operation(each), _ordinal(each)),
     _place,
-    lambda each: (_operation(each), each.kernel),
 )
 
 
