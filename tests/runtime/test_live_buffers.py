@@ -75,7 +75,8 @@ def peak_with_mapped_parameters():
         written.add_buffer(key, matrix)
     written.create_archive_file("p.irpa")
     index.load("p.irpa", mmap=True)
-    config = rt.Config(device=rt.get_driver("local-sync").create_default_device())
+    # A driver hands out the same device again, with its statistics so far.
+    config = rt.Config(device=rt.HalDriver.create("local-sync", {}).create_default_device())
     vm, provider = config.vm_instance, index.create_provider(scope="model")
     needed = rt.create_io_parameters_module(vm, provider), rt.create_hal_module(vm, config.device)
     module = rt.load_vm_modules(*needed, rt.VmModule.mmap(vm, "module.vmfb"), config=config)[-1]
