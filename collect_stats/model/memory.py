@@ -11,6 +11,8 @@ from collect_stats.model.profile import SourceLine
 ASYNC_TWIN = "$async"
 # Only the compiler's IR gives these.
 IR_MEMORY_METRICS = frozenset({"device_peak_bytes", "loaded_peak_bytes", "mapped_peak_bytes"})
+# Saving a few registers more or fewer is less.
+NOTABLE_STACK_BYTES = 1024
 
 # `unused` is what the packing of transients leaves free, even at its fullest.
 BufferKind = Literal["constants", "variables", "inputs", "output", "transient", "unused"]

@@ -1,9 +1,9 @@
 """What makes up the peak of memory: buffers by their lines, scratch memory and parameters."""
 
 import re
+import subprocess
+import sys
 
-import iree.runtime as rt
-import numpy as np
 import pytest
 
 from collect_stats import load_report
@@ -17,6 +17,20 @@ UP_TO_STREAM = "--compile-to=stream"
 WEIGHTS = ("16x256xf32", "256x256xf32", "256x16xf32")
 WEIGHT_BYTES = 4 * 256 * (16 + 256 + 16)
 TILING = ("--iree-opt-data-tiling", "--iree-llvmcpu-target-cpu=x86-64-v3")
+CALL_WITH_MAPPED_PARAMETERS = """
+import numpy, iree.runtime as rt
+matrix, written, index = numpy.ones((256, 256), "f4"), rt.ParameterIndex(), rt.ParameterIndex()
+for key in ("both", "packed"):
+    written.add_buffer(key, matrix)
+written.create_archive_file("p.irpa")
+index.load("p.irpa", mmap=True)
+config = rt.Config("local-sync")
+vm, provider = config.vm_instance, index.create_provider(scope="model")
+needed = rt.create_io_parameters_module(vm, provider), rt.create_hal_module(vm, config.device)
+module = rt.load_vm_modules(*needed, rt.VmModule.mmap(vm, "module.vmfb"), config=config)[-1]
+module.main(matrix, matrix)
+print(config.device.allocator.statistics["device_bytes_peak"])
+"""
 
 
 def lines_of(memory):
@@ -70,18 +84,9 @@ def test_parameters_that_are_used_as_they_are_can_be_mapped():
 
 
 def peak_with_mapped_parameters():
-    matrix, written, index = np.ones((256, 256), "f4"), rt.ParameterIndex(), rt.ParameterIndex()
-    for key in ("both", "packed"):
-        written.add_buffer(key, matrix)
-    written.create_archive_file("p.irpa")
-    index.load("p.irpa", mmap=True)
-    # A driver hands out the same device again, with its statistics so far.
-    config = rt.Config(device=rt.HalDriver.create("local-sync", {}).create_default_device())
-    vm, provider = config.vm_instance, index.create_provider(scope="model")
-    needed = rt.create_io_parameters_module(vm, provider), rt.create_hal_module(vm, config.device)
-    module = rt.load_vm_modules(*needed, rt.VmModule.mmap(vm, "module.vmfb"), config=config)[-1]
-    module.main(matrix, matrix)
-    return config.device.allocator.statistics["device_bytes_peak"]
+    """In a process of its own, since the runtime keeps one device with all its statistics."""
+    argv = [sys.executable, "-c", CALL_WITH_MAPPED_PARAMETERS]
+    return int(subprocess.run(argv, capture_output=True, check=True).stdout)
 
 
 def test_a_diff_names_the_buffers_that_grew_though_their_lines_moved():

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from collect_stats.model.diff import CONFIDENCE, MetricChange, ModuleDiff
+from collect_stats.model.memory import NOTABLE_STACK_BYTES
 from collect_stats.model.metrics import (
     COMPILATION_TIME,
     CPU_TIME,
@@ -14,6 +15,7 @@ from collect_stats.model.metrics import (
     METRICS,
     PROFILE_CPU_TIME,
     SHIPPED_BYTES,
+    STACK_BYTES,
     WALL_TIME,
     Threshold,
 )
@@ -87,6 +89,8 @@ def _is_worth_a_row(key: str, change: MetricChange, *, alone: bool) -> bool:
         return True
     if metric.noisy:
         return alone
+    if metric is STACK_BYTES and not change.threshold:
+        return abs(change.change) >= NOTABLE_STACK_BYTES
     return bool(change.change) or (
         alone and key in (FILE_BYTES.key, SHIPPED_BYTES.key, MAX_ERROR.key)
     )

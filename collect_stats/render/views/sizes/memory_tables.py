@@ -2,7 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from collect_stats.model.memory import ASYNC_TWIN, BufferChange, FunctionMemory, LiveBuffer, Memory
+from collect_stats.model.memory import (
+    ASYNC_TWIN,
+    NOTABLE_STACK_BYTES,
+    BufferChange,
+    FunctionMemory,
+    LiveBuffer,
+    Memory,
+)
 from collect_stats.model.metrics import (
     DEVICE_PEAK_BYTES,
     LOADED_PEAK_BYTES,
@@ -20,7 +27,6 @@ _BY_MODULE = (LOADED_PEAK_BYTES, MAPPED_PEAK_BYTES, STACK_BYTES)
 _RESIDENT_KEYS = ("constant_bytes", "variable_bytes")
 _CALL_KEYS = ("transient_bytes", "input_bytes", "output_bytes")
 _MOST_BUFFERS, _MOST_BUFFERS_AMONG_MODULES, _MOST_PARAMETERS = 8, 3, 3
-_NOTABLE_STACK_BYTES = 1024
 _KINDS = {"unused": "[unused between transients]", "transient": "transients", "output": "outputs"}
 
 _Labelled = Sequence[tuple[str, Memory]]
@@ -63,7 +69,7 @@ def _details(memory: Memory, *, is_alone: bool) -> Iterator[str]:
         yield memory.reason
     elif memory.inputs:
         yield f"with the inputs {', '.join(memory.inputs)}"
-    if is_alone and memory.stack_kernel and (memory.stack_bytes or 0) >= _NOTABLE_STACK_BYTES:
+    if is_alone and memory.stack_kernel and (memory.stack_bytes or 0) >= NOTABLE_STACK_BYTES:
         yield f"the largest stack frame is that of {memory.stack_kernel}"
     for each in memory.repeated_parameters[:_MOST_PARAMETERS]:
         yield (
