@@ -107,6 +107,7 @@ class Pipeline:
     def compile_once(self, work: Work, repeat: int) -> CompileResult:
         """Compiles, unless another thread or process has done so by the time that it may."""
         with self._locked(work):
+            self._catch_up(work, repeat)
             return self.cached(work, repeat) or self.compile_together([work], max(repeat, 1))[0]
 
     def compile_together(
@@ -205,6 +206,20 @@ class Pipeline:
             outcome = replace(outcome, failure=f"{outcome.failure}; {advice}")
         log = out_dir.keep_log(placed.log, self._out_folder(work.spec), self._cache)
         return results.failed_compile(work.spec, outcome, _by_hand(work), log)
+
+    def _catch_up(self, work: Work, repeat: int) -> None:
+        """Adds to a cached compile what the spec's watch misses in it, for less than a new one."""
+        if not self._cache or not work.key or self._settings.scheduler:
+            return
+        facts, watch = self._cache.find(work.key.digest), work.spec.watch
+        if facts and len(facts.measurement.wall_ms) >= repeat and not watch.is_served_by(facts):
+            with self.workspace() as workspace:
+                facts = watch.caught_up(
+                    facts, Placed(self.invocation(work), workspace), self.bounds
+                )
+            if watch.is_served_by(facts):
+                facts = watch.settled(facts, work.spec.model.path)
+                self._store(work, self._cache.files_of(work.key.digest), facts, None)
 
     def _locked(self, work: Work) -> contextlib.AbstractContextManager[None]:
         if self._cache and work.key:

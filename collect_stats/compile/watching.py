@@ -72,6 +72,10 @@ class Watch(msgspec.Struct, frozen=True):
         """Whether a cached compile has what this watch would find."""
         return True
 
+    def caught_up(self, facts: Facts, plain: Placed, bounds: Bounds) -> Facts:
+        """The facts of a cached compile that does not serve, with what can be added to them."""
+        return facts
+
     def settled(self, facts: Facts, model: Path) -> Facts:
         """The facts with what only the model can add, which a worker does not have."""
         return facts

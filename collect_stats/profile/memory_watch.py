@@ -35,6 +35,10 @@ class MemoryWatch(Watch, frozen=True):
     def is_served_by(self, facts: Facts) -> bool:
         return facts.host_ir is not None
 
+    def caught_up(self, facts: Facts, plain: Placed, bounds: Bounds) -> Facts:
+        host_ir = _from_short_compile(plain, bounds)
+        return facts if host_ir.failure else replace(facts, host_ir=host_ir)
+
     def settled(self, facts: Facts, model: Path) -> Facts:
         return replace(facts, host_ir=facts.host_ir and with_nodes(facts.host_ir, model))
 
@@ -51,9 +55,7 @@ class _Printing(Watcher):
         flags = self._plain.invocation.flags
         if not self._host_ir and any(PRINTS_IR.match(f) or _SETS_PRINTING.match(f) for f in flags):
             # It goes first, so that the real compile has the last word in any file that both write.
-            with self._plain.aside(["--compile-to=stream"]) as short:
-                compile_in_turns([_printing(short)], self._bounds)
-                self._host_ir = _printed(short)
+            self._host_ir = _from_short_compile(self._plain, self._bounds)
         return self._plain if self._host_ir else _printing(self._plain)
 
     def take(self, finished: Finished) -> Finished:
@@ -71,6 +73,15 @@ class _Printing(Watcher):
     def _has_diagnostic(self) -> bool:
         with open(self._plain.log, "rb") as log:
             return b": error: " in log.read(_LOG_BYTES_SEARCHED)
+
+
+def _from_short_compile(plain: Placed, bounds: Bounds) -> HostIr:
+    """Compiles only as far as the IR is needed, which leaves out all work on kernels."""
+    with plain.aside(["--compile-to=stream"]) as short:
+        [finished] = compile_in_turns([_printing(short)], bounds)
+        if finished.failure:
+            return HostIr(failure=f"asked to print its IR, the compiler {finished.failure}")
+        return _printed(short)
 
 
 def _folder(placed: Placed) -> Path:

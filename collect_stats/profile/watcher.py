@@ -52,6 +52,10 @@ class Profiling(MemoryWatch, frozen=True):
     def watcher(self, plain: Placed, bounds: Bounds) -> Watcher:
         return _Profiler(self, plain, bounds)
 
+    def caught_up(self, facts: Facts, plain: Placed, bounds: Bounds) -> Facts:
+        """Only an earlier release's profile lacks the IR, and that is taken again."""
+        return facts
+
     def settled(self, facts: Facts, model: Path) -> Facts:
         facts = super().settled(facts, model)
         return replace(facts, ir_facts=facts.ir_facts and with_onnx_nodes(facts.ir_facts, model))

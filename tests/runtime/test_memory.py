@@ -179,3 +179,10 @@ def test_a_history_keeps_the_peaks_beside_a_plain_run_of_the_same_commit():
             cli("history", "add", f"{name}.json", "--db", db, "--commit", "abc1234")
         shown = as_data("history", "show", "--db", db, "--metric", "mapped_peak_bytes")
         assert "141312" in shown.out
+
+
+def test_a_module_that_was_cached_without_its_memory_is_not_compiled_again():
+    [plain] = as_data("run", MODELS / "layers.mlir").entries.values()
+    entry = sized(MODELS / "layers.mlir")
+    assert entry["measurement"] == plain["measurement"] | {"cached": True}
+    assert entry["memory"]["device_peak_bytes"] == 159040
