@@ -113,7 +113,10 @@ def describe(data: Source, expected: str) -> str:
     if is_c_source(data):
         return f"is C source text, not {expected}; `module-sizes` sizes the modules in it"
     if look := _look_of(data):
-        return f"is {look[0]}, not {expected}; {look[1]}"
+        kind, remedy = look
+        if remedy == _EXPORT and expected == "a parameter file":
+            remedy = "save its tensors with `safetensors.torch.save_file`"
+        return f"is {kind}, not {expected}; {remedy}"
     if len(head) < 12 and (zip_directory.MAGIC.startswith(head) or not _is_text(head)):
         return f"is truncated, or not {expected}: it has only {len(head)} bytes"
     kind = "text" if _is_text(head) else "unknown data"

@@ -140,7 +140,10 @@ def test_a_file_that_is_no_model_is_told_what_it_is_and_what_to_do():
 def test_what_pytorch_saves_is_told_apart(name, kind, remedy):
     path = exported(name).rename("pytorch_model.bin")
     assert f"is {kind}" in cli("run", path, code=3).err
-    for argv in ([path], [DATA / "parameters" / "x86_64.vmfb", "--parameters", path]):
-        err = cli("module-sizes", *argv, code=3).err
-        assert f"is {kind}, not " in err
-        assert remedy in err
+    err = cli("module-sizes", path, code=3).err
+    assert f"is {kind}, not an IREE module" in err
+    assert remedy in err
+    module = DATA / "parameters" / "x86_64.vmfb"
+    err = cli("module-sizes", module, "--parameters", path, code=3).err
+    assert f"is {kind}, not a parameter file" in err
+    assert "torch.export.save" not in err

@@ -1,6 +1,7 @@
 """Imports a `torch.export` archive with iree-turbine, with its layers' names as locations."""
 
 import argparse
+import logging
 import os
 import pickle
 import re
@@ -57,6 +58,7 @@ def _load(path: str) -> Any:
 
     import torch
 
+    logging.getLogger("torch.export").addFilter(_quote_cause)
     sys.addaudithook(_refuse_pickled_code)
     try:
         with open(path, "rb") as file:
@@ -68,6 +70,13 @@ def _load(path: str) -> Any:
             f"error: a pickle in it asks for {what}, and pickles are not run; if that is the type "
             "of an example input, set the program's example_inputs to None before saving it"
         )
+
+
+def _quote_cause(record: logging.LogRecord) -> bool:
+    """PyTorch only logs why it cannot load an archive, and then raises something else."""
+    if record.exc_info:
+        print(f"error: {record.exc_info[1]}".rstrip("."), file=sys.stderr)
+    return True
 
 
 def _refuse_pickled_code(event: str, arguments: tuple[Any, ...]) -> None:
