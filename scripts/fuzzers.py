@@ -190,7 +190,7 @@ def executables(*formats):
 
 def mlir_constants(data):
     file = Window(lambda size, offset: data[offset : offset + size], 0, len(data))
-    for tensor in tensors_in(data, file):
+    for tensor in tensors_in(data, file).tensors:
         assert len(tensor.data[:]) == len(tensor.data)
 
 

@@ -37,7 +37,7 @@ def read_entry(spec: CompileSpec, folder: Path, facts: Facts) -> Entry:
 
 def own_weights(entry: Entry, spec: CompileSpec, folder: Path) -> NamedWeights | None:
     """Names the constants from the module's model. No one asked, so naming none is no fault."""
-    namer = Namer((), Diagnostics(lambda _: None))
+    namer = Namer((), Diagnostics(lambda _: None), is_unasked=True)
     return namer.naming(entry, os.fspath(folder / MODULE_FILENAME), "", os.fspath(spec.model.path))
 
 

@@ -195,6 +195,7 @@ class Row(msgspec.Struct, frozen=True, gc=False):
     description: str | None = None  # A weight's shape and type.
     node: str | None = None  # The node that uses a weight whose own name says nothing.
     source_bytes: int | None = None  # By weight and by type: its size in the model's source.
+    source_type: str | None = None  # Of a weight, if it is stored in another.
 
 
 class Breakdown(msgspec.Struct, frozen=True):

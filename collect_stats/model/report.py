@@ -15,7 +15,7 @@ from collect_stats.model.outcomes import RunOutcome, run_outcomes
 from collect_stats.model.outside import Library, Parameter, ParameterFile, load_failures
 from collect_stats.model.parts import Breakdown, Count, Kernel, Part
 from collect_stats.model.profile import Profile, SourceLine
-from collect_stats.model.weights import UnnamedConstant, Weight, with_weights
+from collect_stats.model.weights import SourceFacts, UnnamedConstant, Weight, with_weights
 
 SCHEMA_VERSION = 1
 
@@ -99,6 +99,7 @@ class ModuleFacts(msgspec.Struct, frozen=True, gc=False):
     # The rest of its parameter files, which ship whole. Null if it needs some and none is at hand.
     unused_parameter_bytes: Count | None = None
     parameter_header_bytes: Count | None = None  # With the padding.
+    source: SourceFacts | None = None
     # What a runtime must offer: the bytecode's version, and each module's lowest version.
     requires: dict[str, str | int] | None = None
 
@@ -242,12 +243,19 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def shown_parts(self) -> list[Part]:
-        """As `shipped_parts`, with the weights that are among the parameters in place of keys."""
+        """As `shipped_parts`, with the parameters by layer, and any weights in place of keys."""
         exported = [each for each in self.weights or () if each.part == parts.PARAMETERS]
+        keys = [Part(each.key, each.bytes, (), "parameter") for each in self.bare_parameters]
         return [
-            with_weights(part, exported) if part.name == parts.PARAMETERS else part
+            with_weights(part, exported, keys) if part.name == parts.PARAMETERS else part
             for part in self.shipped_parts
         ]
+
+    @property
+    def bare_parameters(self) -> list[Parameter]:
+        """The keys that it loads, and in which no weight was found."""
+        filled = {each.pool for each in self.weights or () if each.part == parts.PARAMETERS}
+        return [each for each in self.loaded_parameters if each.key not in filled]
 
     @property
     def loaded_parameters(self) -> list[Parameter]:

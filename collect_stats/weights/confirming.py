@@ -1,198 +1,155 @@
-"""Decides which tensor, if any, lies in a range whose byte sum is that of some."""
+"""Decides which tensor, if any, lies in a range whose byte sum is that of some.
 
-import functools
+A copy counts only if, put back into the source's order, all of it has the tensor's CRC-32.
+"""
+
 import itertools
 import math
 import zlib
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from collect_stats.read.binary.window import Source
+from collect_stats.model.grouping import grouped
+from collect_stats.model.weights import StoredAs
 from collect_stats.weights.byte_sums import BLOCK_BYTES, CHUNK_BYTES
-from collect_stats.weights.forms import Elements, Form, Indices, runs_of
+from collect_stats.weights.forms import Form
+from collect_stats.weights.layouts import (
+    Family,
+    StoredElements,
+    families_of,
+    families_of_any_matrix,
+)
 from collect_stats.weights.pools import BlockRow, Gap
+from collect_stats.weights.source_tensor import Elements, SourceTensor
 
 _MOST_LAYOUTS_PROVED = 8
 _MOST_STARTS = 8
+# Layouts are sifted by this many sample elements, and what is left by the next number of them.
+_ROUNDS = (1, 4, 48)
+_SAMPLE_FACTORS = np.random.default_rng(0).integers(1, 1 << 63, _ROUNDS[-1], np.uint64) | 1
 
-_MOST_AXES = 5
-_MOST_BYTES_HELD = 128 << 20
-_SAMPLES_TRIED = 48
-_TILE_SIDES = (*range(1, 17), 24, 32, 48, 64, 128, 256)
-# A row for each tiling: a tile's height and width, and whether tiles, and the elements in one, go
-# down the columns. A plain transpose is a tiling too.
-_TILINGS = np.array(list(itertools.product(_TILE_SIDES, _TILE_SIDES, (0, 1), (0, 1))), np.int64)
+
+class Match(Protocol):
+    """A tensor, in the element type and the size that a copy of it has."""
+
+    @property
+    def tensor(self) -> SourceTensor: ...
+    @property
+    def type(self) -> str: ...
+    @property
+    def size(self) -> int: ...
+    @property
+    def is_distinctive(self) -> bool: ...
 
 
 class TensorCopy(NamedTuple):
-    """A tensor found in a pool. Several `forms` are tensors that the content cannot tell apart."""
+    """A tensor found in a pool. `matches` are all that it may be, in lists that copies share."""
 
     block: int
     size: int
-    in_order: bool
-    forms: tuple[Form, ...]
+    stored_as: StoredAs
+    matches: tuple[Sequence[Match], ...]
 
 
-def confirm(
-    pools: BlockRow, gap: Gap, start: int, end: int, forms: Sequence[Form]
-) -> TensorCopy | None:
-    """The copy in these blocks, if any. Its own zeros may reach past `start` and `end`."""
-    earliest, first = pools.before_zeros(start, gap.start), pools.after_zeros(start, end)
-    end, latest = pools.before_zeros(end, first), pools.after_zeros(end, gap.end)
-    by_content: dict[tuple[int, int], list[Form]] = {}
-    for form in forms:
-        by_content.setdefault((form.size, form.checksum), []).append(form)
-
-    for equal in by_content.values():
-        form = equal[0]
-        block = first - form.leading_zeros // BLOCK_BYTES
-        if block >= earliest and _starts_with(pools.between(block, latest), form):
-            return TensorCopy(block, form.size, True, tuple(equal))
-
-    starts = [first, earliest, *range(first - 1, max(earliest, first - _MOST_STARTS), -1)]
-    for block in dict.fromkeys(starts):
-        room = pools.between(block, latest)
-        last = pools.between(end - 1, end)[:].rstrip(b"\0")
-        least = (end - 1 - block) * BLOCK_BYTES + len(last)
-        has_rivals = len(by_content) > 1
-        sizes = {
-            content: size
-            for content, equal in by_content.items()
-            if (size := _reordered_size(equal[0], room, least, has_rivals=has_rivals))
-        }
-        if sizes:
-            found = tuple(form for content in sizes for form in by_content[content])
-            return TensorCopy(block, min(sizes.values()), False, found)
-    return None
-
-
-def _starts_with(data: Source, form: Form) -> bool:
+def _checksum(runs: Iterable[bytes | Elements]) -> int:
     checksum = 0
-    for start in range(0, form.size, CHUNK_BYTES):
-        checksum = zlib.crc32(data[start : min(start + CHUNK_BYTES, form.size)], checksum)
-    return len(data) >= form.size and checksum == form.checksum
+    for run in runs:
+        checksum = zlib.crc32(memoryview(run), checksum)  # type: ignore[arg-type]
+    return checksum
 
 
-def _reordered_size(form: Form, room: Source, least: int, *, has_rivals: bool) -> int | None:
-    """The form's size if `room` holds it reordered. `least` reaches to the last byte not zero."""
-    if len(room) < form.size:
-        return None
-    step = form.element_bytes
-    stored, least_elements = _PoolElements(room, step), -(-least // step)
-    layouts = _likely_layouts(form, stored, least_elements)
-    if has_rivals or not form.is_distinctive:
-        tried = itertools.islice(layouts, _MOST_LAYOUTS_PROVED)
-        return next(
-            (step * each.elements for each in tried if stored.holds_whole(form, each)), None
-        )
-    if layout := next(layouts, None):
-        return step * layout.elements
-    # An order that is not known here, such as a GPU's swizzle.
-    if _starts_like(form, stored) and least_elements <= stored.count:
-        return max(form.size, step * least_elements)
-    return None
+def _digests(samples: Elements) -> list[int]:
+    """A number for each row of sample elements."""
+    digests: list[int] = (samples.astype(np.uint64) @ _SAMPLE_FACTORS[: samples.shape[1]]).tolist()
+    return digests
 
 
-class Arrangement(NamedTuple):
-    elements: int  # With the zeros that fill its tiles.
-    place: Callable[[Indices], Indices]  # Where it puts each element of the source.
+class _SameShape:
+    """Forms that have the same layouts, and so are all looked for at once."""
 
+    def __init__(self, forms: Sequence[Form]) -> None:
+        self._first = forms[0]
+        self._by_checksum = grouped((form.checksum, form) for form in forms)
+        values = np.stack([equal[0].sample_values for equal in self._by_checksum.values()])
+        telling = np.argsort((values == 0).sum(axis=0), kind="stable")[: _ROUNDS[-1]]
+        self._indices = self._first.sample_indices[telling]
+        self._digests = {count: set(_digests(values[:, telling[:count]])) for count in _ROUNDS}
+        self.element_bytes = self._first.element_bytes
 
-class _PoolElements:
-    """The elements from some place of a pool onward."""
-
-    def __init__(self, data: Source, element_bytes: int) -> None:
-        self._data, self._step = data, element_bytes
-        self.count = len(data) // element_bytes
-        self._held = None
-        if len(data) <= _MOST_BYTES_HELD:
-            self._held = np.frombuffer(data[:], f"<u{element_bytes}", self.count)
-
-    def take(self, indices: Indices) -> Elements:
-        if self._held is not None:
-            return self._held[indices]
-        places, repeats = np.unique(indices * self._step, return_inverse=True)
-        data = b"".join(self._data[place : place + self._step] for place in places.tolist())
-        return np.frombuffer(data, f"<u{self._step}")[repeats]
-
-    def holds_whole(self, form: Form, layout: Arrangement) -> bool:
-        return self._held is not None and all(
-            np.array_equal(self._held[layout.place(np.arange(first, first + len(run)))], run)
-            for first, run in runs_of(form.tensor, form.conversion)
-        )
-
-
-def _likely_layouts(
-    form: Form, stored: _PoolElements, least_elements: int
-) -> Iterator[Arrangement]:
-    """The layouts that fit and put a sample of elements where they are, smallest first."""
-    telling = np.argsort(form.sample_values == 0, kind="stable")[:_SAMPLES_TRIED]
-    indices, values = form.sample_indices[telling], form.sample_values[telling]
-    if 2 < len(form.shape) <= _MOST_AXES and least_elements <= math.prod(form.shape):
-        for order in itertools.permutations(range(len(form.shape))):
-            layout = _transposed(form.shape, order)
-            if np.array_equal(stored.take(layout.place(indices)), values):
-                yield layout
-    is_shape_known = form.tensor.is_shape_known
-    for matrices in _as_matrices(form.shape) if is_shape_known else _any_matrix(form.shape[0]):
-        sizes = _tiled_elements(matrices, _TILINGS)
-        tilings = _TILINGS[(least_elements <= sizes) & (sizes <= stored.count)]
-        for index, value in zip(indices, values, strict=True):
-            if len(tilings):
-                tilings = tilings[stored.take(_tiled_place(matrices, tilings, index)) == value]
-        for tiling in tilings[np.argsort(_tiled_elements(matrices, tilings), kind="stable")]:
-            size = int(_tiled_elements(matrices, tiling))
-            yield Arrangement(size, functools.partial(_tiled_place, matrices, tiling))
-
-
-def _starts_like(form: Form, stored: _PoolElements) -> bool:
-    """Whether it starts as any layout of the form does: its first element, then a neighbour."""
-    first, second = stored.take(np.arange(2)).tolist()
-    return first == form.first_element != 0 and second in form.near_the_first
-
-
-def _transposed(shape: tuple[int, ...], order: tuple[int, ...]) -> Arrangement:
-    def place(indices: Indices) -> Indices:
-        along = np.unravel_index(indices, shape)
-        moved = [along[axis] for axis in order]
-        return np.asarray(np.ravel_multi_index(moved, [shape[axis] for axis in order]), np.int64)
-
-    return Arrangement(math.prod(shape), place)
-
-
-def _as_matrices(shape: tuple[int, ...]) -> list[tuple[int, int, int]]:
-    """The number of matrices, rows and columns: of the last two axes, or of the axes merged."""
-    if len(shape) < 2:
+    def reordered_in(self, stored: StoredElements, least: int) -> list[tuple[int, list[Form]]]:
+        """Those that `stored` starts with, in `least` bytes or more, and the size of each."""
+        shape, step = self._first.shape, self.element_bytes
+        if stored.count < math.prod(shape):
+            return []
+        is_known = self._first.tensor.is_shape_known
+        for family in families_of(shape) if is_known else families_of_any_matrix(shape[0]):
+            if found := list(self._in_family(family, stored, -(-least // step))):
+                return found
         return []
-    merged = [(1, math.prod(shape[:cut]), math.prod(shape[cut:])) for cut in range(1, len(shape))]
-    return list(dict.fromkeys([(math.prod(shape[:-2]), shape[-2], shape[-1]), *merged]))
+
+    def _in_family(
+        self, family: Family, stored: StoredElements, least_elements: int
+    ) -> Iterator[tuple[int, list[Form]]]:
+        numbers = family.fitting(least_elements, stored.count)
+        for count, wanted in self._digests.items():
+            if not len(numbers):
+                return
+            digests = _digests(stored.take(family.places(numbers, self._indices[:count])))
+            numbers = numbers[[digest in wanted for digest in digests]]
+        proved = set()
+        layouts = family.distinct(numbers, self._indices)
+        for layout in itertools.islice(layouts, _MOST_LAYOUTS_PROVED):
+            checksum = _checksum(layout.restored(stored))
+            if checksum in self._by_checksum and checksum not in proved:
+                proved.add(checksum)
+                yield layout.elements * self.element_bytes, self._by_checksum[checksum]
+            if len(proved) == len(self._by_checksum):
+                return
 
 
-def _any_matrix(count: int) -> Iterator[tuple[int, int, int]]:
-    """Every shape of that many elements, the squarest first."""
-    for side in range(math.isqrt(count), 1, -1):
-        if count % side == 0:
-            yield from dict.fromkeys([(1, side, count // side), (1, count // side, side)])
+class SameSum:
+    """The forms with one byte sum. Telling them apart takes no longer where there are many."""
 
+    def __init__(self, forms: Sequence[Form]) -> None:
+        self.forms = forms
+        self._by_content = grouped(((form.size, form.checksum), form) for form in forms)
+        self._spans = dict.fromkeys((f.leading_zeros // BLOCK_BYTES, f.size) for f in forms)
+        self._shapes: list[_SameShape] = []
+        self._refused: set[tuple[int, int]] = set()
 
-def _tiled_elements(matrices: tuple[int, int, int], tilings: Indices) -> Indices:
-    (count, rows, columns), (height, width, _, _) = matrices, tilings.T
-    sizes: Indices = count * (rows + -rows % height) * (columns + -columns % width)
-    return sizes
+    def confirm(self, pools: BlockRow, gap: Gap, start: int, end: int) -> TensorCopy | None:
+        """The copy in these blocks, if any. Its own zeros may reach past `start` and `end`."""
+        earliest, first = pools.before_zeros(start, gap.start), pools.after_zeros(start, end)
+        end = pools.before_zeros(end, first)
+        latest = pools.after_zeros(end, gap.end)
+        if (earliest, latest) in self._refused:
+            return None
+        for zeros, size in self._spans:
+            if (block := first - zeros) >= earliest and len(pools.between(block, latest)) >= size:
+                room, starts = pools.between(block, latest), range(0, size, CHUNK_BYTES)
+                checksum = _checksum(room[at : min(at + CHUNK_BYTES, size)] for at in starts)
+                if equal := self._by_content.get((size, checksum)):
+                    return TensorCopy(block, size, "verbatim", (equal,))
 
+        last = len(pools.between(end - 1, end)[:].rstrip(b"\0"))
+        blocks = [first, earliest, *range(first - 1, max(earliest, first - _MOST_STARTS), -1)]
+        for block in dict.fromkeys(blocks):
+            room, least = pools.between(block, latest), (end - 1 - block) * BLOCK_BYTES + last
+            found = [
+                each
+                for same in self._by_shape()
+                for each in same.reordered_in(StoredElements(room, same.element_bytes), least)
+            ]
+            if found:
+                sizes, matches = zip(*found, strict=True)
+                return TensorCopy(block, min(sizes), "reordered", matches)
+        self._refused.add((earliest, latest))
+        return None
 
-def _tiled_place(matrices: tuple[int, int, int], tilings: Indices, indices: Indices) -> Indices:
-    """Where tilings put elements: for many tilings and one index, or one tiling and many."""
-    _, rows, columns = matrices
-    height, width, tiles_go_down, elements_go_down = tilings.T
-    matrix, row, column = np.unravel_index(indices, matrices)
-    tiles_down, tiles_across = -(-rows // height), -(-columns // width)
-    (tile_row, y), (tile_column, x) = np.divmod(row, height), np.divmod(column, width)
-    tile = np.where(
-        tiles_go_down, tile_column * tiles_down + tile_row, tile_row * tiles_across + tile_column
-    )
-    inside = np.where(elements_go_down, x * height + y, y * width + x)
-    places: Indices = (matrix * tiles_down * tiles_across + tile) * height * width + inside
-    return places
+    def _by_shape(self) -> list[_SameShape]:
+        if not self._shapes:
+            keyed = (((f.shape, f.element_bytes, f.tensor.is_shape_known), f) for f in self.forms)
+            self._shapes = [_SameShape(forms) for forms in grouped(keyed).values()]
+        return self._shapes

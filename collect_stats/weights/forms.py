@@ -4,29 +4,34 @@ import functools
 import math
 import zlib
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from collect_stats.model.weights import UNTYPED
 from collect_stats.weights.byte_sums import BLOCK_BYTES, CHUNK_BYTES, MODULUS, byte_sum
-from collect_stats.weights.source_tensor import SourceTensor, nearest_bf16, numpy_type
+from collect_stats.weights.source_tensor import (
+    PACKED_BITS,
+    Elements,
+    Indices,
+    SourceTensor,
+    nearest_bf16,
+    numpy_type,
+    unpacked,
+)
 
-Indices = NDArray[np.int64]
 # With fewer bytes other than zero, a match would be as likely chance as not.
 _LEAST_TELLING_BYTES = 16
 _SAMPLES = 256
 _VARIED_FROM = 32
 _SAMPLE_PLACES = np.random.default_rng(0).random(_SAMPLES)
 
-Elements = NDArray[Any]
-
 
 class Conversion(NamedTuple):
     type: str
     # From a run of the tensor's elements, and the position of the first of them.
     apply: Callable[[Elements, int], Elements]
+    spread: int = 1  # How many elements it unpacks from each byte.
 
 
 class Form(NamedTuple):
@@ -39,12 +44,14 @@ class Form(NamedTuple):
     leading_zeros: int
     # The byte sums of the block that it would start with, however it is transposed or tiled.
     first_block_sums: frozenset[int]
-    first_element: int
-    near_the_first: frozenset[int]
     sample_indices: Indices
     sample_values: Elements
     # No other tensor has its elements by chance, as a mask or a table of indices may.
     is_distinctive: bool
+
+    @property
+    def type(self) -> str:
+        return self.conversion.type
 
     @property
     def element_bytes(self) -> int:
@@ -53,15 +60,15 @@ class Form(NamedTuple):
 
 def size_of(tensor: SourceTensor, conversion: Conversion) -> int:
     count = len(tensor.data) // numpy_type(tensor.type).itemsize
-    return count * numpy_type(conversion.type).itemsize
+    return count * conversion.spread * numpy_type(conversion.type).itemsize
 
 
-def runs_of(tensor: SourceTensor, conversion: Conversion) -> Iterator[tuple[int, Elements]]:
+def _runs_of(tensor: SourceTensor, conversion: Conversion) -> Iterator[tuple[int, Elements]]:
     """The bits of the converted elements in pieces, each with the position of its first."""
-    kind = numpy_type(tensor.type)
-    for start in range(0, len(tensor.data), CHUNK_BYTES):
-        chunk = tensor.data[start : start + CHUNK_BYTES]
-        first = start // kind.itemsize
+    kind, step = numpy_type(tensor.type), CHUNK_BYTES // conversion.spread
+    for start in range(0, len(tensor.data), step):
+        chunk = tensor.data[start : start + step]
+        first = start // kind.itemsize * conversion.spread
         with np.errstate(all="ignore"):
             run = conversion.apply(np.frombuffer(chunk, kind, len(chunk) // kind.itemsize), first)
         yield first, run.view(f"<u{run.itemsize}")
@@ -85,7 +92,7 @@ def form_of(
 
     total = checksum = leading_zeros = telling_bytes = 0
     is_uniform = True
-    for first, run in runs_of(tensor, conversion):
+    for first, run in _runs_of(tensor, conversion):
         data = run.tobytes()
         total, checksum = total + byte_sum(data), zlib.crc32(data, checksum)
         low, high = np.searchsorted(kept, [first, first + len(run)])
@@ -95,7 +102,7 @@ def form_of(
             leading_zeros += len(data) - len(data.lstrip(b"\0"))
         if telling_bytes < _LEAST_TELLING_BYTES:
             telling_bytes += int(np.count_nonzero(run.view(np.uint8)))
-        advance(len(run) * numpy_type(tensor.type).itemsize)
+        advance(len(run) * numpy_type(tensor.type).itemsize // conversion.spread)
     if is_uniform or telling_bytes < _LEAST_TELLING_BYTES:
         return None
 
@@ -112,8 +119,6 @@ def form_of(
         checksum,
         leading_zeros,
         frozenset(byte_sum(at(start).tobytes()) for start in starts) - {0},
-        int(values[0]),
-        frozenset(at(np.concatenate(starts)).tolist()),
         samples,
         at(samples),
         not may_be_indices and len(np.unique(values)) >= min(_VARIED_FROM, count * 3 // 4),
@@ -164,18 +169,41 @@ def _conversions_of(tensor: SourceTensor) -> Iterator[Conversion]:
         yield _cast("i32")
     elif tensor.type in ("i8", "ui8", "i16", "ui16", "i32"):
         yield from _of_integers(tensor)
+    elif tensor.type in PACKED_BITS:
+        yield from _of_packed(tensor)
 
 
-def _of_integers(tensor: SourceTensor) -> Iterator[Conversion]:
-    if tensor.type != "i32":
-        yield _cast("i32")
-    is_whole = len(tensor.data) == math.prod(tensor.shape) * numpy_type(tensor.type).itemsize
-    if is_whole and (quantisation := tensor.quantisation) is not None:
+def _of_packed(tensor: SourceTensor) -> Iterator[Conversion]:
+    """Unpacked to bytes, and then in each way in which bytes are stored."""
+    spread = 8 // PACKED_BITS[tensor.type]
+    if len(tensor.data) * spread != math.prod(tensor.shape):
+        return
+
+    def after_unpacking(conversion: Conversion, elements: Elements, first: int) -> Elements:
+        return conversion.apply(unpacked(elements, tensor.type), first)
+
+    byte_type = "ui8" if tensor.type.startswith("u") else "i8"
+    for each in (*_of_quantised(tensor), _cast(byte_type), _cast("i32"), _cast("f32")):
+        yield Conversion(each.type, functools.partial(after_unpacking, each), spread)
+
+
+def _of_quantised(tensor: SourceTensor) -> Iterator[Conversion]:
+    if (quantisation := tensor.quantisation) is not None:
         if quantisation.scale is not None:
             float_type = "f16" if quantisation.scale.dtype == np.float16 else "f32"
             yield Conversion(float_type, functools.partial(_dequantised, tensor, float_type))
         if quantisation.zero.any():
             yield Conversion("i32", functools.partial(_less_zero, tensor))
+
+
+def _of_integers(tensor: SourceTensor) -> Iterator[Conversion]:
+    if tensor.type != "i32":
+        yield _cast("i32")
+    if len(tensor.data) == math.prod(tensor.shape) * numpy_type(tensor.type).itemsize:
+        yield from _of_quantised(tensor)
+    if tensor.type == "ui8":  # Some releases make it signed, and move the zero point with it.
+        yield Conversion("i8", lambda elements, _: elements ^ 0x80)
+        yield Conversion("i32", lambda elements, _: elements.astype("<i4") - 128)
     if tensor.type == "i8":  # MLIR's integers have no sign, and GGUF has only signed ones.
         yield Conversion("i32", lambda elements, _: elements.view("u1").astype("<i4"))
     yield _cast("f32")
@@ -213,8 +241,9 @@ def _for_each_element(tensor: SourceTensor, numbers: Elements, first: int, count
     if numbers.size == 1:
         return numbers.reshape(1)
     axis, block = tensor.quantisation.axis, tensor.quantisation.block
-    indices = list(np.unravel_index(np.arange(first, first + count), tensor.shape))
-    if not block or numbers.ndim != len(tensor.shape):
-        return np.asarray(numbers.ravel().take(indices[axis], mode="clip"))
-    indices[axis] = indices[axis] // block
-    return np.asarray(numbers.take(np.ravel_multi_index(indices, numbers.shape, mode="clip")))
+    inner, size = math.prod(tensor.shape[axis + 1 :]), tensor.shape[axis]
+    rest, inside = np.divmod(np.arange(first, first + count), inner)
+    outer, along = np.divmod(rest, size)
+    if block and numbers.ndim == len(tensor.shape):
+        along = (outer * numbers.shape[axis] + along // block) * inner + inside
+    return np.asarray(numbers.take(along, mode="clip"))

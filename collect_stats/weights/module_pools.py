@@ -1,6 +1,8 @@
 """Every place in which a module keeps constants."""
 
 import functools
+import os
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -24,10 +26,23 @@ class WeightPool(NamedTuple):
 
 def pools_of(entry: Entry, file: Source, place: str) -> list[WeightPool]:
     """A module's pools and parameters. `place` is where it lies in a `file` that holds it."""
+    return [*_in_module(_module_at(file, place)), *_in_parameter_files(entry)]
+
+
+def was_compiled_from(file: Source, place: str, model: str) -> bool:
+    """Whether a module's messages or source map name this model's file, or one imported from it."""
+    bytecode = open_container(_module_at(file, place)).bytecode
+    stem = os.fsencode(os.path.splitext(os.path.basename(model))[0])
+    name = re.escape(stem) + rb"\.(?:mlir|onnx|pt2|tflite)"
+    # A string of the FlatBuffer follows its length, and one of the bytecode its length or a quote.
+    return bytecode is not None and bool(re.search(rb"[\0/\\\"]" + name, bytecode.data))
+
+
+def _module_at(file: Source, place: str) -> Source:
     module = next((each.module for each in places(file) if each.name == place), None)
     if module is None or isinstance(module, FormatError):
         raise FormatError("changed while it was being read")
-    return [*_in_module(module), *_in_parameter_files(entry)]
+    return module
 
 
 def _in_module(module: Source) -> Iterator[WeightPool]:

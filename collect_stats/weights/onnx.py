@@ -8,7 +8,9 @@ import msgspec
 
 from collect_stats import limits
 from collect_stats.errors import FormatError
-from collect_stats.files import StrPath, naming, open_regular
+from collect_stats.files import StrPath
+from collect_stats.read.binary.window import open_window
+from collect_stats.weights.onnx_skeleton import DAMAGED, skeleton_of
 
 if TYPE_CHECKING:
     import onnx
@@ -39,17 +41,18 @@ def read_outline(path: StrPath) -> OnnxOutline:
 
 
 def load_model(path: StrPath) -> "onnx.ModelProto":
+    """The model, in which a large tensor has only the place of its data, under `PLACE_KEY`."""
     import onnx
     from google.protobuf.message import DecodeError
 
-    with naming(path), open_regular(path) as file:
-        if not (size := os.fstat(file.fileno()).st_size):
+    with open_window(path) as file:
+        if not (size := len(file)):
             raise FormatError("is empty, not an ONNX model")
         limits.check(size, _LARGEST_PROTOBUF_BYTES, "bytes")
         try:
-            model = onnx.load_model_from_string(file.readall())
+            model = onnx.load_model_from_string(skeleton_of(file))
         except DecodeError as error:
-            raise FormatError("is not an ONNX model, or is damaged or cut short") from error
+            raise FormatError(DAMAGED) from error
         if not model.HasField("graph"):
             raise FormatError("is not an ONNX model: it has no graph")
     return model

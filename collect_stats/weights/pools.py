@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from collect_stats.read.binary.window import Source, narrow
-from collect_stats.weights.byte_sums import BLOCK_BYTES, blocks_in, running_sums
+from collect_stats.weights.byte_sums import BLOCK_BYTES, CHUNK_BYTES, RunningSums, blocks_in
 
 _FIRST_STRIDE, _LONGEST_STRIDE = 256, 1 << 18
 
@@ -31,7 +31,7 @@ class BlockRow:
         self._pools = pools
         # The first block of each pool, and then the number of all blocks.
         self._firsts = list(accumulate((blocks_in(len(pool)) for pool in pools), initial=0))
-        self.sums = running_sums(pools, advance)
+        self.sums = RunningSums(pools, advance)
         self.gaps = [Gap(start, end) for start, end in pairwise(self._firsts) if start < end]
 
     def gap_at(self, block: int) -> Gap | None:
@@ -59,17 +59,32 @@ class BlockRow:
         pool = self._pools[index]
         return narrow(pool, offset, min((end - start) * BLOCK_BYTES, len(pool) - offset))
 
+    def unclaimed(self, beyond: int = 0) -> Iterator[tuple[int, int, bytes]]:
+        """The gaps in pieces: a first block, a number of them, and their bytes and some `beyond`.
+
+        What is claimed meanwhile is passed over.
+        """
+        block = 0
+        while True:
+            index = bisect.bisect_right(self.gaps, block, key=lambda gap: gap.end)
+            if index == len(self.gaps):
+                return
+            start, end = max(block, self.gaps[index].start), self.gaps[index].end
+            block = min(start + CHUNK_BYTES // BLOCK_BYTES, end)
+            yield start, block - start, self.between(start, min(block + blocks_in(beyond), end))[:]
+
     def after_zeros(self, block: int, limit: int) -> int:
         """The first block from there on that holds anything, or `limit`."""
         for low, high in strides(block, limit):
-            if len(others := np.flatnonzero(self.sums[low + 1 : high + 1] != self.sums[block])):
+            after = self.sums.between(low + 1, high + 1)
+            if len(others := np.flatnonzero(after != self.sums.at(block))):
                 return low + int(others[0])
         return limit
 
     def before_zeros(self, block: int, limit: int) -> int:
         """The first of the blocks of zeros that lead up to there, but none before `limit`."""
         for near, far in strides(0, block - limit):
-            before = self.sums[block - far : block - near]
-            if len(others := np.flatnonzero(before != self.sums[block])):
+            before = self.sums.between(block - far, block - near)
+            if len(others := np.flatnonzero(before != self.sums.at(block))):
                 return block - far + int(others[-1]) + 1
         return limit

@@ -13,9 +13,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from collect_stats.errors import Progress
+from collect_stats.model.grouping import grouped
 from collect_stats.read.binary.window import Source
 from collect_stats.weights.byte_sums import MODULUS, SumFilter, blocks_in
-from collect_stats.weights.confirming import TensorCopy, confirm
+from collect_stats.weights.confirming import SameSum, TensorCopy
+from collect_stats.weights.folded_biases import folded_biases
+from collect_stats.weights.folding import scaled_copies
 from collect_stats.weights.forms import Conversion, Form, form_of, size_of, ways_to_store
 from collect_stats.weights.pools import BlockRow, Gap, strides
 from collect_stats.weights.source_tensor import SourceTensor
@@ -30,44 +33,54 @@ _LEAST_BLOCKS_CHARGED = 2000  # What the calls into numpy cost, however short th
 
 
 class Search:
-    def __init__(
-        self, pools: Sequence[Source], tensors: Sequence[SourceTensor], progress: Progress
-    ) -> None:
-        self._tensors, self._progress = tensors, progress
-        self._done, self._total = 0, sum(map(len, [*pools, *(each.data for each in tensors)]))
+    def __init__(self, pools: Sequence[Source], progress: Progress) -> None:
+        self._progress, self._done, self._total = progress, 0, sum(map(len, pools))
         self.pools = BlockRow(pools, self._advance)
-        self._by_sum: dict[int, list[Form]] = {}
+        self._by_sum: dict[int, SameSum] = {}
         self._copies: list[TensorCopy] = []
 
-    def copies(self) -> list[TensorCopy]:
-        """Finds all copies, in the pools' order. A conversion is tried only if it fits a gap."""
-        for number, ways in enumerate(itertools.zip_longest(*map(ways_to_store, self._tensors))):
-            room = self.pools.largest_gap_bytes()
-            fitting = [way for way in ways if way and size_of(*way) <= room]
-            if number:
-                self._done, self._total = 0, sum(len(tensor.data) for tensor, _ in fitting)
-            self._look_for(fitting)
+    def copies(self, tensors: Sequence[SourceTensor]) -> list[TensorCopy]:
+        """Finds all copies in what earlier calls left. A conversion is tried only if it fits."""
+        self._copies, self._by_sum = [], {}
+        rounds = itertools.zip_longest(*map(ways_to_store, tensors))
+        # By then a widened copy is found, which would pass for one that is scaled by 1.
+        for ways in itertools.islice(rounds, 2):
+            self._look_for(ways)
+        self._look_for_folded(tensors)
+        for ways in rounds:
+            self._look_for(ways)
         self._progress(1, 1)
-        return sorted(self._copies, key=lambda copy: copy.block)
+        return self._copies
+
+    def _look_for_folded(self, tensors: Sequence[SourceTensor]) -> None:
+        lists = {id(each): each for copy in self._copies for each in copy.matches}
+        found = {id(match.tensor.data) for each in lists.values() for match in each}
+        scaled = scaled_copies(self.pools, [t for t in tensors if id(t.data) not in found])
+        self._copies += [*scaled, *folded_biases(self.pools, scaled, tensors)]
 
     def _advance(self, size: int) -> None:
         self._done += size
         self._progress(self._done, self._total)
 
-    def _look_for(self, wanted: Sequence[tuple[SourceTensor, Conversion]]) -> None:
-        forms = [form for each in wanted if (form := form_of(*each, self._advance))]
+    def _look_for(self, ways: Sequence[tuple[SourceTensor, Conversion] | None]) -> None:
+        room = self.pools.largest_gap_bytes()
+        fitting = [way for way in ways if way and size_of(*way) <= room]
+        self._done, self._total = 0, sum(len(tensor.data) for tensor, _ in fitting)
+        forms = [form for each in fitting if (form := form_of(*each, self._advance))]
         if not forms:
             return
         # The largest go first, so that none loses its place to a tensor that is a slice of it.
         forms.sort(key=lambda form: -form.size)
-        for form in forms:
-            self._by_sum.setdefault(form.byte_sum, []).append(form)
+        for byte_sum, own in grouped((form.byte_sum, form) for form in forms).items():
+            earlier = self._by_sum[byte_sum].forms if byte_sum in self._by_sum else ()
+            self._by_sum[byte_sum] = SameSum([*earlier, *own])
         self._from_first_blocks(forms)
         self._from_gaps(forms[0].size)
-        self._sweep(forms)
+        if self._sweep(list({form.byte_sum: form for form in reversed(forms)}.values())[::-1]):
+            self._from_gaps(forms[0].size)
 
     def _try(self, gap: Gap, start: int, end: int, byte_sum: int) -> TensorCopy | None:
-        if copy := confirm(self.pools, gap, start, end, self._by_sum[byte_sum]):
+        if copy := self._by_sum[byte_sum].confirm(self.pools, gap, start, end):
             self.pools.claim(copy.block, copy.size)
             self._copies.append(copy)
         return copy
@@ -81,7 +94,7 @@ class Search:
             return
         wanted = SumFilter(list(places))
         for low, high in (each for gap in self.pools.gaps for each in strides(*gap)):
-            own = np.diff(sums[low : high + 1])
+            own = np.diff(sums.between(low, high + 1))
             found = wanted.positions_in(own)
             for position, block_sum in zip(found.tolist(), own[found].tolist(), strict=True):
                 if len(places[block_sum]) <= _MOST_STARTS_TRIED:
@@ -95,9 +108,9 @@ class Search:
                     self._from(gap, start, form)
 
     def _from(self, gap: Gap, start: int, form: Form) -> None:
-        goal = np.uint64((int(self.pools.sums[start]) + form.byte_sum) % MODULUS)
+        goal = np.uint64((int(self.pools.sums.at(start)) + form.byte_sum) % MODULUS)
         for low, high in strides(start + 1, _reach(gap, start, form.size) + 1):
-            if len(ends := np.flatnonzero(self.pools.sums[low:high] == goal)):
+            if len(ends := np.flatnonzero(self.pools.sums.between(low, high) == goal)):
                 self._try(gap, start, low + int(ends[0]), form.byte_sum)
                 return
 
@@ -112,7 +125,7 @@ class Search:
     def _at_start_of(self, gap: Gap, wanted: SumFilter, largest: int) -> TensorCopy | None:
         sums, tried = self.pools.sums, set()
         for low, high in strides(gap.start + 1, _reach(gap, gap.start, largest) + 1):
-            so_far = sums[low:high] - sums[gap.start]
+            so_far = sums.between(low, high) - sums.at(gap.start)
             for position in wanted.positions_in(so_far).tolist():
                 if (byte_sum := int(so_far[position])) not in tried:
                     tried.add(byte_sum)
@@ -120,16 +133,17 @@ class Search:
                         return copy
         return None
 
-    def _sweep(self, forms: Sequence[Form]) -> None:
-        allowance = _MOST_BLOCKS_SWEPT
+    def _sweep(self, forms: Sequence[Form]) -> bool:
+        """Tries every place in the largest gaps, and says whether that found any."""
+        allowance, before = _MOST_BLOCKS_SWEPT, len(self._copies)
         for whole in sorted(self.pools.gaps, key=lambda gap: gap.start - gap.end):
             length = whole.end - whole.start
             fitting = [form for form in forms if blocks_in(form.size) <= length]
             if not fitting or allowance < 0:
-                return
+                break
             if length > _LONGEST_GAP_SWEPT:
                 continue
-            sums = self.pools.sums[whole.start : whole.end + 1]
+            sums = self.pools.sums.between(whole.start, whole.end + 1)
             ends = SumFilter(sums)
             for form in fitting[: 1 + allowance // max(length, _LEAST_BLOCKS_CHARGED)]:
                 starts = ends.positions_in(sums + np.uint64(form.byte_sum))
@@ -139,6 +153,7 @@ class Search:
                     if gap := self.pools.gap_at(self.pools.after_zeros(start, whole.end)):
                         self._from(gap, max(start, gap.start), form)
             allowance -= len(fitting) * max(length, _LEAST_BLOCKS_CHARGED)
+        return len(self._copies) > before
 
 
 def _reach(gap: Gap, start: int, size: int) -> int:

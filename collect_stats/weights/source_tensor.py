@@ -1,5 +1,8 @@
 """A tensor of a model's source, whose bytes may still be in their file."""
 
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +18,12 @@ _NUMPY_TYPES = {
     **{f"ui{bits}": f"<u{bits // 8}" for bits in (8, 16, 32, 64)},
     "bf16": "<u2",
 }
+FLOAT_TYPES = ("f32", "f16", "bf16")
+# The bits of an element, in the types that pack several into a byte, the lowest first.
+PACKED_BITS = {"i4": 4, "ui4": 4, "i2": 2, "ui2": 2}
+
+Elements = NDArray[Any]
+Indices = NDArray[np.int64]
 
 
 class Quantisation(NamedTuple):
@@ -39,10 +48,68 @@ class SourceTensor(NamedTuple):
     quantisation: Quantisation | None = None
     is_shape_known: bool = True
 
+    @property
+    def axes(self) -> tuple[int, ...]:
+        """Its shape without the dimensions of 1; or just its length, if the data has another."""
+        count = len(self.data) // numpy_type(self.type).itemsize
+        shape = tuple(each for each in self.shape if each != 1)
+        return shape if math.prod(shape) == count else (count,)
+
+
+class DeclaredParameter(NamedTuple):
+    """A tensor that a model has no data for, and loads by this name."""
+
+    name: str
+    type: str
+    shape: tuple[int, ...]
+
+    @property
+    def bytes(self) -> int:
+        bits = PACKED_BITS.get(self.type, 8 * numpy_type(self.type).itemsize)
+        return math.prod(self.shape) * bits // 8
+
+
+class WeightSource(NamedTuple):
+    """A file's tensors. A checkpoint has only weights, and a model has the program too."""
+
+    tensors: list[SourceTensor]
+    is_model: bool = False
+    left_out: str | None = None  # Why some of its tensors are not among these.
+    decimal_numbers: int = 0  # In its text.
+    parameters: Sequence[DeclaredParameter] = ()
+
+
+def numbered(tensors: Iterable[SourceTensor]) -> list[SourceTensor]:
+    """The tensors with a number after each name that recurs, as it may in each function."""
+    uses: Counter[str] = Counter()
+    distinct = []
+    for tensor in tensors:
+        uses[name := tensor.name] += 1
+        distinct.append(tensor._replace(name=f"{name} #{uses[name]}") if uses[name] > 1 else tensor)
+    return distinct
+
 
 def numpy_type(element_type: str) -> np.dtype[Any]:
     """numpy's type for an element: a byte, where the type packs its elements or is not known."""
     return np.dtype(_NUMPY_TYPES.get(element_type, "u1"))
+
+
+def floats_of(tensor: SourceTensor, first: int, count: int) -> NDArray[np.float32]:
+    """Up to `count` elements of a tensor of one of `FLOAT_TYPES`."""
+    kind = numpy_type(tensor.type)
+    data = tensor.data[first * kind.itemsize : (first + count) * kind.itemsize]
+    values = np.frombuffer(data, kind, len(data) // kind.itemsize)
+    if tensor.type == "bf16":
+        return np.asarray(values.astype("<u4") << 16).view("<f4")
+    return values.astype("<f4", copy=False)
+
+
+def unpacked(data: Elements, element_type: str) -> Elements:
+    """The elements that these bytes pack along their last axis, in a byte each."""
+    bits = PACKED_BITS[element_type]
+    raised = data.view("u1")[..., None] << np.arange(8 - bits, -1, -bits, dtype="u1")
+    elements = raised.view("u1" if element_type.startswith("u") else "i1") >> (8 - bits)
+    return np.asarray(elements).reshape(*data.shape[:-1], -1)
 
 
 def nearest_bf16(values: NDArray[np.float32]) -> NDArray[np.uint16]:

@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from collect_stats.errors import no_progress
-from collect_stats.weights import confirming
+from collect_stats.weights import layouts
 from collect_stats.weights.module_pools import WeightPool
 from collect_stats.weights.naming import name_weights
-from collect_stats.weights.source_tensor import Quantisation, SourceTensor
+from collect_stats.weights.source_tensor import Quantisation, SourceTensor, WeightSource
 from tests.support.builders import padded
 
 TYPES = {"float32": "f32", "float16": "f16", "int8": "i8", "uint8": "ui8", "int64": "i64"}
@@ -29,7 +29,7 @@ def found(stored, source):
     """The weights in a pool of the arrays `stored`. `source` has arrays or tensors by name."""
     pool = WeightPool("const", "pool", b"".join(padded(each.tobytes(), 64) for each in stored))
     tensors = [a if isinstance(a, SourceTensor) else tensor(name, a) for name, a in source.items()]
-    return name_weights([pool], {"source": tensors}, no_progress)[0].weights
+    return tuple(name_weights([pool], {"source": WeightSource(tensors)}, no_progress)[0])
 
 
 def summary(stored, source):
@@ -65,7 +65,7 @@ def test_zeros_of_the_last_tile_belong_to_the_weight():
 
 @pytest.mark.parametrize("held", [1 << 27, 0], ids=["held", "read in pieces"])
 def test_filter_with_its_axes_in_another_order(held, monkeypatch):
-    monkeypatch.setattr(confirming, "_MOST_BYTES_HELD", held)
+    monkeypatch.setattr(layouts, "_MOST_BYTES_HELD", held)
     weight = normal(1, 16, 8, 3, 3)
     stored = [
         normal(2, 9),

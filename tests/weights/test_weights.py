@@ -76,7 +76,7 @@ def test_every_format_of_the_source_names_the_same_bytes():
     onnx.save(model, "outside.onnx", save_as_external_data=True, all_tensors_to_one_file=False)
     for source in (safetensors, "outside.onnx", imported("mlp")):
         assert [size for _, size, _ in large(named(MLP[0], source))] == sizes
-    assert len(read_source("mlp.irpa")) == len(read_source(str(safetensors)))
+    assert len(read_source("mlp.irpa").tensors) == len(read_source(str(safetensors)).tensors)
 
 
 @pytest.mark.parametrize(("module", "stored_as"), [("mlp", "bytes"), ("mlp_f16", "f16")])
@@ -99,7 +99,7 @@ def test_each_mlir_constant_has_its_own_name_however_lines_end(line_end):
         "%bias = arith.constant dense<[1.0, 2.0]> : tensor<2xf32>",
     ]
     comment = "" if line_end == " " else f"// dense<[1.0]> : tensor<1xf32>{line_end}"
-    tensors = read_source(str(write("m.mlir", (comment + line_end.join(lines)).encode())))
+    tensors = read_source(str(write("m.mlir", (comment + line_end.join(lines)).encode()))).tensors
     assert [each.name for each in tensors] == ["w0", "w1", "%bias"]
     assert tensors[1].data[:] == values[1].tobytes()
 

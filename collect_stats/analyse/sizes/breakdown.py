@@ -119,8 +119,8 @@ def break_down(
     with_constants: bool = True,
 ) -> Breakdown:
     """Groups the bytes `by` a grouping, `module` or `tree`. A `brief` tree stops at layers."""
-    if by in _BY_SOURCE and entries and all(entry.weights is None for entry in entries):
-        raise UsageError(f"--by {by} needs the model's source; give it with --weights")
+    if by in _BY_SOURCE and entries:
+        _require_weights(entries, by)
     for entry in entries:
         if (by == "target" and not entry.module) or (
             by in ("kernel", "section", "tree") and not entry.tree
@@ -136,7 +136,7 @@ def break_down(
         rows = largest([replace(_whole(tree), module=tree.name) for tree in trees], top)
     elif by in _BY_SOURCE:
         named = _weight_rows(entries) if by == "weight" else _type_rows(entries)
-        rows = [*largest(named, top), *_unnamed_rows(entries)]
+        rows = [*largest(named, top), *_unnamed_rows(entries, with_keys=by == "weight")]
     elif by == "kernel":
         rows = largest([row for entry in entries for row in kernel_rows(entry)], top)
         code = [part for entry in entries for part in entry.shipped_parts if part.name in _CODE]
@@ -149,6 +149,15 @@ def break_down(
         by_name = grouped((row.name, row) for e in once for row in _rows_by(e, by, with_constants))
         rows = largest([_summed(name, own) for name, own in by_name.items()], top)
     return Breakdown(by, sum(row.bytes for row in rows if row.leaf), tuple(rows))
+
+
+def _require_weights(entries: Sequence[Entry], by: str) -> None:
+    if any(e.weights is not None or (by == "weight" and e.loaded_parameters) for e in entries):
+        return
+    sources = (entry.module.source for entry in entries if entry.module)
+    if why := next((each.skipped for each in sources if each and each.skipped), None):
+        raise UsageError(f"--by {by} needs named weights, and naming was skipped: {why}")
+    raise UsageError(f"--by {by} needs the model's source; give it with --weights")
 
 
 def _rows_by(entry: Entry, by: str, with_constants: bool) -> list[Row]:
@@ -191,7 +200,7 @@ def _tree_rows(module: str, part: Part, top: int | None, depth: int = 0) -> Iter
 
 
 def _weight_rows(entries: Sequence[Entry]) -> list[Row]:
-    """A row for each copy, and for each constant that is known only by its line."""
+    """A row for each copy and parameter, and for each constant that is known only by its line."""
     named = [
         Row(
             weight.name,
@@ -200,10 +209,12 @@ def _weight_rows(entries: Sequence[Entry]) -> list[Row]:
             description=weight.description,
             node=weight.node,
             source_bytes=weight.source_bytes,
+            source_type=weight.other_source_type,
         )
         for entry in entries
         for weight in entry.weights or ()
     ]
+    named += [Row(each.key, each.bytes, e.name) for e in entries for each in e.bare_parameters]
     return named + [
         Row(constant.name, constant.bytes, entry.name, description=constant.description)
         for entry in entries
@@ -225,9 +236,11 @@ def _type_rows(entries: Sequence[Entry]) -> list[Row]:
     return [Row(name, stored[name], source_bytes=source[name]) for name in {**source, **stored}]
 
 
-def _unnamed_rows(entries: Sequence[Entry]) -> list[Row]:
+def _unnamed_rows(entries: Sequence[Entry], *, with_keys: bool) -> list[Row]:
     """What the weights leave of the constants and the parameters."""
     holders = (parts.CONST, parts.PARAMETERS)
     rest = sum(part.bytes for e in entries for part in e.shipped_parts if part.name in holders)
     rest -= sum(each.bytes for e in entries for each in _placed(e) if each.part in holders)
+    if with_keys:
+        rest -= sum(each.bytes for e in entries for each in e.bare_parameters)
     return [Row(parts.UNNAMED, rest)] if rest else []

@@ -8,6 +8,7 @@ from collect_stats.errors import FormatError
 from collect_stats.read.binary.window import U16, U32, U64, decode_name, past_end
 
 _u16, _u32, _i32 = U16.unpack_from, U32.unpack_from, struct.Struct("<i").unpack_from
+_U8 = struct.Struct("B")
 _MOST_SLOTS = 128
 
 
@@ -35,6 +36,9 @@ class FlatTable:
 
     def has(self, slot: int) -> bool:
         return slot < len(self._fields) and self._fields[slot] != 0
+
+    def u8(self, slot: int) -> int:
+        return self._scalar(slot, _U8)
 
     def u32(self, slot: int) -> int:
         return self._scalar(slot, U32)

@@ -43,7 +43,7 @@ from collect_stats.render.views.sizes.size_tables import (
     size_table,
     target_table,
 )
-from collect_stats.render.views.sizes.weight_tables import weights_note
+from collect_stats.render.views.sizes.weight_tables import weights_notes
 
 _HOSTS = {"vm": "VM", "const": "const"}
 _KERNELS_SHOWN, _KERNELS_ON_A_PAGE = 10, 20
@@ -148,7 +148,7 @@ def _document_around(
     ]
     notes += execution_notes(entries, label)
     notes += profile_notes(profiles)
-    notes += weights_note(entries)
+    notes += weights_notes(entries, label)
     if report.advice == ():
         notes.append("No advice: there is nothing to strip, and nothing stands out.")
     everything = [
