@@ -19,14 +19,17 @@ from collect_stats.api.verdicts import (
     warn_of_bounds,
 )
 from collect_stats.compile.engine import Engine
+from collect_stats.compile.inquiry import Inquiry
 from collect_stats.compile.spec import CompileResult, CompileSpec, report_of
 from collect_stats.compile.watching import Watch
 from collect_stats.errors import UsageError
 from collect_stats.files import StrPath, as_text
+from collect_stats.model.advice import Advice
 from collect_stats.model.execution import RUN_TIME_METRICS
 from collect_stats.model.memory import IR_MEMORY_METRICS
 from collect_stats.model.report import Problem
 from collect_stats.read.commit import commit_of_build, stamped
+from collect_stats.render.views.sizes.report import ReportView
 from collect_stats.toolchain.compiler import Toolchain
 
 _USUAL_SLOWEST = 3
@@ -43,6 +46,9 @@ class RunOptions(CompileOptions, total=False):
     threshold_files: Paths
     fail_on_regression: bool
     commit: str | None
+    weights: Paths
+    parameters: Paths
+    advice: bool
 
 
 def compile_models(models: Paths = (), **options: Unpack[RunOptions]) -> ReportResult | DiffResult:
@@ -95,8 +101,11 @@ def _run(
         raise UsageError("run does not compare passes; `collect-stats profile --passes` does")
     if not compares and (options.get("fail_on_regression") or thresholds or limit_files):
         raise UsageError("a regression needs --baseline-compiler or --baseline-flag")
+    if compares and options.get("advice"):
+        raise UsageError("a comparison has no advice; run each side with --advice")
     session = Session(options, RunOptions)
     session.inputs += limit_files
+    inquiry = _inquiry(options, session)
 
     named = {*(key for each in session.budgets for key in each.limits)}
     named |= {key for key, threshold in thresholds.items() if threshold.is_set}
@@ -111,7 +120,9 @@ def _run(
     toolchain = session.toolchain(compiler)
     old_toolchain = session.toolchain(old_compiler) if old_compiler else toolchain
     old_flags = session.flags if old_flags is None else arguments.texts(old_flags, "baseline_flags")
-    planned = [replace(spec, watch=watch) for spec in session.planned(models, toolchain)]
+    planned = [
+        replace(spec, watch=watch, inquiry=inquiry) for spec in session.planned(models, toolchain)
+    ]
     names_a_call = options.get("inputs") or options.get("function")
     if calling or compares or names_a_call or named & IR_MEMORY_METRICS:
         planned = with_memory_watched(planned, options)
@@ -134,6 +145,13 @@ def _run(
     if not calling:
         misaddressed = misaddressed_inputs(report.compilation_statistics, tell.warn)
     report = replace(report, problems=(*report.problems, *misaddressed))
+    if inquiry:
+        report = replace(report, problems=(*report.problems, *inquiry.concluded()))
+    if options.get("advice"):
+        from collect_stats.analyse.sizes.advice import advise
+
+        cases = [(each.entry, each.evidence) for [each] in compiled if each.entry and each.evidence]
+        report = replace(report, advice=advise(cases))
     if session.budgets:
         from collect_stats.analyse.budgets import check
 
@@ -142,6 +160,8 @@ def _run(
         if not checked.passed and not session.signals:
             tell.say("not within the budgets")
     result: ReportResult | DiffResult = report_result(report, session.inputs)
+    if report.advice is not None:
+        result._keeping(_view=ReportView(report, rows=Advice))
     if base:
         from collect_stats.analyse.diff.compare import compare
 
@@ -156,6 +176,15 @@ def _run(
         )
     session.raise_if_interrupted(result)
     return result
+
+
+def _inquiry(options: RunOptions, session: Session) -> Inquiry | None:
+    weights = arguments.paths(options.get("weights"), "weights")
+    parameters = arguments.paths(options.get("parameters"), "parameters")
+    if not (weights or parameters or options.get("advice")):
+        return None
+    session.inputs += [*weights, *parameters]
+    return Inquiry(weights, parameters, options.get("advice", False), session.diagnostics)
 
 
 def _sides(old: CompileSpec, toolchain: Toolchain, new: CompileSpec) -> Sequence[CompileSpec]:

@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Unpack
 
+from msgspec.structs import replace
+
 from collect_stats.api import arguments
 from collect_stats.api.arguments import Paths
 from collect_stats.api.execute_options import ExecuteOptions, runs_what_it_reads
@@ -34,9 +36,10 @@ def size_modules(
     paths = arguments.paths(paths, "paths", required=True)
     check_breakdown(by, tree, top)
     extras = extras_of(parameters, weights, compressed=compressed, detail=detail)
+    extras = replace(extras, advice=advice)
     tell = diagnostics or Diagnostics()
     runner, extras = runner_for(calls, extras, tell)
-    report = report_on_files(paths, tell, extras=extras, advice=advice)
+    report = report_on_files(paths, tell, extras=extras)
     if runner:
         [report] = runner.run_each([report])
     result = broken_down(report, by, tree, top, with_advice=advice)

@@ -112,7 +112,10 @@ def refuse_empty(ctx: click.Context, _: click.Parameter, paths: tuple[str, ...])
     return paths
 
 
-extras_options = stacked(
+advice_option = click.option(
+    "--advice", is_flag=True, help="Say what could be saved, and how, the largest first."
+)
+source_options = stacked(
     click.option(
         "--parameters",
         type=PATH,
@@ -127,9 +130,12 @@ extras_options = stacked(
         multiple=True,
         callback=refuse_empty,
         metavar="FILE",
-        help="Name the constants from this source of the model: ONNX, safetensors, GGUF, "
-        "IRPA or MLIR. Repeatable.",
+        help="Name the constants from this source of the model: a PyTorch checkpoint, .pt2, ONNX, "
+        "TFLite, safetensors, GGUF, IRPA or MLIR. Repeatable.",
     ),
+)
+extras_options = stacked(
+    source_options,
     click.option("--compressed", is_flag=True, help="Add the download size, by deflate."),
 )
 

@@ -17,6 +17,7 @@ from collect_stats.diagnostics import Diagnostics
 from collect_stats.errors import FileError
 from collect_stats.files import StrPath, as_text
 from collect_stats.model.memory import Memory
+from collect_stats.model.advice import Evidence
 from collect_stats.model.metrics import (
     FILE_BYTES,
     LIBRARY_BYTES,
@@ -57,6 +58,7 @@ class Extras(msgspec.Struct, frozen=True):
     compressed: bool = False
     weight_files: tuple[str, ...] = ()  # Sources of models, to name its constants from.
     own_weights: bool = False  # The same, from the model that the build compiled it from.
+    advice: bool = False
     steps: tuple[Step, ...] = ()  # The caller's own, which follow the usual ones.
 
 
@@ -82,7 +84,7 @@ class Steps:
     """Makes entries. What several modules share, such as a parameter file, is read once."""
 
     def __init__(self, extras: Extras, diagnostics: Diagnostics) -> None:
-        self._extras = extras
+        self._extras, self._diagnostics = extras, diagnostics
         self._compressor = Compressor(diagnostics)
         self._parameters = ParameterChecker(extras.parameter_files, diagnostics)
         self.namer = Namer(extras.weight_files, diagnostics)
@@ -111,6 +113,14 @@ class Steps:
         for step in self._steps:
             entry = step(entry, context)
         return entry
+
+    def evidence_on(self, entry: Entry, context: ArtifactContext) -> Evidence:
+        """What advice needs to know of the entry that was made last."""
+        from collect_stats.collect.evidence import evidence_on
+
+        sources = [as_text(path) for path in self.namer.last_sources]
+        path, place = context.file.path, context.place
+        return evidence_on(entry, context.artifact, path, place, sources, self._diagnostics)
 
     def _add_statistics(self, entry: Entry, context: ArtifactContext) -> Entry:
         if context.stats is None:
@@ -169,8 +179,11 @@ def compiled_entry(
 
 def read_entries(
     inputs: Sequence[Input], diagnostics: Diagnostics, extras: Extras, folders: Sequence[StrPath]
-) -> Iterator[tuple[Artifact, Entry]]:
-    """Each artifact in `inputs` with its entry. `folders` are searched for static libraries."""
+) -> Iterator[tuple[Entry, Evidence | None]]:
+    """The entry of each artifact in `inputs`, and any evidence for advice.
+
+    `folders` are searched for static libraries.
+    """
     steps, libraries = Steps(extras, diagnostics), Libraries(diagnostics, folders)
     # A model is compiled for several targets.
     shapes_of = functools.cache(lambda model: shapes_of_model(model) if model else None)
@@ -195,13 +208,14 @@ def read_entries(
                 stats = read_stream_stats(file.stats_path)
         model_shapes = functools.partial(shapes_of, file.model_path)
         for artifact in artifacts:
-            entry = steps.entry_of(ArtifactContext(artifact, file, stats, model_shapes))
+            context = ArtifactContext(artifact, file, stats, model_shapes)
+            entry = steps.entry_of(context)
             for warning in entry.module.warnings if entry.module else ():
                 diagnostics.warn(f"{as_text(file.path)}: {warning}")
-            yield artifact, entry
+            yield entry, steps.evidence_on(entry, context) if extras.advice else None
     diagnostics.progress(len(inputs), len(inputs))
     diagnostics.warn_of(stale_records, "is not used: the module has changed since")
-    diagnostics.warn_of(steps.namer.idle_sources(), "names nothing; is it another model's?")
+    steps.namer.warn_of_idle_sources()
     if extras.own_weights:
         hint = "build.ninja names no model for it; give that with --weights"
         diagnostics.warn_of(without_source, hint)

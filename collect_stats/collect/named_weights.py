@@ -21,13 +21,15 @@ from collect_stats.model.weights import (
     is_made_up,
     with_weights,
 )
-from collect_stats.read.binary.window import Source, open_window
+from collect_stats.read.binary.window import Source, align_up, open_window
 
 if TYPE_CHECKING:
+    from collect_stats.weights.module_pools import WeightPool
     from collect_stats.weights.source_tensor import WeightSource
 
-_SEARCHED_CONTAINERS = ("zip", "flat")
+SEARCHED_CONTAINERS = ("zip", "flat")
 _ALIGNMENT_BYTES = 64
+_TINY_MODEL = 10  # Times smaller than the pools.
 
 
 class Namer:
@@ -48,6 +50,7 @@ class Namer:
                     diagnostics.warn(f"{as_text(path)}: {source.left_out}")
         self._unused: dict[str, None] = {}
         self._used: set[str] = set()
+        self.last_sources: list[str] = []  # Those that the last module was found to belong to.
         # A model's targets follow each other, and its tensors may be large.
         self._own_model = functools.lru_cache(maxsize=1)(self._read_own)
 
@@ -62,9 +65,10 @@ class Namer:
 
     def naming(self, entry: Entry, path: str, place: str, model: str | None) -> NamedWeights | None:
         """The names of its weights. None without a source, and for what is no compiled module."""
+        self.last_sources = []
         if not (self._given or model) or not entry.module:
             return None
-        if entry.module.container not in _SEARCHED_CONTAINERS:
+        if entry.module.container not in SEARCHED_CONTAINERS:
             if self._given or not self._is_unasked:
                 cause = "is not a .vmfb module, so no weights are named"
                 self._diagnostics.warn(f"{entry.name}: {cause}")
@@ -95,37 +99,45 @@ class Namer:
 
         weights, found = name_weights(pools, sources, self._diagnostics.progress)
         weights += _declared(entry, weights, sources, found)
-        # The models that it is known to be compiled from.
-        models = [
-            path
-            for path, source in sources.items()
-            if source.is_model
-            and (path == model or path in found or was_compiled_from(file, place, path))
-        ]
-        self._note_use(entry, found, models)
-        facts = _facts_of(sources[models[0]], weights, entry) if models else SourceFacts()
+        models = [path for path, each in sources.items() if each.is_model]
+        known = [path for path in models if path == model or path in found]
+        # Many files share a name, so it proves only a model too small to be taken for the weights.
+        namesakes = (
+            [] if found or known else [p for p in models if was_compiled_from(file, place, p)]
+        )
+        pool_bytes = sum(len(pool.data) for pool in pools)
+        models = known or [p for p in namesakes if _TINY_MODEL * _size(sources[p]) < pool_bytes]
+        self._note_use(found, models)
+        if self._given and not (found or models):
+            cause = _nothing_named(entry, self._given, is_namesake=bool(namesakes))
+            self._diagnostics.warn(f"{entry.name}: {cause}")
+        facts = _facts_of(sources[models[0]], weights, pools) if models else SourceFacts()
         by_type = _bytes_by_type(sources, found or Counter(models))
         return NamedWeights(tuple(weights), by_type, replace(facts, skipped=skipped))
 
-    def _note_use(self, entry: Entry, found: Mapping[str, int], models: Sequence[str]) -> None:
-        self._used.update(found, models)
+    def _note_use(self, found: Mapping[str, int], models: Sequence[str]) -> None:
+        self.last_sources = [*models, *found]
+        self._used.update(self.last_sources)
         if any(path in found and not each.is_model for path, each in self._given.items()):
             # A checkpoint goes first, and may leave its model nothing to name.
             self._used.update(path for path, each in self._given.items() if each.is_model)
         if found or models:
             self._unused.update(dict.fromkeys(self._given))
-        elif self._given:
-            self._diagnostics.warn(f"{entry.name}: {_nothing_named(entry, self._given)}")
 
-    def idle_sources(self) -> list[str]:
-        """The given sources that named nothing in modules that another source belongs to."""
-        return [as_text(path) for path in self._unused if path not in self._used]
+    def warn_of_idle_sources(self) -> None:
+        """Warns of given sources that named nothing in modules that another source belongs to."""
+        idle = [as_text(path) for path in self._unused if path not in self._used]
+        self._diagnostics.warn_of(idle, "names nothing; is it another model's?")
 
 
 def _read(path: str) -> "WeightSource":
     from collect_stats.weights.sources import read_source
 
     return read_source(path)
+
+
+def _size(source: "WeightSource") -> int:
+    return sum(len(tensor.data) for tensor in source.tensors)
 
 
 def _skipped(why: str) -> NamedWeights:
@@ -155,18 +167,18 @@ def _declared(
     return declared
 
 
-def _facts_of(model: "WeightSource", weights: Sequence[Weight], entry: Entry) -> SourceFacts:
+def _facts_of(
+    model: "WeightSource", weights: Sequence[Weight], pools: Sequence["WeightPool"]
+) -> SourceFacts:
     """What a module's model tells. Whatever of it was not found may be among the unnamed bytes."""
     if model.left_out:
         return SourceFacts(decimal_numbers=model.decimal_numbers)
-    aligned = (
-        each.bytes + -each.bytes % _ALIGNMENT_BYTES for each in weights if each.part == parts.CONST
-    )
-    pools = entry.tree.of_kind("pool") if entry.tree else ()
-    unnamed = sum(pool.bytes for pool in pools) - sum(aligned)
-    found = sum({each.name: each.source_bytes for each in weights}.values())
-    not_found = max(sum(len(tensor.data) for tensor in model.tensors) - found, 0)
-    return SourceFacts(max(unnamed - not_found, 0) if entry.tree else None, model.decimal_numbers)
+    inside = [each for each in weights if each.part == parts.CONST]
+    unnamed = sum(len(pool.data) for pool in pools if pool.part == parts.CONST)
+    unnamed -= sum(align_up(each.bytes, _ALIGNMENT_BYTES) for each in inside)
+    model_bytes = _size(model)
+    not_found = max(model_bytes - sum({w.name: w.source_bytes for w in weights}.values()), 0)
+    return SourceFacts(model_bytes, max(unnamed - not_found, 0), model.decimal_numbers)
 
 
 def _bytes_by_type(sources: Mapping[str, "WeightSource"], found: Counter[str]) -> dict[str, int]:
@@ -188,14 +200,17 @@ def _bytes_by_type(sources: Mapping[str, "WeightSource"], found: Counter[str]) -
     return dict(totals)
 
 
-def _nothing_named(entry: Entry, sources: Mapping[str, "WeightSource"]) -> str:
+def _nothing_named(
+    entry: Entry, sources: Mapping[str, "WeightSource"], *, is_namesake: bool
+) -> str:
     names = ", ".join(as_text(os.path.basename(path)) for path in sources)
     const_bytes = entry.module_component_sizes.const_component_bytes
-    source_bytes = sum(len(each.data) for source in sources.values() for each in source.tensors)
     if any(each.file is None for each in entry.loaded_parameters):
         cause = "its parameter file is not at hand, so give that with --parameters"
-    elif not source_bytes:
-        cause = "there is none in that file"
+    elif not any(map(_size, sources.values())):
+        cause = "there is none to look for"
+    elif is_namesake and const_bytes:
+        cause = "the compiler has computed new values from all of them, or the file has changed"
     elif const_bytes or entry.loaded_parameters:
         cause = "are those another model's weights?"
     else:

@@ -11,11 +11,9 @@ from collect_stats.collect.inputs import Input, in_paths
 from collect_stats.collect.parameter_files import rechecked
 from collect_stats.diagnostics import Diagnostics, warn_of_each
 from collect_stats.files import StrPath, as_text
-from collect_stats.model.advice import Advice
 from collect_stats.model.metrics import COMPRESSED_BYTES
-from collect_stats.model.report import Entry, Report
+from collect_stats.model.report import Report
 from collect_stats.model.totals import with_whole_files
-from collect_stats.read.artifact_kind import Artifact
 from collect_stats.read.artifacts import is_artifact
 from collect_stats.read.commit import PendingCommit, stamped
 
@@ -25,11 +23,10 @@ def report_on_files(
     diagnostics: Diagnostics,
     *,
     extras: Extras = USUAL,
-    advice: bool = False,
 ) -> Report:
     """The sizes of the artifacts that `paths` name or hold."""
     diagnostics = diagnostics.for_one_report()
-    return _report(in_paths(paths, diagnostics), diagnostics, extras, paths, advice=advice)
+    return _report(in_paths(paths, diagnostics), diagnostics, extras, paths)
 
 
 def report_on_build(
@@ -87,18 +84,16 @@ def _report(
     diagnostics: Diagnostics,
     extras: Extras,
     folders: Sequence[StrPath],
-    *,
-    advice: bool = False,
 ) -> Report:
-    entries, findings = [], []
-    for artifact, entry in read_entries(inputs, diagnostics, extras, folders):
-        entries.append(entry)
-        if advice:
-            findings += _advice_on(artifact, entry)
+    found, advice = list(read_entries(inputs, diagnostics, extras, folders)), None
+    if extras.advice:
+        from collect_stats.analyse.sizes.advice import advise
+
+        advice = advise([(entry, evidence) for entry, evidence in found if evidence])
     return Report(
-        compilation_statistics=tuple(entries),
+        compilation_statistics=tuple(entry for entry, _ in found),
         problems=tuple(diagnostics.problems),
-        advice=tuple(findings) if advice else None,
+        advice=advice,
     )
 
 
@@ -122,13 +117,3 @@ def report_on_saved(report: Report, path: str, diagnostics: Diagnostics, extras:
     # It may be from before a parameter file was counted whole.
     entries = tuple(map(with_whole_files, report.compilation_statistics))
     return replace(report, compilation_statistics=entries)
-
-
-def _advice_on(artifact: Artifact, entry: Entry) -> list[Advice]:
-    from collect_stats.analyse.sizes.advice import advise
-
-    facts = replace(artifact.facts(detail=True), weights=entry.weights)
-    # Key tables and the tensors of a parameter file are const too, but cannot be moved out.
-    pools = facts.tree.of_kind("pool") if facts.tree else ()
-    sizes = replace(artifact.sizes, const_component_bytes=sum(pool.bytes for pool in pools))
-    return advise(artifact.name, sizes, facts, *artifact.waste())

@@ -198,7 +198,9 @@ class Pipeline:
     def _success(
         self, spec: CompileSpec, entry: Entry, facts: Facts, folder: Path, cached_in: Path | None
     ) -> CompileResult:
+        entry, facts, evidence = results.inquired(spec, entry, facts, folder)
         result = results.success(spec, entry, facts, folder, cached_in, self._out_folder(spec))
+        result = replace(result, evidence=evidence)
         return replace(result, at_hand=entry) if self._settings.keeps_files else result
 
     def _failed_compile(self, work: Work, placed: Placed, outcome: Outcome) -> CompileResult:

@@ -16,6 +16,7 @@ from collect_stats.compile.watching import Facts, FailureSite, Outcome
 from collect_stats.diagnostics import Diagnostics
 from collect_stats.errors import FileError
 from collect_stats.files import as_text
+from collect_stats.model.advice import Evidence
 from collect_stats.model.metrics import median
 from collect_stats.model.quantities import show
 from collect_stats.model.report import Entry, Problem
@@ -37,8 +38,23 @@ def read_entry(spec: CompileSpec, folder: Path, facts: Facts) -> Entry:
 
 def own_weights(entry: Entry, spec: CompileSpec, folder: Path) -> NamedWeights | None:
     """Names the constants from the module's model. No one asked, so naming none is no fault."""
+    if not spec.watch.names_weights or (spec.inquiry and spec.inquiry.changes_names):
+        return None
     namer = Namer((), Diagnostics(lambda _: None), is_unasked=True)
     return namer.naming(entry, os.fspath(folder / MODULE_FILENAME), "", os.fspath(spec.model.path))
+
+
+def inquired(
+    spec: CompileSpec, entry: Entry, facts: Facts, folder: Path
+) -> tuple[Entry, Facts, Evidence | None]:
+    """The entry and the facts with what the user's own files add, and any evidence for advice."""
+    inquiry, model = spec.inquiry, spec.model.path
+    if inquiry and inquiry.changes_names:
+        entry = inquiry.with_parameters(entry)
+        facts = replace(facts, naming=inquiry.naming(entry, folder, model))
+    elif facts.naming is None:  # It was cached by a command that had such files.
+        facts = replace(facts, naming=own_weights(entry, spec, folder))
+    return entry, facts, inquiry.evidence(entry, folder, model) if inquiry else None
 
 
 def success(

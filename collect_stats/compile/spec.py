@@ -10,8 +10,10 @@ from benchmark_defs.origins import Origin
 from benchmark_defs.paths import STATISTICS_FLAGS
 from benchmark_defs.target_flags import flag_name, with_overrides
 from collect_stats.analyse.sizes.layers import with_layers
+from collect_stats.compile.inquiry import Inquiry
 from collect_stats.compile.watching import FailureSite, Watch
 from collect_stats.errors import FileError
+from collect_stats.model.advice import Evidence
 from collect_stats.model.execution import Execution
 from collect_stats.model.report import CompilationInfo, Entry, Problem, Report
 from collect_stats.toolchain.compiler import Toolchain
@@ -40,6 +42,7 @@ class CompileSpec(msgspec.Struct, frozen=True):
     folder: str | None  # Where it goes under `--out-dir`, if anywhere.
     watch: Watch = Watch()
     compiler_noun: str = "the compiler"  # For messages.
+    inquiry: Inquiry | None = None
 
     @property
     def inputs(self) -> dict[str, str]:
@@ -72,6 +75,7 @@ class CompileResult(msgspec.Struct, frozen=True):
     problems: tuple[Problem, ...] = ()
     site: FailureSite | None = None  # Where a watched compile failed.
     at_hand: Entry | None = None  # Under `keeps_files`: with paths that last as the engine does.
+    evidence: Evidence | None = None  # For advice.
 
     def with_execution(self, execution: Execution) -> "CompileResult":
         assert self.entry

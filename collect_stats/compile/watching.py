@@ -64,6 +64,7 @@ class Watch(msgspec.Struct, frozen=True):
 
     passes: bool = False
     cache_name: ClassVar[str] = "plain"  # Times taken in different ways are kept apart.
+    names_weights: ClassVar[bool] = True
 
     def watcher(self, plain: Placed, bounds: Bounds) -> "Watcher":
         return Watcher(self, plain, bounds)

@@ -1,6 +1,13 @@
 """What a module could lose."""
 
+from collections.abc import Sequence
+
 import msgspec
+
+from collect_stats.model.parts import Kernel
+
+# Advice that asks for another export or another file is not worth less.
+LEAST_ADVISED_BYTES = 1 << 16
 
 
 class Strippable(msgspec.Struct, frozen=True):
@@ -20,8 +27,32 @@ class Twins(msgspec.Struct, frozen=True):
     variant: str | None = None
 
 
+class EqualKeys(msgspec.Struct, frozen=True):
+    """Keys of a parameter file that each store the same `bytes`."""
+
+    keys: tuple[str, ...]
+    bytes: int
+
+    @property
+    def spare_bytes(self) -> int:
+        return self.bytes * (len(self.keys) - 1)
+
+
+class Evidence(msgspec.Struct, frozen=True):
+    """What advice needs to know of a module, and its entry may not have."""
+
+    strippable: Strippable
+    twins: Sequence[Twins]
+    kernels: Sequence[Kernel] = ()
+    pool_bytes: int = 0
+    sources: tuple[str, ...] = ()  # The files that its weights were named from.
+    f32_bytes: int = 0  # Of its pools and parameters, by the look of them.
+    blocks: frozenset[int] = frozenset()  # Digests of a sample of its pools.
+    equal_keys: tuple[EqualKeys, ...] = ()
+
+
 class Advice(msgspec.Struct, frozen=True):
-    """One finding. `saving_bytes` and `flag` are null where no flag takes the bytes away."""
+    """One finding. A `flag` or a `step` acts on it, and `saving_bytes` is null if none is known."""
 
     module: str
     kind: str
@@ -31,3 +62,7 @@ class Advice(msgspec.Struct, frozen=True):
     flag: str | None
     trade_off: str
     moved_bytes: int | None = None  # What the flag puts in another file, which ships too.
+    saving_ms: int | None = None  # Of a compile's CPU time.
+    estimate: bool = True  # If false, the saving was counted.
+    step: str | None = None  # A command, or a sentence that ends with a full stop.
+    check: str | None = None  # The command that shows what the change does.

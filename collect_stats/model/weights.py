@@ -102,6 +102,7 @@ class UnnamedConstant(msgspec.Struct, frozen=True, gc=False):
 class SourceFacts(msgspec.Struct, frozen=True, gc=False):
     """What a module's sources tell beside its weights. The numbers need the model itself."""
 
+    model_bytes: Count | None = None  # Of all its constants.
     computed_bytes: Count | None = None  # The least of its constants that the compiler made.
     decimal_numbers: Count | None = None  # In the constants of MLIR text.
     skipped: str | None = None  # Why some or all of its weights were not looked for.

@@ -12,7 +12,7 @@ from collect_stats.model.report import Entry
 from collect_stats.read.binary.window import Source, narrow
 from collect_stats.read.embedded.hosts import places
 from collect_stats.read.executables import recognise
-from collect_stats.read.parameters.formats import read_header
+from collect_stats.read.parameters import formats
 from collect_stats.read.vmfb.container import open_container
 from collect_stats.read.vmfb.segments import read_segments
 
@@ -22,6 +22,8 @@ class WeightPool(NamedTuple):
     name: str
     data: Source
     offset: int = 0  # Of a pool of the const part, in its module.
+    file: str | None = None  # Of a parameter, and where it starts there.
+    start: int = 0
 
 
 def pools_of(entry: Entry, file: Source, place: str) -> list[WeightPool]:
@@ -34,7 +36,7 @@ def was_compiled_from(file: Source, place: str, model: str) -> bool:
     bytecode = open_container(_module_at(file, place)).bytecode
     stem = os.fsencode(os.path.splitext(os.path.basename(model))[0])
     name = re.escape(stem) + rb"\.(?:mlir|onnx|pt2|tflite)"
-    # A string of the FlatBuffer follows its length, and one of the bytecode its length or a quote.
+    # A name follows the high byte of its length, a folder, or a quote.
     return bytecode is not None and bool(re.search(rb"[\0/\\\"]" + name, bytecode.data))
 
 
@@ -66,14 +68,28 @@ def _is_string(segment: bytes) -> bool:
 
 def _in_parameter_files(entry: Entry) -> Iterator[WeightPool]:
     """A pool for each key that the module loads whole."""
-    if not entry.loaded_parameters:
-        return  # A module without constants is thus spared importing numpy.
+    loaded = {(each.file, each.key): each.bytes for each in entry.loaded_parameters}
+    for path in dict.fromkeys(file for file, _ in loaded if file):
+        for pool in tensors_in_file(path):
+            if len(pool.data) <= loaded.pop((path, pool.name), 0):
+                yield pool
+
+
+def tensors_in_file(path: str) -> list[WeightPool]:
+    """A pool for each tensor that a parameter file stores."""
+    # Late, so that a module without constants is spared importing numpy.
     from collect_stats.weights.source_tensor import reopening_window
 
     window_of = functools.cache(reopening_window)
-    loaded = {(each.file, each.key): each.bytes for each in entry.loaded_parameters}
-    for path in dict.fromkeys(file for file, _ in loaded if file):
-        for each in read_header(path).tensors:
-            if each.stored_bytes and each.length <= loaded.pop((path, each.key), 0):
-                data = window_of(each.file).within(each.offset, each.length)
-                yield WeightPool(parts.PARAMETERS, each.key, data)
+    stored = (t for t in formats.read_header(path).tensors if t.stored_bytes)
+    return [
+        WeightPool(
+            parts.PARAMETERS,
+            t.key,
+            window_of(t.file).within(t.offset, t.length),
+            0,
+            t.file,
+            t.offset,
+        )
+        for t in stored
+    ]

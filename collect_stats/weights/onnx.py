@@ -1,6 +1,5 @@
 """ONNX models, read with the onnx package, which is slow to import."""
 
-import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 

@@ -102,7 +102,9 @@ def _contents(model: onnx.ModelProto) -> tuple[dict[_Value, onnx.TensorProto], l
     for number, (graph, around) in enumerate(graphs):  # It grows meanwhile.
         own = {each.name: each for each in getattr(graph, "initializer", ())}
         constants = (node for node in graph.node if node.op_type == "Constant" and node.output)
-        own |= {n.output[0]: each.t for n in constants for each in n.attribute if each.HasField("t")}
+        own |= {
+            n.output[0]: each.t for n in constants for each in n.attribute if each.HasField("t")
+        }
         tensors |= {(number, name): tensor for name, tensor in own.items()}
         names = [*own, *(name for node in graph.node for name in node.output)]
         scope = around.new_child(dict.fromkeys(names, number))

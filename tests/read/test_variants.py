@@ -10,8 +10,9 @@ import pytest
 from collect_stats import read_module
 from collect_stats.analyse.diff.kernel_matching import match_kernels
 from collect_stats.analyse.sizes.advice import advise
+from collect_stats.model.advice import Evidence
 from collect_stats.model.parts import Kernel
-from collect_stats.model.report import ModuleFacts
+from collect_stats.model.report import CompilationInfo, Entry
 from tests.support.commands import as_data, cli, compile_module
 from tests.support.data import MODULES, SOURCES
 from tests.support.files import write
@@ -82,7 +83,9 @@ def test_same_code_in_two_variants_is_no_twin_and_hides_no_dominant_kernel():
     module = read_module(compiled("same", "[#avx2, #base]", source=SOURCE.replace("16x", "1x")))
     assert module.waste()[1] == []
     kernels = [*variant("gfx942", 900, 10, 10), *variant("gfx90a", 800, 800, 800)]
-    advice = advise("m", module.sizes, ModuleFacts(kernels=tuple(kernels)), *module.waste())
+    advice = advise(
+        [(Entry(CompilationInfo("m"), module.sizes), Evidence(*module.waste(), kernels))]
+    )
     [finding] = [each.finding for each in advice if each.kind == "dominant_kernel"]
     assert "most of the rocm gfx942 code" in finding
 

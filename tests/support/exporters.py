@@ -22,18 +22,18 @@ def use_exporters():
     os.environ["PATH"] += f"{os.pathsep}{PYTHON.parent}"
 
 
-def exported(name):
-    """Copies a file that `tests/data/models/export.py` writes into the current folder."""
+def exported(name, script="export.py"):
+    """Copies a file that a script in `tests/data/models` writes into the current folder."""
     use_exporters()
-    for path in Path(_exports().name).glob(f"{name}*"):
+    for path in Path(_exports(script).name).glob(f"{name}*"):
         shutil.copy(path, path.name)
     return Path(name)
 
 
 @functools.cache
-def _exports():
+def _exports(script):
     folder = tempfile.TemporaryDirectory()
-    argv = [PYTHON, DATA / "models" / "export.py"]
+    argv = [PYTHON, DATA / "models" / script]
     done = subprocess.run(argv, cwd=folder.name, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return folder

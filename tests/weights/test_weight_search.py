@@ -99,6 +99,7 @@ CONVERSIONS = {
     "bf16": (FLOATS, None, (FLOATS.view(np.uint32) >> 16).astype(np.uint16), "bf16"),
     "promoted": (FLOATS.astype("f2"), None, FLOATS.astype("f2").astype("f4"), "f32"),
     "widened": (INTEGERS, None, tiled(INTEGERS.astype(np.int32), 8, 2, (2, 0, 3, 1)), "i32"),
+    "shifted": (INTEGERS.view("u1"), None, (INTEGERS.view("u1") - 128).view("i1").T, "i8"),
     "less its zero": (INTEGERS, Quantisation(ZEROS, None, 1), INTEGERS.astype("i4") - ZEROS, "i32"),
     "dequantised by column": (
         INTEGERS,
@@ -164,3 +165,84 @@ def test_tiny_and_uniform_tensors_stay_unnamed():
 def test_slice_of_a_tensor_does_not_take_its_place():
     whole = normal(1, 64, 32)
     assert summary([whole], {"head": whole[:16], "whole": whole}) == [("whole", 8192, "verbatim")]
+
+
+@pytest.mark.parametrize("layout", [np.array, np.transpose, lambda w: tiled(w, 8, 4, (2, 0, 3, 1))])
+def test_tensor_with_two_elements_swapped_is_not_named(layout):
+    weight = normal(1, 64, 64)
+    other = weight.copy()
+    other[40, 3], other[41, 7] = weight[41, 7], weight[40, 3]
+    assert found([layout(weight)], {"other": other}) == ()
+    assert [each.name for each in found([layout(weight)], {"other": other, "w": weight})] == ["w"]
+
+
+@pytest.mark.parametrize("held", [1 << 27, 5000], ids=["held", "in passes"])
+@pytest.mark.parametrize("order", [(1, 0, 2), (2, 1, 0), (1, 2, 0)])
+def test_matrix_that_was_split_into_heads(order, held, monkeypatch):
+    monkeypatch.setattr(layouts, "_MOST_BYTES_HELD", held)
+    weight = normal(1, 60, 240)
+    stored = weight.reshape(60, 3, 80).transpose(order)
+    assert summary([stored], {"w": weight}) == [("w", 57600, "reordered")]
+
+
+def test_work_on_tensors_with_equal_elements_is_linear(monkeypatch):
+    random = np.random.default_rng(0)
+    tables = {f"t{n}": random.permutation(256).reshape(16, 16) for n in range(300)}
+    restored, original = [], layouts.Arrangement.restored
+    monkeypatch.setattr(
+        layouts.Arrangement, "restored", lambda *both: restored.append(1) or original(*both)
+    )
+    assert [each.name for each in found([t.T for t in tables.values()], tables)] == [*tables]
+    assert len(restored) == len(tables)
+
+
+def batch_norm(channels):
+    rows = [normal(n, channels) for n in (5, 6, 7)] + [np.abs(normal(8, channels))]
+    words = ("weight", "bias", "running_mean", "running_var")
+    return {f"bn.{word}": row for word, row in zip(words, rows, strict=True)}
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        np.array,
+        lambda w: w.transpose(2, 3, 1, 0),
+        lambda w: w.transpose(0, 2, 3, 1),
+        lambda w: tiled(w.reshape(20, -1), 8, 1, (0, 2, 1, 3)),
+    ],
+    ids=["in order", "channels last", "inputs last", "tiled"],
+)
+def test_folded_filter_is_found_with_its_bias(layout):
+    source = {"conv.weight": normal(1, 20, 8, 3, 3), "conv.bias": normal(2, 20), **batch_norm(20)}
+    scale = source["bn.weight"] / np.sqrt(source["bn.running_var"] + np.float32(1e-3))
+    weight = layout(source["conv.weight"] * scale[:, None, None, None])
+    bias = (source["conv.bias"] - source["bn.running_mean"]) * scale + source["bn.bias"]
+    assert summary([normal(3, 500), bias, normal(4, 70), weight], source) == [
+        ("bn.bias", 80, "folded"),
+        ("conv.weight", weight.nbytes, "folded"),
+    ]
+
+
+def test_matrix_scaled_by_column_or_with_a_dead_first_channel():
+    weight, bias, scale = normal(1, 40, 48), normal(2, 48), normal(3, 48)
+    source = {"fc.weight": weight, "fc.bias": bias}
+    assert [each.name for each in found([weight * scale, bias * scale], source)] == [*source]
+    scale[0] = 0
+    assert summary([weight * scale[:40, None]], {"w": weight}) == [("w", 7680, "folded")]
+
+
+def test_nearly_scaled_weight_is_not_named():
+    weight = normal(1, 40, 48)
+    scaled = weight * normal(2, 40, 1)
+    scaled[33, 17] *= 1.001
+    assert found([scaled, np.zeros(2000, "f4")], {"w": weight}) == ()
+
+
+def test_checkpoints_name_wins_over_a_generated_one_that_fits_better():
+    weight, made_up = normal(1, 40, 48), "__auto.constant_48_40_torch.float32"
+    pools = [WeightPool("const", "pool", weight.T.tobytes())]
+    sources = {"model": WeightSource([tensor(made_up, weight.T)], is_model=True)}
+    [alone], _ = name_weights(pools, sources, no_progress)
+    sources["checkpoint"] = WeightSource([tensor("fc.weight", weight)])
+    [both], _ = name_weights(pools, sources, no_progress)
+    assert [(w.name, w.generated) for w in (alone, both)] == [(made_up, True), ("fc.weight", False)]

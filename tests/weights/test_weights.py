@@ -67,6 +67,19 @@ def test_weights_match_the_reference_and_the_tree_adds_up(expected):
     assert in_tree == sorted((each.name, each.bytes) for each in entry.weights)
 
 
+@pytest.mark.parametrize("part", ["const", "parameters"])
+def test_offset_is_where_the_manual_says(part):
+    module, source = WEIGHTS / "conv.vmfb", WEIGHTS / "conv.onnx"
+    if part == "parameters":
+        module, source = DATA / "parameters" / "x86_64.vmfb", DATA / "parameters" / "net.irpa"
+    tensors = {each.name: each.data[:] for each in read_source(str(source)).tensors}
+    weights = [w for w in named(module, source) if (w["part"], w["form"]) == (part, "verbatim")]
+    assert weights
+    for weight in weights:
+        holder = module.read_bytes() if part == "const" else tensors[weight["pool"]]
+        assert holder[weight["offset"] :].startswith(tensors[weight["name"]])
+
+
 def test_every_format_of_the_source_names_the_same_bytes():
     sizes = [size for _, size, _ in large(named(*MLP[::2]))]
     safetensors = WEIGHTS / "mlp.safetensors"

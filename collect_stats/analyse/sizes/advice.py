@@ -1,16 +1,25 @@
 """What a module could lose, and how."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
 from collect_stats.analyse.kernel_names import parse_kernel_name
-from collect_stats.model.advice import Advice, Strippable, Twins
+from collect_stats.analyse.sizes.parameter_advice import (
+    doubled_parameters,
+    shared_weights,
+    unused_parameters,
+)
+from collect_stats.analyse.sizes.weight_advice import growth_advice, precision_advice
+from collect_stats.analyse.sizes.wording import comparison, first_few, model_among, renamed
+from collect_stats.model.advice import Advice, Evidence, Strippable, Twins
 from collect_stats.model.grouping import grouped
+from collect_stats.model.metrics import median
 from collect_stats.model.parts import Kernel, targets_with_variants
 from collect_stats.model.quantities import plural, show, show_share
-from collect_stats.model.report import ModuleComponentSizes, ModuleFacts
-from collect_stats.model.weights import Weight
+from collect_stats.model.report import Entry, ModuleFacts
+from collect_stats.model.totals import with_parameters_once
 
 LARGE_CONSTANT_BYTES = 1 << 20
 # --iree-parameter-export runs after most weights have been inlined, and then moves none of them.
@@ -23,36 +32,98 @@ _LEAST_KERNELS = 4
 _LEAST_SHARE = 0.1
 _LARGEST_TO_SMALLEST = 1.1
 
-_NO_HOISTING = "--iree-opt-const-expr-hoisting=false"
-# Releases have several flags for data tiling, and this one does not undo the others.
-_OR_NO_TILING = (
-    "Or leave data tiling off (--iree-opt-data-tiling=false), at the cost of slower matmuls."
-)
+# What the compiler takes to parse one, within a factor of two or so on today's machines.
+_DECIMAL_MS = 0.001
+_LEAST_DECIMAL_SHARE, _LEAST_DECIMAL_MS = 0.25, 250
+_NEWER_X86 = "--iree-llvmcpu-target-cpu=x86-64-v3"
 
 
-def advise(
-    name: str,
-    sizes: ModuleComponentSizes,
-    facts: ModuleFacts,
-    strippable: Strippable,
-    twins: Sequence[Twins],
-) -> list[Advice]:
-    """A module's advice: flags by what they save, and then findings that no flag settles."""
-    kernels = facts.kernels or ()
+def advise(cases: Sequence[tuple[Entry, Evidence]]) -> tuple[Advice, ...]:
+    """Each module's advice: first by the share that it saves, and then the other findings."""
+    shared = grouped((each.module, each) for each in shared_weights(cases))
+    owners = with_parameters_once([entry for entry, _ in cases], files_count=False)
+    advice = []
+    for (entry, evidence), owner in zip(cases, owners, strict=True):
+        found = [*shared.get(entry.name, ()), *unused_parameters(owner), *_of_one(entry, evidence)]
+        found.sort(key=lambda each: -_share_saved(each, entry))
+        advice += [replace(each, module=entry.name) for each in found]
+    return tuple(advice)
+
+
+def _of_one(entry: Entry, evidence: Evidence) -> list[Advice]:
+    kernels, facts = evidence.kernels, entry.module or ModuleFacts()
     varied = targets_with_variants((kernel.target, kernel.variant) for kernel in kernels)
     by_place = grouped(
         (_place(kernel.target, kernel.variant, varied), kernel) for kernel in kernels
     )
-    savings = [*_flags(strippable), *_weight_advice(facts.weights or ())]
-    found = [
-        *sorted(savings, key=lambda advice: -(advice.saving_bytes or 0)),
-        *_large_constants(sizes, facts),
+    return [
+        *_generic_cpu(entry, evidence),
+        *precision_advice(entry, evidence),
+        *growth_advice(entry, evidence),
+        *doubled_parameters(entry, evidence),
+        *_decimal_constants(entry, evidence),
+        *_flags(evidence.strippable),
+        *_large_constants(evidence.pool_bytes, entry.module_component_sizes.file_bytes, facts),
         *_static_library(facts),
         *_dominant_kernels(by_place),
         *(each for place, own in by_place.items() for each in _similar_kernels(place, own)),
-        *_identical_kernels(twins, varied),
+        *_identical_kernels(evidence.twins, varied),
     ]
-    return [replace(each, module=name) for each in found]
+
+
+def _compile_ms(entry: Entry) -> int | None:
+    samples = entry.measurement.cpu_ms if entry.measurement else ()
+    return median(samples) if samples else None
+
+
+def _share_saved(advice: Advice, entry: Entry) -> float:
+    if advice.saving_ms:
+        return advice.saving_ms / (_compile_ms(entry) or 2 * advice.saving_ms)
+    return (advice.saving_bytes or 0) / max(sum(part.bytes for part in entry.shipped_parts), 1)
+
+
+def _decimal_constants(entry: Entry, evidence: Evidence) -> Iterator[Advice]:
+    source = entry.module and entry.module.source
+    count, whole = (source and source.decimal_numbers) or 0, _compile_ms(entry)
+    time = round(count * _DECIMAL_MS)
+    if time >= max(_LEAST_DECIMAL_MS, _LEAST_DECIMAL_SHARE * (whole or 0)):
+        model = model_among(evidence.sources) or "MODEL"
+        new = renamed(model, "", ".mlirbc")
+        advice = _finding(
+            "decimal_constants",
+            f"its MLIR spells out {count:,} numbers in decimal, which every compile parses again",
+            "Bytecode cannot be read by eye, or by an older compiler. Without --emit-bytecode, "
+            "iree-opt writes text with large constants in hexadecimal, which is nearly as quick.",
+        )
+        yield replace(
+            advice,
+            saving_ms=min(time, round(0.9 * whole)) if whole else time,
+            step=shlex.join(["iree-opt", model, "--emit-bytecode", "-o", new]),
+            check=comparison(entry, [model, new]),
+        )
+
+
+def _generic_cpu(entry: Entry, evidence: Evidence) -> Iterator[Advice]:
+    """Advice where a target has only code for a generic CPU. One with features was chosen so."""
+    variants = grouped((kernel.target, kernel.variant) for kernel in evidence.kernels)
+    for target in ("x86_64", "aarch64"):
+        if set(variants.get(target, ())) == {"generic"}:
+            advice = _finding(
+                "generic_cpu",
+                f"its kernels are for a generic {target} CPU, and may be several times slower "
+                "than for the real one",
+                "The module then runs only on that CPU and newer ones.",
+            )
+            if target == "x86_64":
+                price = (
+                    "The module then needs AVX2 and FMA, as most CPUs since 2013 have. "
+                    "Name the real CPU if you know it."
+                )
+                check = comparison(entry, [model_among(evidence.sources)], _NEWER_X86)
+                yield replace(advice, flag=_NEWER_X86, trade_off=price, check=check)
+            else:
+                step = "Name the CPU with --iree-llvmcpu-target-cpu, such as cortex-a76."
+                yield replace(advice, step=step)
 
 
 def _finding(kind: str, finding: str, remedy: str, moved_bytes: int | None = None) -> Advice:
@@ -95,10 +166,9 @@ def _flags(strippable: Strippable) -> Iterator[Advice]:
         )
 
 
-def _large_constants(sizes: ModuleComponentSizes, facts: ModuleFacts) -> Iterator[Advice]:
-    size = sizes.const_component_bytes
+def _large_constants(size: int, file_bytes: int | None, facts: ModuleFacts) -> Iterator[Advice]:
     if size >= LARGE_CONSTANT_BYTES and facts.kernels_inside != "const":
-        share = f" ({show_share(size, sizes.file_bytes)} of the file)" if sizes.file_bytes else ""
+        share = f" ({show_share(size, file_bytes)} of the file)" if file_bytes else ""
         advice = _saving(
             "large_constants",
             f"up to {show(size)} of constants{share} can move to a parameter file. That is no "
@@ -148,7 +218,7 @@ def _identical_kernels(twins: Sequence[Twins], varied: set[str]) -> Iterator[Adv
         yield _finding(
             "identical_kernels",
             f"{plural(len(group.names), f'{place} kernel')} have identical code, and the "
-            f"spare copies take {show(group.spare_bytes)}: {_first(group.names, 4)}",
+            f"spare copies take {show(group.spare_bytes)}: {first_few(group.names, 4)}",
             "No flag merges them. IREE keeps one copy only of dispatches whose IR is the same.",
         )
 
@@ -181,48 +251,3 @@ def _most_alike(sizes: list[int]) -> list[int]:
         if end - start >= best[1] - best[0]:
             best = (start, end)
     return sizes[best[0] : best[1]]
-
-
-def _weight_advice(weights: Sequence[Weight]) -> Iterator[Advice]:
-    """Why weights take more room than in the source. Each byte has one cause, so savings add up."""
-    copies = grouped((each.name, each) for each in sorted(weights, key=lambda each: each.bytes))
-    kept = [own[0] for own in copies.values()]
-
-    if spare := [copy for own in copies.values() for copy in own[1:]]:
-        yield _saving(
-            "weights_stored_twice",
-            f"{plural(len({each.name for each in spare}), 'weight')} stored twice, once for each "
-            f"layout: {_named(spare)}",
-            sum(each.bytes for each in spare),
-            _NO_HOISTING,
-            f"The other layout is then made at run time, on every call. {_OR_NO_TILING}",
-        )
-    if widened := [each for each in kept if each.bytes - each.padding_bytes > each.source_bytes]:
-        source = sum(each.source_bytes for each in widened)
-        stored = sum(each.bytes - each.padding_bytes for each in widened)
-        types = dict.fromkeys(f"{each.source_type} to {each.type}" for each in widened)
-        yield _saving(
-            "weights_widened",
-            f"{plural(len(widened), 'weight')} expanded from {', '.join(types)}, so that "
-            f"{show(source)} take {show(stored)}: {_named(widened)}",
-            stored - source,
-            _NO_HOISTING,
-            "They are then converted at run time, on every call, which takes time and some code.",
-        )
-    if padded := [each for each in kept if each.padding_bytes]:
-        yield _saving(
-            "weights_padded",
-            f"{plural(len(padded), 'weight')} padded with zeros to whole tiles: {_named(padded)}",
-            sum(each.padding_bytes for each in padded),
-            _NO_HOISTING,
-            f"They are then tiled at run time, on every call. {_OR_NO_TILING}",
-        )
-
-
-def _named(weights: Sequence[Weight]) -> str:
-    largest_first = sorted(weights, key=lambda weight: -weight.bytes)
-    return _first(list(dict.fromkeys(each.node or each.name for each in largest_first)), 3)
-
-
-def _first(names: Sequence[str], count: int) -> str:
-    return ", ".join([*names[:count], "..."] if names[count:] else names)

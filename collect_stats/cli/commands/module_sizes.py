@@ -10,7 +10,7 @@ from collect_stats.cli import options
 @click.command("module-sizes", short_help="Where do the bytes of these modules go?")
 @click.argument("paths", metavar="PATH...", type=options.PATH, nargs=-1, required=True)
 @options.breakdown_options
-@click.option("--advice", is_flag=True, help="Say what could be stripped, and with which flag.")
+@options.advice_option
 @options.detail_option
 @options.extras_options
 @options.execute_files_options

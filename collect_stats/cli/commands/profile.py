@@ -10,6 +10,8 @@ from collect_stats.cli.compiling import compile_and_finish, compile_options
 
 @click.command("profile", short_help="Find the kernel and the phase that make a compile slow.")
 @compile_options("Add each pass's own time, from a separate run.")
+@options.source_options
+@options.advice_option
 @click.option(
     "--reproducers",
     type=options.PATH,

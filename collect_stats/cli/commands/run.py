@@ -10,6 +10,8 @@ from collect_stats.cli.compiling import compile_and_finish, compile_options
 
 @click.command("run", short_help="Compile now and measure, optionally against a baseline.")
 @compile_options("Add the slowest passes, from a separate run.")
+@options.source_options
+@options.advice_option
 @options.output_options("table", *options.DASHBOARD_FORMATS)
 def command(**chosen: Any) -> None:
     """\b

@@ -18,7 +18,7 @@ from collect_stats.render.labels import labeller, short_commit
 from collect_stats.render.page import Page, by_label, count_of_alarms, table_with_folds, with_folds
 from collect_stats.render.views.check import with_budgets
 from collect_stats.render.views.outcomes import broken_sentence, sentences, unrun_clauses
-from collect_stats.render.views.sizes.advice_tables import advice_tables
+from collect_stats.render.views.sizes.advice_tables import advice_tables, growth_notes
 from collect_stats.render.views.sizes.cost_tables import cost_table, pass_tables
 from collect_stats.render.views.sizes.execution_tables import (
     execution_notes,
@@ -74,7 +74,7 @@ def document(
         if shown.by == "tree":
             note = " ".join(filter(None, [table.footnote, _requirements(entries)]))
             tables[-1] = table._replace(footnote=note)
-    elif entries and (report.advice is None or shown):
+    elif entries and (report.advice is None or shown or report.compiler_versions):
         if not ships_first:
             tables.append(shipping_table(entries, label))
         tables.append(size_table(entries, shown, label))
@@ -148,6 +148,7 @@ def _document_around(
     ]
     notes += execution_notes(entries, label)
     notes += profile_notes(profiles)
+    notes += growth_notes(entries, label)
     notes += weights_notes(entries, label)
     if report.advice == ():
         notes.append("No advice: there is nothing to strip, and nothing stands out.")
