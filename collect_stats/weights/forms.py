@@ -139,10 +139,16 @@ def _first_blocks(shape: tuple[int, ...], per_block: int) -> list[Indices]:
 
 def ways_to_store(tensor: SourceTensor) -> Iterator[tuple[SourceTensor, Conversion]]:
     """A tensor's conversions, the likeliest first. An untyped one is tried as each type."""
-    yield tensor, Conversion(tensor.type, lambda elements, _: elements)
+    yield tensor, _unchanged(tensor)
     for typed in _with_each_type(tensor) if tensor.type == UNTYPED else [tensor]:
+        if typed is not tensor and typed.type != "bf16":  # Only the width matters, as for f16.
+            yield typed, _unchanged(typed)
         for conversion in _conversions_of(typed):
             yield typed, conversion
+
+
+def _unchanged(tensor: SourceTensor) -> Conversion:
+    return Conversion(tensor.type, lambda elements, _: elements)
 
 
 def _with_each_type(tensor: SourceTensor) -> Iterator[SourceTensor]:

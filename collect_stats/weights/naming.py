@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from collect_stats.errors import Progress
-from collect_stats.model.weights import Weight, is_made_up, is_made_up_node
+from collect_stats.model.weights import UNTYPED, Weight, is_made_up, is_made_up_node
 from collect_stats.weights.confirming import Match, TensorCopy
 from collect_stats.weights.module_pools import WeightPool
 from collect_stats.weights.search import Search
@@ -113,13 +113,16 @@ def _weight(
     copy: TensorCopy, match: Match, equal_to: tuple[str, ...], pool: WeightPool, offset: int
 ) -> Weight:
     tensor = match.tensor
-    is_converted = match.type != tensor.type and copy.stored_as != "folded"
+    stored_type = match.type
+    if not tensor.is_shape_known and stored_type == tensor.type:  # A guess at its elements' width.
+        tensor, stored_type = tensor._replace(type=UNTYPED, shape=(len(tensor.data),)), UNTYPED
+    is_converted = stored_type != tensor.type and copy.stored_as != "folded"
     return Weight(
         tensor.name,
         copy.size,
         len(tensor.data),
         "converted" if is_converted else copy.stored_as,
-        match.type,
+        stored_type,
         tensor.type,
         tensor.shape,
         pool.part,

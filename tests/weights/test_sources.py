@@ -58,7 +58,7 @@ def test_pytorch_file_holds_what_pytorch_says(name):
 def test_tied_weights_count_once_and_a_slice_is_its_own_tensor():
     found = contents(checkpoint("bn_views.pt"))
     assert list(found) == ["a", "rows"]
-    assert found["rows"] == ((6, 128), found["a"][1][3 * 512 : 9 * 512])
+    assert found["rows"] == ((6, 512), found["a"][1][3 * 2048 : 9 * 2048])
 
 
 def test_index_lists_pytorch_shards():
@@ -80,7 +80,7 @@ def test_nothing_in_a_pickle_is_called(protocol):
 
 
 def bytecode():
-    weight, kind = normal(1, 64), "tensor<64xf32>"
+    weight, kind = normal(1, 8192), "tensor<8192xf32>"
     text = f"""util.global @fc.weight = dense<"0x{weight.tobytes().hex()}"> : {kind}
         util.global @__auto.fc.bias = dense_resource<blob> : {kind}
         {{-# dialect_resources: {{ builtin: {{

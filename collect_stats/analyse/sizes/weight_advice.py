@@ -30,8 +30,9 @@ _UNLESS_THE_EXPORT = (
 )
 
 _TO_16_BITS = {
-    ".onnx": "import onnx; from onnxruntime.transformers.float16 import convert_float_to_float16; "
-    "onnx.save(convert_float_to_float16(onnx.load({old!r}), keep_io_types=True), {new!r})",
+    ".onnx": "import onnx; from onnxruntime.transformers.onnx_model import OnnxModel; "
+    "m = OnnxModel(onnx.load({old!r})); m.convert_float_to_float16(False); "
+    "m.save_model_to_file({new!r})",
     ".tflite": "Convert it again with optimizations = [tf.lite.Optimize.DEFAULT] and "
     "target_spec.supported_types = [tf.float16].",
     "": "In PyTorch, export model.to(torch.bfloat16) or model.half(), and cast its inputs and "

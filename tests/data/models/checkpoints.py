@@ -11,9 +11,9 @@ from torch import nn
 class Net(nn.Module):
     def __init__(self):
         super().__init__()
-        self.conv = nn.Conv2d(8, 32, 3, stride=2)
-        self.norm = nn.BatchNorm2d(32)
-        self.head = nn.Linear(128, 256)
+        self.conv = nn.Conv2d(8, 128, 3, stride=2)
+        self.norm = nn.BatchNorm2d(128)
+        self.head = nn.Linear(512, 64)
 
     def forward(self, x):
         return self.head(self.norm(self.conv(x)).flatten(1))
