@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import pickle
 import sys
 import zipfile
 from pathlib import Path, PurePath
@@ -30,7 +31,10 @@ with atheris.instrument_imports(include=["collect_stats", "benchmark_defs"]):
     from collect_stats.read.vmfb.tree import dissect, find_waste
     from collect_stats.runtime.model_arguments import graph_inputs
     from collect_stats.runtime.signatures import signature_in
+    from collect_stats.weights import tflite_tensors
     from collect_stats.weights.mlir_tensors import tensors_in
+    from collect_stats.weights.onnx_skeleton import skeleton_of
+    from collect_stats.weights.pickles import read_pickle
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
@@ -188,9 +192,12 @@ def executables(*formats):
     ]
 
 
+def as_file(data):
+    return Window(lambda size, offset: data[offset : offset + size], 0, len(data))
+
+
 def mlir_constants(data):
-    file = Window(lambda size, offset: data[offset : offset + size], 0, len(data))
-    for tensor in tensors_in(data, file).tensors:
+    for tensor in tensors_in(data, as_file(data)).tensors:
         assert len(tensor.data[:]) == len(tensor.data)
 
 
@@ -225,6 +232,12 @@ PARSERS = {
     "c_output": (c_output, c_outputs),
     "host": (host, hosts),
     "mlir": (mlir_constants, lambda: [MLIR]),
+    "tflite": (
+        lambda data: tflite_tensors.tensors_in(data, as_file(data)),
+        lambda: files("*.tflite"),
+    ),
+    "onnx_skeleton": (lambda data: skeleton_of(as_file(data)), lambda: files("mlp_wide.onnx")),
+    "pickle": (lambda data: read_pickle(io.BytesIO(data)), lambda: [pickle.dumps({"w": (1, [2])})]),
     "log": (log, lambda: files("*.log")),
     "manifest": (manifest, lambda: [MANIFEST]),
     "deps": (discovered_inputs, lambda: [b"out: a\\ b \\\n c$$\n", b"\10\0\0\0out\0\0\0\0\0"]),

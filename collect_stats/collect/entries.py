@@ -16,8 +16,8 @@ from collect_stats.collect.recorded import StaleRecord
 from collect_stats.diagnostics import Diagnostics
 from collect_stats.errors import FileError
 from collect_stats.files import StrPath, as_text
-from collect_stats.model.memory import Memory
 from collect_stats.model.advice import Evidence
+from collect_stats.model.memory import Memory
 from collect_stats.model.metrics import (
     FILE_BYTES,
     LIBRARY_BYTES,

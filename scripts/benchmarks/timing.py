@@ -21,7 +21,7 @@ class Cost(NamedTuple):
         return f"{self.seconds:.3f} s, {self.mib:.0f} MiB"
 
 
-def _sample_of(argv):
+def sample_of(argv):
     with tempfile.NamedTemporaryFile() as log:
         [finished] = run_in_turns([Command([*map(str, argv)], Path(log.name))], threading.Event())
     if finished.failure:
@@ -30,12 +30,12 @@ def _sample_of(argv):
 
 
 def cost_of(*argv):
-    sample = _sample_of(argv)
+    sample = sample_of(argv)
     return Cost(sample.wall_ms / 1000, sample.peak_rss_bytes / 2**20)
 
 
 def cpu_seconds_of(*argv):
-    return _sample_of(argv).cpu_ms / 1000
+    return sample_of(argv).cpu_ms / 1000
 
 
 def print_against_other_checkout(*arguments, rounds):

@@ -141,6 +141,8 @@ INPUTS = {
     "budgets.toml": from_page("diff.md", "toml", 1),
     "device.toml": from_page("shipping.md", "toml", 0),
     "tied.vmfb": DATA / "weights" / "tied_twice.vmfb",
+    "mlp.onnx": DATA / "weights" / "mlp.onnx",
+    "mlp.safetensors": DATA / "weights" / "mlp.safetensors",
     "tied.onnx": DATA / "weights" / "tied.onnx",
     "models": make_models,
     "model.onnx": copy_of("models/net.onnx"),

@@ -119,7 +119,8 @@ def _generic_cpu(entry: Entry, evidence: Evidence) -> Iterator[Advice]:
                     "The module then needs AVX2 and FMA, as most CPUs since 2013 have. "
                     "Name the real CPU if you know it."
                 )
-                check = comparison(entry, [model_among(evidence.sources)], _NEWER_X86)
+                model = model_among(evidence.sources)
+                check = model and comparison(entry, [model], _NEWER_X86)
                 yield replace(advice, flag=_NEWER_X86, trade_off=price, check=check)
             else:
                 step = "Name the CPU with --iree-llvmcpu-target-cpu, such as cortex-a76."

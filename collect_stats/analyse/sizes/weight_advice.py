@@ -36,7 +36,8 @@ _TO_16_BITS = {
     ".tflite": "Convert it again with optimizations = [tf.lite.Optimize.DEFAULT] and "
     "target_spec.supported_types = [tf.float16].",
     "": "In PyTorch, export model.to(torch.bfloat16) or model.half(), and cast its inputs and "
-    "outputs in forward().",
+    "outputs in forward(). Save it as a .pt2: iree-turbine alone takes bf16 only as external "
+    "parameters.",
 }
 _TO_8_BITS = {
     ".onnx": "from onnxruntime.quantization import quantize_dynamic; "

@@ -42,6 +42,7 @@ def main() -> None:
         if not chosen.no_save_params:
             archive.save(chosen.save_params_to)
     _name_locations()
+    _let_numpy_take_bf16()
     with open(chosen.output, "wb") as output:
         # Text, since other releases of IREE read that where they might not read the bytecode.
         aot.export(program).mlir_module.print(file=output, binary=True, enable_debug_info=True)
@@ -92,6 +93,19 @@ def _tie_weights(program: Any) -> dict[str, Any]:
         place = tensor.data_ptr(), tensor.dtype, tensor.shape, tensor.stride()
         program.state_dict[name] = distinct.setdefault(place, (name, tensor))[1]
     return dict(distinct.values())
+
+
+def _let_numpy_take_bf16() -> None:
+    """Turbine gets a weight's bytes through numpy, which has no bf16."""
+    import torch
+
+    as_array = torch.Tensor.__array__
+
+    def as_bits(tensor: Any, dtype: Any = None, copy: bool | None = None) -> Any:
+        is_bf16 = tensor.dtype == torch.bfloat16
+        return as_array(tensor.view(torch.int16) if is_bf16 else tensor, dtype)
+
+    torch.Tensor.__array__ = as_bits
 
 
 def _name_locations() -> None:
