@@ -68,7 +68,8 @@ def test_narrower_onnx_weights_save_what_was_estimated(kind, new, flags):
 def test_pytorch_model_in_bf16_saves_what_was_estimated():
     entry, advice = run(exported("bn.pt2", "checkpoints.py"))
     assert "model.to(torch.bfloat16)" in advice["weights_in_16_bits"]["step"]
-    lean, _ = run(exported("bn_bf16.pt2", "checkpoints.py"), "--execute")
+    flag = advice["weights_in_16_bits"]["check"].split()[-1].replace("--try", "--flag")
+    lean, _ = run(exported("bn_bf16.pt2", "checkpoints.py"), flag, "--execute")
     saving = advice["weights_in_16_bits"]["saving_bytes"]
     assert shipped(entry) - shipped(lean) == pytest.approx(saving, rel=0.1)
     assert lean["execution"]["status"] == "ok"

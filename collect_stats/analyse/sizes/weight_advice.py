@@ -29,6 +29,8 @@ _UNLESS_THE_EXPORT = (
     " If the export made them so, the flag changes nothing: give the model with --weights to tell."
 )
 
+# IREE 3.14 fails on a small bf16 resource inside a CPU kernel.
+_NO_INLINING = "--iree-flow-inline-constants-max-byte-length=0"
 _TO_16_BITS = {
     ".onnx": "import onnx; from onnxruntime.transformers.onnx_model import OnnxModel; "
     "m = OnnxModel(onnx.load({old!r})); m.convert_float_to_float16(False); "
@@ -36,8 +38,8 @@ _TO_16_BITS = {
     ".tflite": "Convert it again with optimizations = [tf.lite.Optimize.DEFAULT] and "
     "target_spec.supported_types = [tf.float16].",
     "": "In PyTorch, export model.to(torch.bfloat16) or model.half(), and cast its inputs and "
-    "outputs in forward(). Save it as a .pt2: iree-turbine alone takes bf16 only as external "
-    "parameters.",
+    "outputs in forward(). For bf16, save a .pt2, since iree-turbine alone takes it only in "
+    f"external parameters, and compile with {_NO_INLINING}.",
 }
 _TO_8_BITS = {
     ".onnx": "from onnxruntime.quantization import quantize_dynamic; "
@@ -104,7 +106,7 @@ def precision_advice(entry: Entry, evidence: Evidence) -> Iterator[Advice]:
         None,
         "Outputs change a little. A CPU without 16-bit arithmetic may get slower.",
         step=step(_TO_16_BITS, new),
-        check=comparison(entry, [model, new]),
+        check=comparison(entry, [model, new], None if suffix else _NO_INLINING),
     )
 
 
