@@ -75,10 +75,11 @@ def equal_elements(folder):
 def time_advice(folder):
     """What the advice on decimal constants and on a generic CPU saves."""
     weight, row = "tensor<1024x2048xf32>", "tensor<64x1024xf32>"
-    numbers = np.random.default_rng(0).standard_normal((1024, 2048)).round(7).tolist()
+    rows = np.random.default_rng(0).standard_normal((1024, 2048)).tolist()
+    numbers = "], [".join(", ".join(f"{each:.8e}" for each in own) for own in rows)
     (model := folder / "decimal.mlir").write_text(
         f"""func.func @f(%x: {row}, %y: tensor<64x2048xf32>) -> tensor<64x2048xf32> {{
-          %w = arith.constant dense<{numbers}> : {weight}
+          %w = arith.constant dense<[[{numbers}]]> : {weight}
           %r = linalg.matmul ins(%x, %w : {row}, {weight}) outs(%y : tensor<64x2048xf32>)
             -> tensor<64x2048xf32>
           return %r : tensor<64x2048xf32>
