@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from collect_stats.api.comparing import compare_variants as compare_variants
     from collect_stats.api.compiling import compile_models as compile_models
     from collect_stats.api.compiling import profile_models as profile_models
     from collect_stats.api.history import HistoryResult as HistoryResult
@@ -34,6 +35,8 @@ if TYPE_CHECKING:
     from collect_stats.api.saved import load_report as load_report
     from collect_stats.api.saved import load_result as load_result
     from collect_stats.api.saved import report_schema as report_schema
+    from collect_stats.api.trials_result import TrialsResult as TrialsResult
+    from collect_stats.api.tuning import tune_flags as tune_flags
     from collect_stats.api.verdicts import CheckResult as CheckResult
     from collect_stats.api.verdicts import DiffResult as DiffResult
     from collect_stats.api.verdicts import check_budgets as check_budgets
@@ -51,6 +54,9 @@ if TYPE_CHECKING:
 else:
     # The same names, loaded on first use so that the command line starts quickly.
     _HOMES = {
+        "api.comparing": ("compare_variants",),
+        "api.trials_result": ("TrialsResult",),
+        "api.tuning": ("tune_flags",),
         "api.compiling": ("compile_models", "profile_models"),
         "api.history": (
             "HistoryResult",

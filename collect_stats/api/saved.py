@@ -61,6 +61,10 @@ def _decoded(content: bytearray, command: str, what: str, top: int | None) -> Re
 
     if command == "diff":
         return decode_json(content, DiffResult, what)._keeping(_top=top)
+    if command == "compare":
+        from collect_stats.api.trials_result import TrialsResult
+
+        return decode_json(content, TrialsResult, what)
     if command == "check":
         return decode_json(content, CheckResult, what)
     if command == "ninja-log":

@@ -1,4 +1,4 @@
-"""What `run` and `profile` share: their options, and the way from these to a result."""
+"""What the commands that compile share: their options, and the way from these to a result."""
 
 from __future__ import annotations
 
@@ -14,9 +14,20 @@ if TYPE_CHECKING:
     from collect_stats.cli.output import Output
 
 
-def compile_options(passes_help: str) -> options.Decorator:
+_REPEAT = click.option(
+    "--repeat", type=click.IntRange(1), default=1, metavar="N", help="Samples to take."
+)
+
+
+def try_option(text: str) -> options.Decorator:
+    return click.option(
+        "--try", "tries", multiple=True, metavar="FLAGS", help=f"{text} Repeatable."
+    )
+
+
+def engine_options(execute_help: str, *, repeats: bool = True) -> options.Decorator:
+    """The options of every command that compiles."""
     return options.stacked(
-        click.argument("models", metavar="[SUITE | MODEL...]", type=options.PATH, nargs=-1),
         click.option(
             "--target",
             "targets",
@@ -37,22 +48,28 @@ def compile_options(passes_help: str) -> options.Decorator:
             metavar="F",
             help="For an .onnx or .pt2 model's importer, such as --externalize-params. Repeatable.",
         ),
-        options.compiler_option,
         click.option(
             "--jobs", "-j", type=click.IntRange(1), metavar="N", help="[default: one per core]"
         ),
-        click.option(
-            "--repeat", type=click.IntRange(1), default=1, metavar="N", help="Samples to take."
-        ),
-        options.execute_options(
-            "Run each module: are its outputs right, and how long does a call take?  "
-            "[default: in a comparison, and for a limit on a run-time metric]",
-            "compile and call",
-        ),
-        click.option("--passes", is_flag=True, help=passes_help),
+        *([_REPEAT] if repeats else []),
+        options.execute_options(execute_help, "compile and call"),
         click.option("--out-dir", type=options.PATH, metavar="DIR", help="Keep the modules there."),
         options.cache_options,
         click.option("--no-cache", is_flag=True, help="Neither read nor write cached compiles."),
+        click.option("--scheduler", metavar="ADDRESS", help="Compile on this dask cluster."),
+    )
+
+
+def compile_options(passes_help: str) -> options.Decorator:
+    """The options of `run` and `profile`."""
+    return options.stacked(
+        click.argument("models", metavar="[SUITE | MODEL...]", type=options.PATH, nargs=-1),
+        options.compiler_option,
+        engine_options(
+            "Run each module: are its outputs right, and how long does a call take?  "
+            "[default: in a comparison, and for a limit on a run-time metric]"
+        ),
+        click.option("--passes", is_flag=True, help=passes_help),
         click.option(
             "--baseline-compiler",
             type=options.PATH,
@@ -68,8 +85,8 @@ def compile_options(passes_help: str) -> options.Decorator:
             "'' for none.",
         ),
         options.threshold_options,
+        options.regression_option,
         options.budgets_option("Exit with 1 unless within them.", required=False),
-        click.option("--scheduler", metavar="ADDRESS", help="Compile on this dask cluster."),
         options.commit_option,
     )
 

@@ -16,8 +16,8 @@ from collect_stats.errors import EXIT_INPUT, CollectStatsError, without_url_secr
 from collect_stats.files import cleaning_up_on_signals, naming, write_to_descriptor
 
 _COMMANDS = (
-    *("module-sizes", "ninja-log", "record", "collect", "generate", "run", "profile", "cache"),
-    *("diff", "check", "history", "render", "schema"),
+    *("module-sizes", "ninja-log", "record", "collect", "generate", "run", "profile"),
+    *("compare", "tune", "cache", "diff", "check", "history", "render", "schema"),
 )
 _EXIT_INTERRUPTED = 130
 _EXIT_BROKEN_PIPE = 141

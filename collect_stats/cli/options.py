@@ -229,7 +229,9 @@ threshold_options = stacked(
         metavar="FILE",
         help="The same, from a TOML file. Repeatable.",
     ),
-    click.option("--fail-on-regression", is_flag=True, help="Exit with 1 if anything regressed."),
+)
+regression_option = click.option(
+    "--fail-on-regression", is_flag=True, help="Exit with 1 if anything regressed."
 )
 
 

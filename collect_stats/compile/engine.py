@@ -42,9 +42,9 @@ class Engine:
                 slots = sum(cluster.workers_with(compilers, self._stop).values())
             folder = stack.enter_context(scratch_folder())
             self._pipeline = Pipeline(settings, measurer, folder, self._stop, warn)
-            self.bounds = self._pipeline.bounds
+            self.bounds, self.slots = self._pipeline.bounds, settings.jobs or slots
             # Looking up has a thread of its own, so a cached result never waits for a compile.
-            self._compiling = stack.enter_context(ThreadPoolExecutor(settings.jobs or slots))
+            self._compiling = stack.enter_context(ThreadPoolExecutor(self.slots))
             self._looking = stack.enter_context(ThreadPoolExecutor(1))
             self._cleanup = stack.pop_all()
 

@@ -123,7 +123,9 @@ class Pipeline:
                 compiles[index] = (self.invocation(work), work.spec.watch)
             except (CollectStatsError, OSError) as error:
                 done[index] = self.failure(work.spec, error)
-        task = Task(tuple(compiles.values()), repeat, *self.bounds[1:])
+        timeouts = filter(None, [self.bounds.timeout, *(work.spec.timeout for work in works)])
+        limits = (min(timeouts, default=None), self.bounds.memory_limit)
+        task = Task(tuple(compiles.values()), repeat, *limits)
         with self.workspace() as scratch:
             outcomes = self._measure(task, scratch, self.bounds.stop) if compiles else []
             places = task.placed_in(scratch)
@@ -180,7 +182,8 @@ class Pipeline:
             return self._failed_compile(
                 work, placed, replace(outcome, failure=failure, site=FailureSite())
             )
-        facts = replace(facts, naming=results.own_weights(entry, spec, folder))
+        if spec.watch.names_weights:
+            facts = replace(facts, naming=results.own_weights(entry, spec, folder))
         cached_in = None
         if not is_compared:
             cached_in = self._store(work, folder, facts, outcome.worker_surroundings)

@@ -43,6 +43,7 @@ class CompileSpec(msgspec.Struct, frozen=True):
     watch: Watch = Watch()
     compiler_noun: str = "the compiler"  # For messages.
     inquiry: Inquiry | None = None
+    timeout: float | None = None  # In seconds, where the engine's own limit is not enough.
 
     @property
     def inputs(self) -> dict[str, str]:

@@ -100,6 +100,13 @@ def marked(before: str, shown: str, after: str = "") -> str:
     return _quantity(text, shown.value, shown.form and before + shown.form + after)
 
 
+def followed(shown: str, after: str) -> str:
+    """`shown` with a remark after it. A quantity stays one."""
+    if not isinstance(shown, Quantity):
+        return shown + after
+    return _quantity(shown + after, shown.value, shown.form)
+
+
 def show(value: Amount | None, unit: Unit = "bytes") -> str:
     if value is None:
         return "-"

@@ -24,6 +24,7 @@ REPORT = "collect"
 _TELLING_KEYS = {
     "compilation_statistics": REPORT,
     "regressed": "diff",
+    "trials": "compare",
     "unbudgeted": "check",
     "log_version": "ninja-log",
     "series": "history show",

@@ -28,7 +28,7 @@ _SECONDS_EACH = 0.7
 # A comparison goes on while it cannot tell the sides apart, nor say that they are this close.
 _DECIDING_SECONDS, _CLOSE = 6.0, 0.04
 # A slow call gets one process, and one that is slower still is made only once.
-_SLOW_SECONDS, _SLOW_TOTAL_SECONDS, _ONCE_SECONDS = 0.3, 4.0, 10.0
+_SLOW_SECONDS, _SLOW_TOTAL_SECONDS, _MOST_SLOW_BATCHES, _ONCE_SECONDS = 0.3, 4.0, 5, 10.0
 _SMALL_PROCESS_BYTES = 16 << 20
 # Looking at a call takes some microseconds, in which a short one reaches its next system call.
 _SHORTEST_SAMPLED_SECONDS = 0.001
@@ -53,6 +53,7 @@ class Timer:
         self._loads: list[float] = []
         self._shares: Shares | None = None
         self._counted: list[KernelRun] = []  # By the runtime, whose clock is the wall's.
+        self.first_seconds = first.sample.wall_ms / 1000  # For loading and one call.
         self._resident = first.sample.peak_rss_bytes
         # The peak of a small process is known only if it lasts long enough to be looked at.
         self._knows_resident = self._resident > _SMALL_PROCESS_BYTES
@@ -89,7 +90,7 @@ class Timer:
     def bounds_for(self, calls: int) -> Bounds:
         """The limits for a process that makes several calls. The user's time limit is for one."""
         timeout = self._bounds.timeout
-        return self._bounds._replace(timeout=timeout and calls * timeout + 1)
+        return self._bounds._replace(timeout=timeout and calls * timeout + 3)
 
     def take(self, finished: Finished, *, each_batch: bool) -> None:
         """Reads a round, for one sample or for one from each batch."""
@@ -154,46 +155,49 @@ def _in_us(seconds: Sequence[float]) -> tuple[int, ...]:
     return tuple(max(round(each * 1e6), 1) for each in seconds)
 
 
-def time_in_turns(timers: Sequence[Timer], *, effort: float = 1) -> str | None:
-    """Takes samples of timers that were probed. Gives a name for these turns, if there are any."""
+def time_in_turns(timers: Sequence[Timer], rounds: int | None = None) -> str | None:
+    """Samples timers that were probed, afresh. Gives a name for these turns, if there are any.
+
+    With `rounds` it takes a quick look, in place of going on until the samples tell enough.
+    """
     alive = [each for each in timers if not each.failure]
+    for timer in alive:
+        timer.samples = []
     slowest = max((each.estimate for each in alive), default=math.inf)
     if slowest > _ONCE_SECONDS:
         return None
     if slowest > _SLOW_SECONDS:
-        batches = math.ceil(effort * _SLOW_TOTAL_SECONDS / slowest)
-        _round(alive, slowest, min(batches, math.ceil(effort * 5)), each_batch=True)
-    else:
-        batch, start = max(slowest, _BATCH_SECONDS), time.monotonic()
-        for done in range(1, _MOST_ROUNDS + 1):
-            batches = _BATCHES if batch == _BATCH_SECONDS else 2
-            _round(alive, batch, batches, each_batch=False)
-            # None always goes first.
-            alive = [each for each in (*alive[1:], *alive[:1]) if not each.failure]
-            seconds_each = (time.monotonic() - start) / max(len(alive), 1) / effort
-            if done < _FEWEST_ROUNDS or (alive and seconds_each < _SECONDS_EACH):
-                continue
-            if seconds_each > _DECIDING_SECONDS or _is_decided(
-                [t for t in timers if not t.failure]
-            ):
-                break
+        batches = rounds or min(math.ceil(_SLOW_TOTAL_SECONDS / slowest), _MOST_SLOW_BATCHES)
+        _round(alive, slowest, batches, each_batch=True)
+        return _name_for(timers)
+    batch, start = max(slowest, _BATCH_SECONDS), time.monotonic()
+    for done in range(1, (rounds or _MOST_ROUNDS) + 1):
+        _round(alive, batch, _BATCHES if batch == _BATCH_SECONDS else 2, each_batch=False)
+        # None always goes first.
+        alive = [each for each in (*alive[1:], *alive[:1]) if not each.failure]
+        seconds_each = (time.monotonic() - start) / max(len(alive), 1)
+        if rounds or done < _FEWEST_ROUNDS or (alive and seconds_each < _SECONDS_EACH):
+            continue
+        if seconds_each > _DECIDING_SECONDS or _is_decided([t for t in timers if not t.failure]):
+            break
+    return _name_for(timers)
+
+
+def _name_for(timers: Sequence[Timer]) -> str | None:
     return uuid.uuid4().hex[:12] if len(timers) > 1 else None
 
 
 def _round(timers: Sequence[Timer], seconds: float, batches: int, *, each_batch: bool) -> None:
-    """Runs a process for each, with batches of about `seconds`."""
-    commands = [
-        each.call.command(
-            BENCHMARK_TOOL,
-            "--benchmark_format=json",
-            f"--benchmark_min_time={max(round(seconds / max(each.estimate, 1e-7)), 1)}x",
-            f"--benchmark_repetitions={batches + 1}",
-        )
-        for each in timers
-    ]
+    """Runs a process for each, with batches of about `seconds`, or of two calls if that is less."""
     if not timers:
         return
-    bounds = timers[0].bounds_for(batches + 2)
+    commands = []
+    for timer in timers:
+        own = min(seconds, max(2 * timer.estimate, _BATCH_SECONDS))
+        calls = max(round(own / max(timer.estimate, 1e-7)), 1)
+        flags = [f"--benchmark_min_time={calls}x", f"--benchmark_repetitions={batches + 1}"]
+        commands.append(timer.call.command(BENCHMARK_TOOL, "--benchmark_format=json", *flags))
+    bounds = timers[0].bounds_for(2 * batches + 2)
     if all(each.call.has_cpu_clock and not each.call.runtime.launcher for each in timers):
         ended = run_commands(commands, bounds)
     else:  # Stopping one would not stop its clock.

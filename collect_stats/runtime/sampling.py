@@ -27,6 +27,7 @@ from collect_stats.toolchain.runtimes import BENCHMARK_TOOL
 _GAP_SECONDS = 0.0003
 _STACK_BYTES = 1 << 14
 _FEWEST_SAMPLES = 30
+_LONGER = "--benchmark_min_time=1.5s"
 # The benchmark prints its context once the module is loaded, and its result after the last call.
 _LOADED, _ENDED = b'"benchmarks"', b'"iterations"'
 _NOTE_PID = ("sh", "-c", 'echo $$ > pid && exec "$@"', "sh")
@@ -48,22 +49,30 @@ class _Library(NamedTuple):
 
 def sampled(call: Call, flags: Sequence[str], bounds: Bounds) -> tuple[Finished, Shares | None]:
     """Runs the benchmark with `flags`, and looks at it meanwhile where that can be done."""
-    command = call.command(BENCHMARK_TOOL, *flags)
     can_look = call.has_cpu_clock and not call.runtime.launcher and hasattr(os, "pidfd_open")
     if not (libraries := _libraries(call) if can_look else []):
-        return run_commands([command], bounds)[0], None
+        return run_commands([call.command(BENCHMARK_TOOL, *flags)], bounds)[0], None
+    sampler = _Sampler(libraries)
+    finished = _watched(call, flags, bounds, sampler)
+    if not finished.failure and not sampler.shares():  # On a busy machine we get few turns.
+        sampler = _Sampler(libraries)
+        finished = _watched(call, [*flags, _LONGER], bounds, sampler)
+    return finished, sampler.shares()
+
+
+def _watched(call: Call, flags: Sequence[str], bounds: Bounds, sampler: "_Sampler") -> Finished:
+    command = call.command(BENCHMARK_TOOL, *flags)
     command.log.write_bytes(b"")
     with ThreadPoolExecutor(1) as pool:
         command = command._replace(argv=[*_NOTE_PID, *command.argv])
         running = pool.submit(run_commands, [command], bounds)
         while not running.done() and _LOADED not in command.log.read_bytes():
             time.sleep(0.002)
-        sampler = _Sampler(libraries)
         # The process ends at any moment, and a container may forbid looking.
         with contextlib.suppress(OSError, ValueError):
             pid = int((call.folder / "pid").read_text())
             sampler.watch(pid, lambda: running.done() or _ENDED in command.log.read_bytes())
-        return running.result()[0], sampler.shares()
+        return running.result()[0]
 
 
 def _libraries(call: Call) -> list[_Library]:

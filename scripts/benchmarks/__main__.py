@@ -6,6 +6,7 @@ from scripts.benchmarks import (
     collecting,
     compiling,
     device_ram,
+    executing,
     pages,
     parameters,
     profile_noise,
@@ -37,6 +38,7 @@ USUAL = {
     "page": pages.opening,
     "record": recording.added_time,
     "run": compiling.against_ninja,
+    "execute": executing.exactness,
     "profile": profiling.overhead,
     "profile-memory": profiling.own_memory,
     "ram": device_ram.against_the_process,
@@ -44,13 +46,15 @@ USUAL = {
 }
 ALL = USUAL | {
     "power": compiling.power,
+    "execute-power": executing.power,
+    "execute-errors": executing.errors,
     "profile-noise": profile_noise.findings,
     "profile-ranking": profiling.ranking,
 }
 
 parser = argparse.ArgumentParser(
     "scripts/bench",
-    epilog="power, profile-noise and profile-ranking are slow: they run only when named.",
+    epilog=f"Slow ones run only when named: {', '.join(n for n in ALL if n not in USUAL)}.",
 )
 parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(ALL))
 names = parser.parse_args().names or list(USUAL)

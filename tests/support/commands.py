@@ -16,7 +16,7 @@ TOOL = [sys.executable, "-m", "collect_stats"]
 COMPILER = unwrapped(find_compiler(None))
 _WARM_TOOL = WarmTool()
 _PATIENCE_SECONDS = 600
-_COMPILING_COMMANDS = {"run", "profile"}
+_COMPILING_COMMANDS = {"run", "profile", "compare", "tune"}
 
 
 class Result(NamedTuple):

@@ -56,7 +56,7 @@ def compare(
     modules = []
     for before, after in pairs:
         if before and after:
-            modules.append(_compare_entries(before, after, thresholds, interleaved))
+            modules.append(compare_entries(before, after, thresholds, interleaved))
         elif before:
             failure = new_failures.pop(before.name, None)
             modules.append(_one_sided(before, None, failure, "new"))
@@ -209,9 +209,10 @@ def _pair_up(base: Report, new: Report) -> list[_Pair]:
     return [*pairs, *((entry, None) for entry in before), *((None, entry) for entry in after)]
 
 
-def _compare_entries(
+def compare_entries(
     base: Entry, new: Entry, thresholds: Mapping[str, Threshold], interleaved: bool
 ) -> ModuleDiff:
+    """The diff of two modules. Their compiles were `interleaved`, or not."""
     [base], [new] = _counted_alike([base], [new])
     changes = metric_changes([base], [new], thresholds, interleaved=interleaved)
     kernels = None

@@ -11,6 +11,7 @@ from collect_stats.cli import options
 @click.argument("base", type=options.PATH)
 @click.argument("new", type=options.PATH)
 @options.threshold_options
+@options.regression_option
 @click.option(
     "--fail-on-missing", is_flag=True, help="Exit with 1 if a module of the base is gone."
 )
