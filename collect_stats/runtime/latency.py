@@ -26,7 +26,7 @@ _BATCH_SECONDS, _BATCHES = 0.015, 3
 _FEWEST_ROUNDS, _MOST_ROUNDS = 3, 24
 _SECONDS_EACH = 0.7
 # A comparison goes on while it cannot tell the sides apart, nor say that they are this close.
-_DECIDING_SECONDS, _CLOSE = 6.0, 0.04
+_DECIDING_SECONDS, _CLOSE = 12.0, 0.035
 # A slow call gets one process, and one that is slower still is made only once.
 _SLOW_SECONDS, _SLOW_TOTAL_SECONDS, _MOST_SLOW_BATCHES, _ONCE_SECONDS = 0.3, 4.0, 5, 10.0
 _SMALL_PROCESS_BYTES = 16 << 20
@@ -175,10 +175,10 @@ def time_in_turns(timers: Sequence[Timer], rounds: int | None = None) -> str | N
         _round(alive, batch, _BATCHES if batch == _BATCH_SECONDS else 2, each_batch=False)
         # None always goes first.
         alive = [each for each in (*alive[1:], *alive[:1]) if not each.failure]
-        seconds_each = (time.monotonic() - start) / max(len(alive), 1)
-        if rounds or done < _FEWEST_ROUNDS or (alive and seconds_each < _SECONDS_EACH):
+        seconds = time.monotonic() - start
+        if rounds or done < _FEWEST_ROUNDS or seconds < len(alive) * _SECONDS_EACH:
             continue
-        if seconds_each > _DECIDING_SECONDS or _is_decided([t for t in timers if not t.failure]):
+        if seconds > _DECIDING_SECONDS or _is_decided([t for t in timers if not t.failure]):
             break
     return _name_for(timers)
 
@@ -214,6 +214,7 @@ def _is_decided(timers: Sequence[Timer]) -> bool:
         ratios = [math.log(b / a) for a, b in zip(timers[0].samples, other.samples, strict=True)]
         error = statistics.stdev(ratios) / math.sqrt(len(ratios))
         margin = stdtrit(len(ratios) - 1, (1 + CONFIDENCE) / 2) * error
-        if margin > max(_CLOSE, abs(statistics.fmean(ratios)) / 2):
+        rounding = 1e-6 / timers[0].estimate  # Latencies are whole microseconds.
+        if margin > max(_CLOSE, rounding, abs(statistics.fmean(ratios)) / 2):
             return False
     return True

@@ -73,6 +73,8 @@ class Proof:
             return False
         if not self._tuner.margin:
             return True
+        if change.change == -1:  # A microsecond, say, which may be rounding.
+            return False
         if change.interval_percent:
             return change.interval_percent[1] < 0
         return (change.percent or 0) < -_PLAIN_PERCENT

@@ -13,6 +13,7 @@ from scripts.benchmarks import (
     profiling,
     recording,
     reports,
+    tuning,
     weights,
 )
 
@@ -48,6 +49,10 @@ ALL = USUAL | {
     "power": compiling.power,
     "execute-power": executing.power,
     "execute-errors": executing.errors,
+    "tune-real": tuning.real_suite,
+    "tune-resnet18": tuning.resnet18,
+    "tune-small": tuning.small_models,
+    "tune-searches": tuning.searches,
     "profile-noise": profile_noise.findings,
     "profile-ranking": profiling.ranking,
 }

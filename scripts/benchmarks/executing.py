@@ -24,9 +24,9 @@ def result_of(folder, *arguments):
     return json.loads((folder / "out.json").read_text())
 
 
-def _native_us(module, size):
-    flags = ["--device=local-sync", f"--module={module}", "--function=main"]
-    flags += [f"--input={size}x{size}xf32=0.5", "--benchmark_format=json"]
+def native_us(module, shape, duration="0.5s"):
+    flags = ["--device=local-sync", f"--module={module}", "--function=main", f"--input={shape}=0.5"]
+    flags += ["--benchmark_format=json", f"--benchmark_min_time={duration}"]
     printed = subprocess.check_output(find_runtime(None, None, ()).argv(BENCHMARK_TOOL, *flags))
     return 1000 * float(re.search(rb'"cpu_time": (.*),', printed)[1])
 
@@ -41,7 +41,7 @@ def exactness(folder):
                 ]
                 ours.append((ran := entry["execution"])["latency_us"])
                 sums.append(sum(each["time_us"] for each in ran["kernels"]) / ours[-1])
-                theirs.append(_native_us(module, size))
+                theirs.append(native_us(module, f"{size}x{size}xf32"))
             sizes = [TOOL, "module-sizes", module]
             plain, executed = median_costs(sizes, [*sizes, "--execute"], rounds=3)
         ratio = statistics.median(a / b for a, b in zip(ours, theirs, strict=True))

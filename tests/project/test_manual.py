@@ -39,6 +39,7 @@ TABLES = {
     "cache info": r"entries +\d+\n",
     "check": r"\A.*(within|kept|pass)",
     "collect": SIZES,
+    "compare": rf"(?s)shipped.*\n.*{AMOUNT}.*default\n",
     "diff": CHANGE,
     "generate": None,
     "history add": None,
@@ -49,6 +50,7 @@ TABLES = {
     "profile": rf"(?s)\d s\b.*dispatch_0|{CHANGE}",
     "record": None,
     "render": SIZES,
+    "tune": r"\A(The best|Nothing beats)",
     "run": f"{SIZES}|{CHANGE}",
 }
 FILES = {
@@ -271,6 +273,8 @@ def run(line, inputs):
     if "--repeat" in words and "--fail-on-regression" in words:
         # The machine's noise must not decide the exit code.
         words += [f"--threshold={key}=off" for key, metric in METRICS.items() if metric.noisy]
+    if words[0] == "tune":
+        words.append("--time-limit=20")
     # One example of each command shows that it starts cold, with only its own imports.
     fresh = line in FIRST_EXAMPLES.values()
     result = cli(*words, code=int(stated[1]) if stated else 0, fresh=fresh)

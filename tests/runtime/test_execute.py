@@ -14,6 +14,7 @@ from tests.support.files import write
 from tests.support.running import (
     DROPS_WEIGHTS,
     HALVES_FLOATS,
+    LOWERS_PRECISION,
     dense_onnx,
     elementwise,
     executed,
@@ -97,7 +98,8 @@ def test_a_smaller_module_that_does_not_work_has_failed(make, flag):
 
 
 def test_lost_precision_is_wrong_against_the_baseline_unless_tolerated():
-    comparison = ("run", matmuls("m.mlir"), "--baseline-flag=", f"--flag={HALVES_FLOATS}")
+    comparison = ("run", matmuls("m.mlir"), "--baseline-flag=")
+    comparison += tuple(f"--flag={each}" for each in LOWERS_PRECISION)
     assert "differs from the baseline's" in cli(*comparison, code=3).out.replace("\n", " ")
     cli(*comparison, "--tolerance", "0.05")
 
@@ -172,12 +174,12 @@ def test_parameter_files_are_passed():
 def test_a_budget_on_latency_runs_even_a_cached_module_afresh():
     model = matmuls("m.mlir")
     write("b.toml", "[[budget]]\nmatch = '*'\nlatency_us = 1")
-    [plain] = as_data("run", model).entries.values()
+    first = executed("run", model)
     [gated] = as_data("run", model, "--budgets", "b.toml", code=1).entries.values()
-    [after] = as_data("run", model).entries.values()
-    assert (plain["execution"], after["execution"]) == (None, None)
-    assert gated["measurement"]["cached"]
-    assert gated["execution"]["latency_us"] > 1
+    assert (gated["measurement"]["cached"], gated["execution"]["status"]) == (True, "ok")
+    assert gated["execution"]["load_us_samples"] != first["load_us_samples"]
+    [plain] = as_data("run", model).entries.values()
+    assert (plain["measurement"]["cached"], plain["execution"]) == (True, None)
 
 
 def test_several_threads_are_timed_by_the_wall():
@@ -185,9 +187,8 @@ def test_several_threads_are_timed_by_the_wall():
     assert (ran["status"], ran["threads"], ran["clock"], ran["load_us"]) == ("ok", 2, "wall", None)
 
 
-@pytest.mark.parametrize("release", ["3.5.0", "3.10.0"])
-def test_a_runtime_of_another_release_does_not_blame_the_module(release):
-    ran = executed("module-sizes", DATA / "signatures" / f"{release}.vmfb")
+def test_a_runtime_of_another_release_does_not_blame_the_module():
+    ran = executed("module-sizes", DATA / "modules" / "20241104" / "x86_64.vmfb")
     assert ran["status"] == "not run"
     assert "is of another release" in ran["reason"]
 

@@ -10,6 +10,10 @@ from tests.support.files import write
 # On IREE 3.14 each gives a smaller module that does not work.
 DROPS_WEIGHTS = "--iree-execution-model=inline-dynamic"
 HALVES_FLOATS = "--iree-input-demote-f32-to-f16"
+LOWERS_PRECISION = (
+    "--iree-global-opt-demote-contraction-inputs-type=bf16",
+    "--iree-global-opt-demote-contraction-inputs-operations=all",
+)
 
 
 def elementwise(name, operation, kind="4xf32"):

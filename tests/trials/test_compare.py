@@ -10,10 +10,10 @@ import collect_stats
 from tests.support.commands import COMPILER, as_data, cli
 from tests.support.compilers import script
 from tests.support.files import write
-from tests.support.running import DROPS_WEIGHTS, HALVES_FLOATS, dense_onnx, elementwise, matmuls
+from tests.support.running import DROPS_WEIGHTS, LOWERS_PRECISION, dense_onnx, elementwise, matmuls
 
 SMALLER, SAME = "--iree-llvmcpu-debug-symbols=false", "--iree-opt-const-eval=true"
-BROKEN_PIPELINE = "--iree-preprocessing-pass-pipeline=builtin.module(no-such-pass)"
+BAD_VALUE = "--iree-opt-level=O9"
 
 
 def budget(**limits):
@@ -22,13 +22,20 @@ def budget(**limits):
 
 
 def test_every_kind_of_variant_is_a_row_and_every_format_shows_them():
-    tries = [SMALLER, SAME, HALVES_FLOATS, DROPS_WEIGHTS, "--iree-no-such-flag", BROKEN_PIPELINE]
+    tries = [
+        SMALLER,
+        SAME,
+        " ".join(LOWERS_PRECISION),
+        DROPS_WEIGHTS,
+        "--iree-no-such-flag",
+        BAD_VALUE,
+    ]
     files = [f"-oout.{each}" for each in ("json", "csv", "md", "html")]
     arguments = (*(f"--try={each}" for each in tries), *files, "--format", "table")
     shown = cli("compare", matmuls("m.mlir"), *arguments, "--out-dir=out", env={"COLUMNS": "80"})
     found = collect_stats.load_result("out.json")
     default, smaller, same, halved, dropped, unknown, uncompiled = found.trials
-    assert [each.flags for each in found.trials] == [(), *((each,) for each in tries)]
+    assert [each.flags for each in found.trials] == [(), *(tuple(each.split()) for each in tries)]
     assert [each.status for each in found.trials] == [
         *["ok"] * 3,
         *("wrong", "does not run", "does not compile", "does not compile"),
@@ -44,7 +51,7 @@ def test_every_kind_of_variant_is_a_row_and_every_format_shows_them():
     assert dropped.metrics["file_bytes"] < smaller.metrics["file_bytes"]
     assert halved.changes == dropped.changes == {}
     assert unknown.reason == f"{default.compiler} has no --iree-no-such-flag"
-    assert "no-such-pass" in uncompiled.reason
+    assert "O9" in uncompiled.reason
 
     headline = " ".join(shown.out.partition("\nLatency")[0].split())
     assert "try 1 is" in headline.lower()
