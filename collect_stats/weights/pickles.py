@@ -41,7 +41,7 @@ def read_pickle(file: BinaryIO) -> Any:
             else:
                 operands = _operands(opcode, stacks)
                 stacks[-1] += [_result(name, argument, operands)] * len(opcode.stack_after)
-    except (ValueError, LookupError, AttributeError, OverflowError) as error:
+    except (ValueError, LookupError, AttributeError, TypeError, OverflowError) as error:
         raise FormatError("its pickle is damaged or cut short") from error
     raise AssertionError("genops ends with STOP")
 

@@ -147,3 +147,8 @@ def test_what_pytorch_saves_is_told_apart(name, kind, remedy):
     err = cli("module-sizes", module, "--parameters", path, code=3).err
     assert f"is {kind}, not a parameter file" in err
     assert "torch.export.save" not in err
+
+
+def test_operator_that_iree_lacks_is_decomposed():
+    result = as_data("run", exported("diff.pt2", "checkpoints.py"), "--target=vmvx", "--execute")
+    assert [each["execution"]["status"] for each in result.entries.values()] == ["ok"]

@@ -223,3 +223,19 @@ def test_skipped_naming_says_why(monkeypatch):
     size_modules("out", weights=model, diagnostics=Diagnostics(warnings.append))
     assert warnings[0].startswith(why)
     assert "another model" not in str(warnings)
+
+
+@pytest.mark.usefixtures("real_releases")
+def test_uint8_weights_that_iree_3_5_shifts_by_128():
+    tensors = {"w": np.random.default_rng(0).integers(0, 256, (128, 96), np.uint8)}
+    tensors |= {"scale": np.array(0.1, np.float32), "zero": np.array(121, np.uint8)}
+    nodes = [
+        helper.make_node("QuantizeLinear", ["x", "scale", "zero"], ["q"]),
+        helper.make_node("DequantizeLinear", ["q", "scale", "zero"], ["left"]),
+        helper.make_node("DequantizeLinear", ["w", "scale", "zero"], ["right"]),
+        helper.make_node("MatMul", ["left", "right"], ["y"]),
+    ]
+    graph = onnx_models.graph_of(nodes, tensors, {"x": [4, 128]}, {"y": [4, 96]})
+    model = onnx_models.saved("q.onnx", graph)
+    [weight] = module_of("run", model, "--target", "x86_64", "--compiler", "3.5")["weights"]
+    assert (weight["name"], weight["source_type"], weight["type"]) == ("w", "ui8", "i8")

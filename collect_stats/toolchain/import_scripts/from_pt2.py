@@ -32,7 +32,9 @@ def main() -> None:
     from iree.turbine.aot.decompositions import current_aot_decompositions
 
     # Turbine does this itself for a module, but not for a program that is exported already.
-    program = program.run_decompositions(current_aot_decompositions())
+    program = program.run_decompositions(
+        _for_unknown_operators(program) | current_aot_decompositions()
+    )
     weights = _tie_weights(program)
     if chosen.externalize_params:
         archive = aot.ParameterArchiveBuilder()
@@ -84,6 +86,23 @@ def _refuse_pickled_code(event: str, arguments: tuple[Any, ...]) -> None:
     """Stops Python's own unpickler, which PyTorch's safe loader does not use."""
     if event == "pickle.find_class":
         raise pickle.UnpicklingError(f"GLOBAL {'.'.join(arguments)}")
+
+
+def _for_unknown_operators(program: Any) -> dict[Any, Any]:
+    """PyTorch's own decompositions of those operators in it that the torch dialect lacks."""
+    import torch
+    from iree.compiler.ir import Context
+
+    context = Context()
+    context.load_all_available_dialects()
+    used = {node.target for node in program.graph.nodes if node.op == "call_function"}
+    # The dialect has `&`, but cannot lower it with a constant, as in the masks of transformers.
+    return {torch.ops.aten.__and__.Tensor: torch.bitwise_and} | {
+        operator: decomposition
+        for operator, decomposition in torch.export.default_decompositions().items()
+        if operator in used
+        and not context.is_registered_operation(f"torch.{operator}".removesuffix(".default"))
+    }
 
 
 def _tie_weights(program: Any) -> dict[str, Any]:

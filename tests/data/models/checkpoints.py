@@ -24,6 +24,13 @@ class Narrow(Net):
         return super().forward(x.to(torch.bfloat16)).float()
 
 
+class Differences(nn.Module):
+    """Operators that IREE cannot compile as they are."""
+
+    def forward(self, x):
+        return (x.new_ones((), dtype=torch.bool) & (torch.diff(x) > 0)).float()
+
+
 torch.manual_seed(0)
 net, inputs = Net().eval(), (torch.randn(1, 8, 5, 5),)
 for tensor in (net.norm.weight.data, net.norm.bias.data, net.norm.running_mean):
@@ -47,3 +54,4 @@ aot.export(net, args=inputs).save_mlir("bn.mlirbc")
 narrow = Narrow().eval()
 narrow.load_state_dict(state)
 torch.export.save(torch.export.export(narrow.to(torch.bfloat16), inputs), "bn_bf16.pt2")
+torch.export.save(torch.export.export(Differences(), inputs), "diff.pt2")
