@@ -44,13 +44,13 @@ class Input(msgspec.Struct, frozen=True):
 
     @property
     def model_path(self) -> str | None:
-        """The `.mlir` file that it is compiled from."""
+        """The MLIR file that it is compiled from."""
         recorded = self.record.model_path if self.record else None
         return (self.rule.model_path if self.rule else None) or recorded
 
     @property
     def source_path(self) -> str | None:
-        """Its model, or the `.onnx` file from which that was imported."""
+        """Its model, or the file from which that was imported."""
         return (self.rule.imported_from if self.rule else None) or self.model_path
 
     @property

@@ -19,7 +19,7 @@ from collect_stats.read.cmake import is_configured_elsewhere
 from collect_stats.read.find import status_of
 from collect_stats.read.text import open_text
 
-_MODEL_SUFFIX = b".mlir"
+_MLIR_SUFFIXES, _IMPORTED_SUFFIXES = (b".mlir", b".mlirbc"), (b".onnx", b".pt2", b".tflite")
 _UNKNOWN_MANIFEST = "ninja made it from a manifest that is not among its folder's *.ninja files"
 
 
@@ -174,13 +174,15 @@ class NinjaBuild:
         )
         for file, edge in makers.items():
             other = stats_makers.get(file, edge)
-            imports = (manifest.edge(path) for path in edge.inputs if path.endswith(_MODEL_SUFFIX))
+            imports = (manifest.edge(path) for path in edge.inputs if path.endswith(_MLIR_SUFFIXES))
             modules = (path for path in edge.inputs if path.endswith(MODULE_SUFFIX.encode()))
             state = FileState(
                 outdated_by=rebuilds.cause(edge),
                 saw_sources=rebuilds.saw_sources,
-                model_path=self._only_input(edge, _MODEL_SUFFIX),
-                imported_from=next((self._only_input(e, b".onnx") for e in imports if e), None),
+                model_path=self._only_input(edge, _MLIR_SUFFIXES),
+                imported_from=next(
+                    (self._only_input(e, _IMPORTED_SUFFIXES) for e in imports if e), None
+                ),
                 made_from=tuple(map(self._real_path, modules)),
                 command=edge.command(),
                 has_outdated_stats=None if other is edge else bool(rebuilds.cause(other)),
@@ -190,11 +192,11 @@ class NinjaBuild:
     def _real_path(self, path: bytes) -> str:
         return os.path.realpath(os.path.join(self._root, os.fsdecode(path)))
 
-    def _only_input(self, edge: Edge, suffix: bytes) -> str | None:
+    def _only_input(self, edge: Edge, suffixes: tuple[bytes, ...]) -> str | None:
         models = {
             os.path.normpath(os.path.join(self._real_root, os.fsdecode(path)))
             for path in edge.inputs
-            if path.endswith(suffix)
+            if path.endswith(suffixes)
         }
         return next(filter(os.path.isfile, models), None) if len(models) == 1 else None
 

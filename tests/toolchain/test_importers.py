@@ -47,9 +47,11 @@ def test_a_suite_builds_the_same_modules_under_run_and_cmake():
     cli("generate", suite, "--out", "project")
     assert str(ROOT / "collect_stats") not in Path("project/CMakeLists.txt").read_text()
     build("project")
-    built = as_data("collect", "build", "--strict")
+    built = as_data("collect", "build", "--strict", "--own-weights")
     assert built.entries.keys() == ran.entries.keys()
     assert sizes_of(built) == sizes_of(ran)
+    for name, entry in built.entries.items():
+        assert entry["module"]["weights"] == ran.entries[name]["module"]["weights"] != []
 
 
 def test_an_import_is_cached_by_content_until_the_importer_changes():
