@@ -123,6 +123,8 @@ def _run(
     planned = [
         replace(spec, watch=watch, inquiry=inquiry) for spec in session.planned(models, toolchain)
     ]
+    if inquiry:
+        inquiry.module_count = len(planned)
     names_a_call = options.get("inputs") or options.get("function")
     if calling or compares or names_a_call or named & IR_MEMORY_METRICS:
         planned = with_memory_watched(planned, options)

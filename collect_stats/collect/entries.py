@@ -114,13 +114,15 @@ class Steps:
             entry = step(entry, context)
         return entry
 
-    def evidence_on(self, entry: Entry, context: ArtifactContext) -> Evidence:
+    def evidence_on(self, entry: Entry, context: ArtifactContext, *, is_alone: bool) -> Evidence:
         """What advice needs to know of the entry that was made last."""
         from collect_stats.collect.evidence import evidence_on
 
         sources = [as_text(path) for path in self.namer.last_sources]
         path, place = context.file.path, context.place
-        return evidence_on(entry, context.artifact, path, place, sources, self._diagnostics)
+        return evidence_on(
+            entry, context.artifact, path, place, sources, self._diagnostics, is_alone=is_alone
+        )
 
     def _add_statistics(self, entry: Entry, context: ArtifactContext) -> Entry:
         if context.stats is None:
@@ -212,7 +214,11 @@ def read_entries(
             entry = steps.entry_of(context)
             for warning in entry.module.warnings if entry.module else ():
                 diagnostics.warn(f"{as_text(file.path)}: {warning}")
-            yield entry, steps.evidence_on(entry, context) if extras.advice else None
+            is_alone = len(inputs) == len(artifacts) == 1
+            yield (
+                entry,
+                steps.evidence_on(entry, context, is_alone=is_alone) if extras.advice else None,
+            )
     diagnostics.progress(len(inputs), len(inputs))
     diagnostics.warn_of(stale_records, "is not used: the module has changed since")
     steps.namer.warn_of_idle_sources()

@@ -1,5 +1,6 @@
 """Gathers what advice on a module needs from its files, while those are at hand."""
 
+import os
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -7,7 +8,8 @@ from msgspec.structs import replace
 from collect_stats.collect.named_weights import SEARCHED_CONTAINERS
 from collect_stats.diagnostics import Diagnostics
 from collect_stats.model import parts
-from collect_stats.model.advice import LEAST_ADVISED_BYTES, EqualKeys, Evidence
+from collect_stats.model.advice import LEAST_ADVISED_BYTES, BlockSample, EqualKeys, Evidence
+from collect_stats.model.grouping import grouped
 from collect_stats.model.report import Entry
 from collect_stats.read.artifact_kind import Artifact
 from collect_stats.read.binary.window import open_window
@@ -22,8 +24,13 @@ def evidence_on(
     place: str,
     sources: Sequence[str],
     diagnostics: Diagnostics,
+    *,
+    is_alone: bool,
 ) -> Evidence:
-    """`place` is where the artifact lies in its file, and `sources` are its weights' files."""
+    """`place` is where the artifact lies in its file, and `sources` are its weights' files.
+
+    The pools are read whole only if there are other modules, which may hold the same.
+    """
     facts = artifact.facts(detail=True)
     # Key tables and the tensors of a parameter file are const too, but cannot be moved out.
     pool_bytes = sum(pool.bytes for pool in facts.tree.of_kind("pool")) if facts.tree else 0
@@ -46,10 +53,16 @@ def evidence_on(
             EqualKeys(tuple(each.name for each in group), len(group[0].data))
             for group in sampling.equal_pools(list(keys.values()))
         )
+        samples = (
+            BlockSample(
+                file and os.path.realpath(file), sum(map(len, own)), sampling.sampled_blocks(own)
+            )
+            for file, own in grouped((p.file, p.data) for p in pools if not is_alone).items()
+        )
         return replace(
             evidence,
             f32_bytes=sampling.f32_bytes_in([each.data for each in pools]),
-            blocks=sampling.sampled_blocks([p.data for p in pools if p.part == parts.CONST]),
+            samples=tuple(samples),
             equal_keys=tuple(equal),
         )
     return evidence

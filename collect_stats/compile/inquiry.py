@@ -30,6 +30,7 @@ class Inquiry:
         self._checker = ParameterChecker(parameters, self._tell) if parameters else None
         self._namer = Namer(weights, self._tell, is_unasked=True)
         self.changes_names = bool(weights or parameters)
+        self.module_count = 0  # Once they are planned.
 
     def with_parameters(self, entry: Entry) -> Entry:
         if self._checker is None:
@@ -48,7 +49,8 @@ class Inquiry:
         near = model.relative_to(Path.cwd()) if model.is_relative_to(Path.cwd()) else model
         with self._tell.catching(entry.name):
             [artifact] = read_artifacts(path, entry.name)
-            return evidence_on(entry, artifact, path, "", [as_text(near)], self._tell)
+            sources, is_alone = [as_text(near)], self.module_count == 1
+            return evidence_on(entry, artifact, path, "", sources, self._tell, is_alone=is_alone)
         return None
 
     def concluded(self) -> list[Problem]:

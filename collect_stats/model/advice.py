@@ -38,6 +38,14 @@ class EqualKeys(msgspec.Struct, frozen=True):
         return self.bytes * (len(self.keys) - 1)
 
 
+class BlockSample(msgspec.Struct, frozen=True):
+    """Digests of some of the `bytes` in a parameter file or, without a `file`, in a module."""
+
+    file: str | None
+    bytes: int
+    blocks: frozenset[int]
+
+
 class Evidence(msgspec.Struct, frozen=True):
     """What advice needs to know of a module, and its entry may not have."""
 
@@ -47,7 +55,7 @@ class Evidence(msgspec.Struct, frozen=True):
     pool_bytes: int = 0
     sources: tuple[str, ...] = ()  # The files that its weights were named from.
     f32_bytes: int = 0  # Of its pools and parameters, by the look of them.
-    blocks: frozenset[int] = frozenset()  # Digests of a sample of its pools.
+    samples: tuple[BlockSample, ...] = ()
     equal_keys: tuple[EqualKeys, ...] = ()
 
 

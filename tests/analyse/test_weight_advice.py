@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import subprocess
 from pathlib import Path
 
@@ -43,26 +44,16 @@ def take(step):
     subprocess.run(step, shell=True, check=True, capture_output=True)
 
 
-@pytest.mark.parametrize(
-    ("kind", "new", "flags"),
-    [
-        ("weights_in_16_bits", "net_f16.onnx", []),
-        ("weights_in_int8", "net_int8.onnx", [NO_HOISTING]),
-    ],
-)
-def test_narrower_onnx_weights_save_what_was_estimated(kind, new, flags):
-    entry, advice = run(matmuls("net.onnx", WEIGHTS))
+@pytest.mark.parametrize("kind", ["weights_in_16_bits", "weights_in_int8"])
+def test_narrower_onnx_weights_save_what_was_estimated(kind):
+    _, advice = run(matmuls("net.onnx", WEIGHTS))
     assert [*advice][:2] == ["weights_in_int8", "weights_in_16_bits"]
     assert (advice[kind]["flag"], advice[kind]["estimate"]) == (None, True)
     take(advice[kind]["step"])
-    lean, later = run(new, *(f"--flag={each}" for each in flags), "--execute", "--tolerance=0.05")
-    assert lean["execution"]["status"] == "ok"
-    assert shipped(entry) - shipped(lean) == pytest.approx(advice[kind]["saving_bytes"], rel=0.1)
-    assert kind not in later
-    assert advice[kind]["check"].split() == [
-        *("collect-stats", "compare", "net.onnx", new, "--target", "x86_64"),
-        *(f"--try={each}" for each in flags),
-    ]
+    trials = as_data(*shlex.split(advice[kind]["check"])[1:]).json["trials"]
+    assert {each["status"] for each in trials} == {"ok"}
+    sizes = [each["metrics"]["file_bytes"] for each in trials]
+    assert sizes[0] - min(sizes) == pytest.approx(advice[kind]["saving_bytes"], rel=0.1)
 
 
 def test_pytorch_model_in_bf16_saves_what_was_estimated():
@@ -186,12 +177,21 @@ def test_two_modules_that_hold_the_same_weights():
 
     save_file(WEIGHTS, "w.safetensors")
     options = ["--target", "vmvx", "--parameters", "w.safetensors", "--execute"]
-    after = as_data("run", models[0], *external(models[1]), *options).entries.values()
+    result = as_data("run", models[0], *external(models[1]), *options, "--advice")
+    after = result.entries.values()
     assert [each["execution"]["status"] for each in after] == ["ok", "ok"]
     files = sum(each["module_component_sizes"]["file_bytes"] for each in after)
     saved = sum(map(shipped, [*before.entries.values()][:2])) - files
     saved -= Path("w.safetensors").stat().st_size
     assert saved == pytest.approx(advice["saving_bytes"], rel=0.05)
+    assert "shared_weights" not in by_kind(result)
+
+
+def test_two_parameter_files_that_hold_the_same_weights():
+    save_file(WEIGHTS, "a.safetensors")
+    save_file({"other": normal(7, 256, 256), "same": WEIGHTS["fc1.weight"]}, "b.safetensors")
+    advice = by_kind(as_data("module-sizes", "a.safetensors", "b.safetensors", "--advice"))
+    assert advice["shared_weights"]["saving_bytes"] == pytest.approx(262144, rel=0.4)
 
 
 def test_decimal_constants_go_with_bytecode():

@@ -73,12 +73,16 @@ def doubled_parameters(entry: Entry, evidence: Evidence) -> Iterator[Advice]:
 
 
 def shared_weights(cases: Sequence[tuple[Entry, Evidence]]) -> Iterator[Advice]:
-    """Advice for each module whose pools hold weights that an earlier module's hold too."""
+    """Advice for each module with weights that an earlier one holds too, in another file."""
     owners: dict[int, str] = {}
+    files: set[str | None] = set()
     for entry, evidence in cases:
-        others = Counter(owners[block] for block in evidence.blocks if block in owners)
-        owners.update(dict.fromkeys(evidence.blocks - owners.keys(), entry.name))
-        size = evidence.pool_bytes * others.total() // max(len(evidence.blocks), 1)
+        samples = [each for each in evidence.samples if not each.file or each.file not in files]
+        files.update(each.file for each in samples)
+        blocks = {block for each in samples for block in each.blocks}
+        others = Counter(owners[block] for block in blocks if block in owners)
+        owners.update(dict.fromkeys(blocks - owners.keys(), entry.name))
+        size = sum(each.bytes for each in samples) * others.total() // max(len(blocks), 1)
         if size >= LEAST_ADVISED_BYTES and others.total() >= _LEAST_SHARED_BLOCKS:
             yield Advice(
                 entry.name,
