@@ -63,8 +63,10 @@ def _decoded(content: bytearray, command: str, what: str, top: int | None) -> Re
         return decode_json(content, DiffResult, what)._keeping(_top=top)
     if command == "compare":
         from collect_stats.api.trials_result import TrialsResult
+        from collect_stats.render.views.trials.saved import check_saved
 
-        return decode_json(content, TrialsResult, what)
+        check_saved(trials := decode_json(content, TrialsResult, what))
+        return trials
     if command == "check":
         return decode_json(content, CheckResult, what)
     if command == "ninja-log":

@@ -6,6 +6,12 @@ from typing import Literal, NamedTuple
 Tone = Literal["bad", "good", "unsure", "strong"]
 
 
+class Code(str):
+    """A detail such as a row of flags, which is set as code where the format can."""
+
+    __slots__ = ()
+
+
 class Column(NamedTuple):
     """A table's column. A `name` may be shortened; `spare` ones give way, the sparest first."""
 

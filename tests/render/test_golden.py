@@ -3,10 +3,12 @@
 import os
 from pathlib import Path
 
+import msgspec
 import pytest
 from msgspec.structs import replace
 
 from collect_stats.model.report import Measurement, Problem
+from tests.support import trials
 from tests.support.builders import entry, report
 from tests.support.commands import cli
 from tests.support.data import DATA
@@ -29,6 +31,9 @@ COMMANDS = {
     "check": "check e2e --budgets budgets.toml",
     "history-show": "history show",
     "history-changes": "history changes",
+    "compare": "render compared.json",
+    "compare-releases": "render swept.json",
+    "tune": "render tuned.json",
 }
 DEVICES = {"x86_64": "x86_64-generic-linux_gnu-llvm_cpu", "cuda": "cuda-sm_70-linux_gnu-cuda"}
 
@@ -64,6 +69,8 @@ def _inputs():
         problems=(Problem("module.vmfb", "is empty", base.compilation_statistics[3].name),),
     )
     save("base.json", base)
+    for made in (trials.compared, trials.swept, trials.tuned):
+        write(f"{made.__name__}.json", msgspec.json.encode(made()))
     save("new.json", new)
     save("old-compiler.json", measured("3.5.0", (4250, 4240, 4262), 4))
     save("new-compiler.json", measured("3.14.0", (5370, 5391, 5360), 0))

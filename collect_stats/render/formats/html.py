@@ -11,6 +11,7 @@ import msgspec
 
 from collect_stats.model.metrics import METRICS
 from collect_stats.model.quantities import Quantity
+from collect_stats.render.document import Code
 from collect_stats.render.formats import Style
 from collect_stats.render.formats.html_tables import cards_of, words_of
 from collect_stats.render.printable import printable
@@ -32,6 +33,7 @@ def write(view: View, style: Style) -> bytes:
     environment.filters["printable"] = printable
     environment.filters["words"] = words_of
     environment.tests["quantity"] = lambda text: isinstance(text, Quantity)
+    environment.tests["code"] = lambda text: isinstance(text, Code)
     metric_keys = {metric.title: metric.key for metric in METRICS.values()}
     data = {"charts": page.charts, "aliases": {**metric_keys, **page.aliases, **page.full_names}}
     html = environment.get_template("page.html").render(

@@ -87,8 +87,9 @@ def for_notebook(document: Document) -> str:
         parts += [*(_element("th", title) for title in titles), "</tr>"]
         for row in table.rows[:_ROWS_IN_A_NOTEBOOK]:
             name = _element("td", row.name, f"text-align: left; padding-left: {row.depth + 0.5}em")
-            cells = [*table.cells_of(row), " ".join([row.remark, *row.details]).strip()]
-            parts += ["<tr>", name, *(_element("td", cell) for cell in cells), "</tr>"]
+            parts += ["<tr>", name, *(_element("td", cell) for cell in table.cells_of(row))]
+            remarks = (_element("div", text) for text in (row.remark, *row.details) if text)
+            parts += ['<td style="text-align: left">', *remarks, "</td></tr>"]
         parts += ["</table>", _element("div", table.footnote)]
     if tables[_TABLES_OPEN:] or any(table.rows[_ROWS_IN_A_NOTEBOOK:] for table in tables):
         parts.append(_element("div", "This is cut short; to_frame() and save() have it all."))

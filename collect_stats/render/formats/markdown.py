@@ -4,7 +4,7 @@ import itertools
 import re
 
 from collect_stats.model.quantities import plural
-from collect_stats.render.document import Table, TableRow
+from collect_stats.render.document import Code, Table, TableRow
 from collect_stats.render.formats import Style
 from collect_stats.render.formats.aligned import aligned_lines
 from collect_stats.render.printable import printable
@@ -59,7 +59,7 @@ def _cells(table: Table, row: TableRow, has_remarks: bool) -> list[str]:
         cells.append(_prose(row.remark))
     if row.tone in ("bad", "strong"):
         cells = [f"**{cell}**" if cell.strip("-") else cell for cell in cells]
-    lines = [name, *map(_prose, row.details)]
+    lines = [name, *(_code(_clipped(d)) if isinstance(d, Code) else _prose(d) for d in row.details)]
     if row.command:
         lines.append(_code(printable(row.command)))
     return ["<br>".join(lines), *cells]

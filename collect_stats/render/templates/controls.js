@@ -8,6 +8,8 @@ const CHARTS = {
   timeline: timelineCharts,
   profile: profileCharts,
   time_change: timeChangeCharts,
+  trials: trialsCharts,
+  sweep: sweepCharts,
 };
 const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
 const isDark = () => (address.has("theme") ? address.get("theme") === "dark" : systemIsDark.matches);

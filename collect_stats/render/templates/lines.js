@@ -1,9 +1,10 @@
 // Lines over commits, with a readout that follows the pointer or the arrow keys until it is pinned.
 // A line is {label, colour, noisy, start, x, y, bounds, changes: [[x, before, after, confirmed]]}. Each `y`
 // holds from its `x` up to the next one, and is null where the module was not measured.
-// `start` is the level at which it began.
+// `start` is the level at which it began. It may have `gaps`, the reason for each place without a value.
 
 const LINES = { height: 260, left: 76, right: 14, top: 12, bottom: 28 };
+const LINES_HINT = "Point at a line, and click to pin it. Or use the keys: left and right for commits, up and down for modules, Enter for the next change, Space to pin.";
 const DIAMOND_REACH = 10;
 // In pixels between commits. From here on each has a dot.
 const DOTTED_SPACING = 16;
@@ -21,7 +22,7 @@ function reading(line, at, commits, unit) {
   const value = valueAt(line, at);
   const change = line.changes.find(([x]) => x === at);
   const start = `${line.label} at ${commits[at]}: `;
-  if (value === null) return `${start}not measured`;
+  if (value === null) return start + (line.gaps?.[at] ?? "not measured");
   const text = `${line.bounds.includes(at) ? "\u2265 " : ""}${show(value, unit)}`;
   if (!change) return start + text;
   const [, before, after, confirmed] = change;
@@ -60,13 +61,14 @@ function axisRange(values, relative) {
 
 // With `relative`, each line is drawn in percent of its start. `named` is a commit to read out at once.
 // `names` are those of the commits on the axis. The address holds the pinned point, under the card's `id`.
-function drawLines(lines, commits, unit, { id, title, width, relative, named, names }) {
-  const { height, left, top, bottom } = LINES;
+// The axis of the values is `covering` those too.
+function drawLines(lines, commits, unit, { id, title, width, relative, named, names, height = LINES.height, hint = LINES_HINT, covering = [] }) {
+  const { left, top, bottom } = LINES;
   const plotted = (line, value) => (relative ? (100 * (value - line.start)) / line.start : value);
   const spacing = spacingOf(commits, width);
   const isDense = (line) => line.noisy && spacing < DENSE_SPACING;
   const values = lines.flatMap((line) => valuesInSight(line, isDense(line)).map((y) => plotted(line, y)));
-  const marks = ticks(...axisRange(values, relative), relative ? "percent" : unit);
+  const marks = ticks(...axisRange([...values, ...covering], relative), relative ? "percent" : unit);
   const [low, high] = [marks[0].value, marks.at(-1).value];
   const toX = (x) => left + 8 + x * spacing;
   const toHeight = (value) => top + ((high - value) * (height - top - bottom)) / (high - low);
@@ -74,7 +76,7 @@ function drawLines(lines, commits, unit, { id, title, width, relative, named, na
 
   const nameWidth = (CHARACTER_WIDTH + 1) * largest(names.map((name) => name.length)) + 8;
   // The names at the edges are pushed inwards, by up to half their width.
-  const every = Math.ceil((1.5 * nameWidth + 24) / spacing);
+  const every = Math.ceil((1.5 * nameWidth - LINES.right + 4) / spacing);
   const axes = [
     marks.map(({ value, label }) => [
       element("line", { x1: left, x2: width, y1: toHeight(value), y2: toHeight(value) }),
@@ -118,9 +120,11 @@ function drawLines(lines, commits, unit, { id, title, width, relative, named, na
     }
   }
 
+  const crosses = lines.flatMap((line) => Object.keys(line.gaps ?? {}).map(Number).map((at) =>
+    element("path", { class: "series failed", d: `M${toX(at) - 4} ${heightAt(line, at) - 4}l8 8m0-8-8 8`, stroke: line.colour, "stroke-width": 2 })));
+
   const rule = element("line", { class: "cursor", y1: top, y2: height - bottom, visibility: "hidden" });
   const dot = element("path", { class: "cursor" });
-  const hint = "Point at a line, and click to pin it. Or use the keys: left and right for commits, up and down for modules, Enter for the next change, Space to pin.";
   const readout = element("p", { class: "readout", "aria-live": "polite" }, hint);
   const pin = { line: lines.find((line) => line.label === address.get(`${id}.module`)), at: commits.indexOf(address.get(`${id}.commit`)) };
   const isPinned = pin.line !== undefined && pin.at >= 0;
@@ -188,7 +192,7 @@ function drawLines(lines, commits, unit, { id, title, width, relative, named, na
     onpointermove: (event) => isPinned || read(pointedAt(event)),
     onclick: (event) => togglePin(pointedAt(event)),
     onkeydown: press,
-  }, axes, rule, paths, [...diamonds.keys()], dot);
+  }, axes, rule, paths, crosses, [...diamonds.keys()], dot);
   if (isPinned || named !== null) read(cursor);
   return [legend(lines.map((line) => [line.label, line.colour])), picture, readout];
 }

@@ -6,13 +6,13 @@ const [LISTED_AT_TOP, LISTED_BELOW] = [20, 4];
 const MOST_WITH_CHILDREN = 8;
 
 // Where a script may not write to the clipboard, the name is at least selected.
-function copyButton(node, name) {
+function copyButton(label, key, name) {
   const copy = ({ currentTarget }) => {
     getSelection().selectAllChildren(name);
     if (document.execCommand("copy")) currentTarget.textContent = "copied";
   };
   return element("button", {
-    type: "button", class: "copy", "aria-label": `Copy ${node.label}`, "data-key": `row:${keysOf(node).join("/")}`,
+    type: "button", class: "copy", "aria-label": `Copy ${label}`, "data-key": key,
     onclick: copy, onblur: ({ currentTarget }) => (currentTarget.textContent = "copy"),
   }, "copy");
 }
@@ -24,7 +24,7 @@ function listRow(node, depth, note) {
   }
   return element("li", { title: node.name, style: { "--depth": depth } },
     swatch(node.colour ?? "var(--rule)"),
-    element("span", {}, name, node.children.length ? null : copyButton(node, name), small(note)),
+    element("span", {}, name, node.children.length ? null : copyButton(node.label, `row:${keysOf(node).join("/")}`, name), small(note)),
     element("span", { class: "number" }, sizeOf(node, showExactly)));
 }
 

@@ -6,9 +6,15 @@ from collections.abc import Sequence
 
 from collect_stats.model.metrics import METRICS
 from collect_stats.model.quantities import plural, show, show_percent
-from collect_stats.model.trials import Allowing, FlagGain, Trials, Tuning, distinct
-from collect_stats.render.document import Column, Document, Table, TableRow
-from collect_stats.render.views.trials.rows import costs_of, in_words, trials_table
+from collect_stats.model.trials import Allowing, FlagGain, Trial, Trials, Tuning, distinct
+from collect_stats.render.document import Code, Column, Document, Table, TableRow
+from collect_stats.render.views.trials.rows import (
+    costs_of,
+    in_words,
+    label_of,
+    status_verb,
+    trials_table,
+)
 
 _ENDINGS = {
     "converged": "until nothing more helped",
@@ -32,17 +38,38 @@ def tuning_document(found: Trials, tuning: Tuning, *, is_whole: bool) -> Documen
         _allowing_table(tuning.allowing, tuning.minimize),
     ]
     if any(each not in first for each in front):
-        tables.append(
-            trials_table(
-                title, front if is_whole else front[:_MOST_TRADE_OFFS], metrics, found.best
-            )
-        )
+        listed = front if is_whole else front[:_MOST_TRADE_OFFS]
+        table = trials_table(title, listed, metrics, found.best)
+        rest = len(front) - len(listed)
+        more = f"The HTML and JSON forms have {rest} more." if rest else ""
+        tables.append(_with_footnotes(table, _rough_note(listed, found), more))
     if is_whole:
-        every = trials_table("Every variant", found.trials, metrics, found.best)
-        rough = "The times of most are from one quick look."
-        tables.append(every._replace(folded=True, footnote=f"{rough} {every.footnote}".strip()))
+        tables.append(_every_variant(found))
     notes = [_search_note(found, tuning), *found.notes]
     return Document(_headline(found, tuning), notes, tables, "good" if found.best else "bad")
+
+
+def _with_footnotes(table: Table, *notes: str) -> Table:
+    return table._replace(footnote=" ".join(filter(None, [*notes, table.footnote])))
+
+
+def _rough_note(trials: Sequence[Trial], found: Trials) -> str:
+    """Says whose times are not from the proof, since one of those may seem to beat the best."""
+    trials = [each for each in trials if each.works]
+    proved = [label_of(each, found.best) for each in trials if not each.is_rough]
+    if len(proved) == len(trials):
+        return ""
+    return f"Times are from one quick look{', except for ' if proved else ''}{', '.join(proved)}."
+
+
+def _every_variant(found: Trials) -> Table:
+    table = trials_table("Every variant", found.trials, found.weighed_by, found.best)
+    front = {each.name for each in found.front}
+    rows = [
+        row._replace(details=[*row.details, "on the front"]) if trial.name in front else row
+        for row, trial in zip(table.rows, found.trials, strict=True)
+    ]
+    return _with_footnotes(table._replace(rows=rows), _rough_note(found.trials, found))
 
 
 def _headline(found: Trials, tuning: Tuning) -> str:
@@ -56,7 +83,7 @@ def _headline(found: Trials, tuning: Tuning) -> str:
     if not best.flags:
         return f"Nothing beats the default, whose {metric.title} is {value}{kept}"
     lead = "The best build" if tuning.is_proved else "The best so far, which is not proved,"
-    change, before = best.changes[metric.key], show(default.metrics[metric.key], metric.unit)
+    change, before = best.changes[metric.key], show(default.metrics.get(metric.key), metric.unit)
     outcome = f"is {in_words(metric.key, change)}" if change.change else "is no different"
     flags = plural(len(tuning.gains) or len(best.flags), "flag")
     figures = f"({metric.title} {before} to {value}) with {flags}"
@@ -68,7 +95,7 @@ def _headline(found: Trials, tuning: Tuning) -> str:
 
 def _search_note(found: Trials, tuning: Tuning) -> str:
     counts = Counter(each.status for each in found.trials if each.status != "ok")
-    others = "".join(f"; {status}: {count}" for status, count in counts.items())
+    others = "".join(f"; {count} {status_verb(status, count)}" for status, count in counts.items())
     tried = f"{plural(len(found.trials), 'variant')} in {tuning.seconds:,.0f} s"
     return (
         f"Tried {tried} ({plural(tuning.compiles, 'compile')}), {_ENDINGS[tuning.ending]}{others}."
@@ -97,7 +124,7 @@ def _allowing_table(allowing: Sequence[Allowing], key: str) -> Table:
     for each in allowing:
         new, percent = (each.change.new, each.change.percent) if each.change else (None, None)
         cells = [show(new, metric.unit), show_percent(percent)]
-        details = [shlex.join(each.flags), each.purpose] if each.flags else []
+        details = [Code(shlex.join(each.flags)), each.purpose] if each.flags else []
         rows.append(
             TableRow(f"--allow {each.allow}", cells, remark=each.reason or "", details=details)
         )

@@ -7,6 +7,7 @@ from collect_stats.model.trials import Trials
 from collect_stats.render.document import Document
 from collect_stats.render.page import Page
 from collect_stats.render.view import Records, View
+from collect_stats.render.views.trials.charts import charts_of
 from collect_stats.render.views.trials.comparison import comparison_document
 from collect_stats.render.views.trials.tuning import tuning_document
 
@@ -44,5 +45,7 @@ class TrialsView(View):
 
     def page(self) -> Page:
         if self._trials.tuning:
-            return Page(tuning_document(self._trials, self._trials.tuning, is_whole=True))
-        return Page(self.document(False))
+            document = tuning_document(self._trials, self._trials.tuning, is_whole=True)
+        else:
+            document = comparison_document(self._trials)
+        return Page(document, charts_of(self._trials))
