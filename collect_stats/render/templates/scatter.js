@@ -60,13 +60,14 @@ function pointNames(spots, width) {
   const taken = [];
   const isNamed = ({ point }) => spots.length <= MOST_NAMED_POINTS || point.is_best || point.is_first || point.is_nearest;
   return spots.filter(isNamed).map(({ point, x, y }) => {
-    const whole = point.is_nearest ? "nearest miss" : point.label;
+    // The first point keeps its square when it is over budget.
+    const whole = point.is_nearest ? "nearest miss" : point.is_first && point.is_over ? `${point.label}, over budget` : point.label;
     const text = whole.length > 24 ? `${whole.slice(0, 11)}\u2026${whole.slice(-12)}` : whole;
     const length = CHARACTER_WIDTH * text.length;
     const isFree = ([left, middle]) => left > SCATTER.left && left + length < width
       && !taken.some(([start, level, end]) => Math.abs(level - middle) < 13 && start < left + length && left < end);
     const covered = ([left, middle]) => spots.filter((spot) => Math.abs(spot.y - middle) < 11 && spot.x > left - 6 && spot.x < left + length + 6).length;
-    const [place] = [[x + 15, y], [x - 15 - length, y], [x - length / 2, y - 20], [x - length / 2, y + 20]].filter(isFree).sort((a, b) => covered(a) - covered(b));
+    const [place] = [[x + 15, y], [x - 15 - length, y], [x - length / 2, y - 20], [x - length / 2, y + 20], [x, y + 22]].filter(isFree).sort((a, b) => covered(a) - covered(b));
     if (!place) return null;
     taken.push([...place, place[0] + length]);
     return element("text", { class: "point-name", x: place[0] + length / 2, y: place[1] + 4, "text-anchor": "middle" }, text);
