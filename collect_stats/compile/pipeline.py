@@ -166,8 +166,6 @@ class Pipeline:
         self, work: Work, placed: Placed, outcome: Outcome, is_compared: bool
     ) -> CompileResult:
         spec = work.spec
-        if outcome.warning:
-            self._warn(f"{spec.info.name}: {outcome.warning}")
         outcome = replace(outcome, facts=spec.watch.settled(outcome.facts, spec.model.path))
         if outcome.failure:
             return self._failed_compile(work, placed, outcome)
@@ -189,6 +187,9 @@ class Pipeline:
             cached_in = self._store(work, folder, facts, outcome.worker_surroundings)
         else:
             self._store_untimed(work, folder, facts, outcome.worker_surroundings)
+        if outcome.warning and entry.module:  # The report keeps it, so that its page can say it.
+            warnings = (*entry.module.warnings, outcome.warning)
+            entry = replace(entry, module=replace(entry.module, warnings=warnings))
         return self._success(spec, entry, facts, folder, cached_in)
 
     def _kept(self, folder: Path, transfer: Callable[[Path, Path], object]) -> Path:

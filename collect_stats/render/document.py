@@ -56,6 +56,11 @@ class Table(NamedTuple):
     def has_remarks(self) -> bool:
         return any(row.remark for row in self.rows)
 
+    @property
+    def is_alarm(self) -> bool:
+        """Whether it says that something is wrong."""
+        return any(row.tone == "bad" for row in self.rows)
+
     def cells_of(self, row: TableRow) -> list[str]:
         return [*row.cells, *[""] * (len(self.columns) - len(row.cells))]
 

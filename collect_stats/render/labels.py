@@ -76,6 +76,12 @@ def labeller(
     return lambda name: labels.get(name, name)
 
 
+def targets_in_name(name: str) -> list[str]:
+    """The targets that a module's label has."""
+    traits = _traits(name)
+    return traits.targets if traits else []
+
+
 def short_commit(commit: str) -> str:
     return commit[:12] if len(commit) >= 40 and commit.isalnum() else commit
 

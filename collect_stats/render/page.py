@@ -1,11 +1,12 @@
 """A result as the HTML page shows it, where a row such as `[22 more]` can be opened."""
 
 import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from collect_stats.render.document import Document, Table, TableRow
 
+_ROWS_BEFORE_CHARTS = 20
 # A row, and then all the rows below it in the tree.
 _Branch = Sequence[TableRow]
 
@@ -15,7 +16,7 @@ class Page(NamedTuple):
 
     The first `leading` of the filled tables hold the answer, and stand above the charts.
     `full_names` are those of the modules, by their labels. The filter finds a text by its
-    `aliases` too.
+    `aliases` too. The tables whose titles are in `closed` repeat a chart or another table.
     """
 
     document: Document
@@ -23,6 +24,7 @@ class Page(NamedTuple):
     leading: int = 0
     full_names: Mapping[str, str] = {}
     aliases: Mapping[str, str] = {}
+    closed: Collection[str] = ()
 
 
 def by_label(names: Iterable[str], label: Callable[[str], str]) -> dict[str, str]:
@@ -32,7 +34,7 @@ def by_label(names: Iterable[str], label: Callable[[str], str]) -> dict[str, str
 
 def count_of_alarms(document: Document) -> int:
     """How many of its first tables say that something is wrong."""
-    alarms = (any(row.tone == "bad" for row in table.rows) for table in document.filled_tables)
+    alarms = (table.is_alarm for table in document.filled_tables)
     return len(list(itertools.takewhile(bool, alarms)))
 
 
@@ -51,6 +53,13 @@ def folded_after(rows: Sequence[TableRow], count: int) -> list[TableRow]:
     if len(rows) <= count + 1:
         return list(rows)
     return [*rows[:count], TableRow(f"[{len(rows) - count:,} more]", folded=rows[count:])]
+
+
+def shortened(table: Table) -> Table:
+    """A long flat table with its rest folded, so that what follows it is in reach."""
+    if any(row.depth or row.folded or row.tone == "strong" for row in table.rows):
+        return table
+    return table._replace(rows=folded_after(table.rows, _ROWS_BEFORE_CHARTS))
 
 
 def _merged(short: Sequence[TableRow], whole: Sequence[TableRow]) -> list[TableRow]:

@@ -255,7 +255,7 @@ def test_an_unloadable_file_fails_both_gates_unless_a_good_one_lies_beside_it():
     Path("b.toml").write_text('[[budget]]\nfile_bytes = "1M"\n')
     assert "a.gguf is big-endian" in cli("check", alone(), "--budgets", "b.toml", code=1).err
     failed = cli("diff", "module.vmfb", "module.vmfb", "--fail-on-regression", code=1)
-    assert "parameters cannot be loaded" in " ".join(failed.out.split())
+    assert failed.out.startswith("Parameters cannot be loaded. ")
     sparse.gguf("z.gguf", NEEDED)
     assert {each.file for each in read("module.vmfb")[0].parameters} == {"z.gguf"}
 

@@ -294,7 +294,7 @@ def test_cut_labels_keep_what_tells_them_apart(show):
     page = show("ninja-log", E2E, width=400)
     in_sight = "all => all.map((each) => each.textContent.slice(0, each.clientWidth / 7))"
     starts = page.locator(".slice[title*='[']").evaluate_all(in_sight)
-    assert len(set(starts)) == len(starts) == 8
+    assert len(set(starts)) == len(starts) == 8, starts
 
 
 def test_everything_works_by_keyboard_and_keeps_the_focus(show):

@@ -4,20 +4,23 @@ The charts are drawn by the small scripts in `templates`. Merely loading plotly.
 of the three seconds that a page may take to open, and 4.7 MB.
 """
 
+import re
 from pathlib import Path
 
 import jinja2
+import markupsafe
 import msgspec
 
 from collect_stats.model.metrics import METRICS
 from collect_stats.model.quantities import Quantity
 from collect_stats.render.document import Code
 from collect_stats.render.formats import Style
-from collect_stats.render.formats.html_tables import cards_of, words_of
+from collect_stats.render.formats.html_tables import cards_of
 from collect_stats.render.printable import printable
 from collect_stats.render.view import View
 
 _TEMPLATES = Path(__file__).parent.with_name("templates")
+_CODE = re.compile(r"(`[^`]+`|(?<![\w-])--[a-z][\w-]*(?:=\S*[^\s.,;:])?)")
 
 
 def write(view: View, style: Style) -> bytes:
@@ -31,11 +34,16 @@ def write(view: View, style: Style) -> bytes:
         undefined=jinja2.StrictUndefined,
     )
     environment.filters["printable"] = printable
-    environment.filters["words"] = words_of
+    environment.filters["with_code"] = _with_code
     environment.tests["quantity"] = lambda text: isinstance(text, Quantity)
     environment.tests["code"] = lambda text: isinstance(text, Code)
-    metric_keys = {metric.title: metric.key for metric in METRICS.values()}
-    data = {"charts": page.charts, "aliases": {**metric_keys, **page.aliases, **page.full_names}}
+    metrics = {
+        text: f"{metric.title} {metric.key}"
+        for metric in METRICS.values()
+        for text in (metric.title, metric.heading)
+        if text
+    }
+    data = {"charts": page.charts, "aliases": {**metrics, **page.aliases, **page.full_names}}
     html = environment.get_template("page.html").render(
         document=page.document,
         tables=list(cards_of(page)),
@@ -45,3 +53,14 @@ def write(view: View, style: Style) -> bytes:
         data=msgspec.json.encode(data).decode().replace("<", "\\u003c"),
     )
     return html.encode()
+
+
+def _with_code(sentence: str) -> markupsafe.Markup:
+    """A sentence whose flags and quoted commands are set as code, which wraps only if it must."""
+    pieces = (
+        markupsafe.Markup('<code class="whole">{}</code>').format(piece.strip("`"))
+        if place % 2
+        else piece
+        for place, piece in enumerate(_CODE.split(sentence))
+    )
+    return markupsafe.Markup().join(pieces)

@@ -14,7 +14,6 @@ from collect_stats.render.printable import printable
 _TABLES_OPEN = 8
 _ROWS_IN_A_NOTEBOOK = 40
 _LONGEST_ID = 60
-_AFTER_A_SEPARATOR = re.compile(r"(?<=[_/$.])(?!\d)")
 
 
 class Card(NamedTuple):
@@ -31,15 +30,18 @@ class Card(NamedTuple):
         texts = [*self.table.cells_of(row)[: len(self.table.columns)], row.remark]
         return zip(self.columns[1:], map(printable, texts), strict=False)
 
-    @property
-    def is_crowded(self) -> bool:
-        """Whether several columns of names share the width, so that names often wrap."""
-        return sum(column.holds == "name" for column in self.columns) > 1
-
-
-def words_of(name: str) -> list[str]:
-    """The pieces between which a name may wrap."""
-    return _AFTER_A_SEPARATOR.split(name)
+    def as_text(self, rows: Sequence[TableRow]) -> str:
+        """Folded rows for a reader without scripts: the cells in columns, and then the name."""
+        titles = [column.title for column in self.table.columns]
+        cells = [titles, *(self.table.cells_of(row)[: len(titles)] for row in rows)]
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        heading, *starts = ("  ".join(map(str.rjust, own, widths)) for own in cells)
+        lines, top = [f"{heading}  {self.table.subject}"], rows[0].depth
+        for start, row in zip(starts, rows, strict=True):
+            lines.append(f"{start}  {'  ' * (row.depth - top)}{row.name}  {row.remark}".rstrip())
+            details = filter(None, [*row.details, *row.further_details, row.command])
+            lines += (f"{' ' * len(start)}    {each}" for each in details)
+        return "\n".join(map(printable, lines))
 
 
 def cards_of(page: Page) -> Iterator[Card]:
@@ -51,7 +53,8 @@ def cards_of(page: Page) -> Iterator[Card]:
         name = "-".join(re.findall(r"\w+", title.lower()))[-_LONGEST_ID:]
         uses[name, is_second_form] += 1
         number = uses[name, is_second_form]
-        if not is_second_form:
+        is_closed = table.title in page.closed
+        if not is_second_form and not is_closed:
             shown += 1
         columns = [Column(table.subject, "name"), *table.columns]
         if _has_remarks(table.rows):
@@ -61,7 +64,7 @@ def cards_of(page: Page) -> Iterator[Card]:
             table._replace(title=title),
             _full_name_in(table, page.full_names),
             columns,
-            shown <= _TABLES_OPEN,
+            shown <= _TABLES_OPEN and not is_closed,
         )
 
 

@@ -1,20 +1,29 @@
 // A chart of bars, longest first. Names wrap, so that no two look alike.
 
+const rowWords = ({ name, place, also = [] }) => [name, place, ...also];
+
 // `itemsOf()` gives what is drawn, and `describe(item)` a row {name, place, also, detail, mark, text, parts}.
 // All but `name` and `parts`, which are [name, colour, value], are optional. `place` stands beneath the name,
 // `also` is more for the filter to match, and `detail` more for the tooltip. `mark` goes before the amount,
 // and `text` replaces it. A negative value points left. A lower `rank` of an item comes first whatever its length.
-// Where there are thousands of items, `totalOf` spares describing those that are out of sight.
+// Where there are thousands of items, `totalOf` and `textsOf` spare describing those that are out of sight.
+// `isFiltered` says that `itemsOf` has applied the filter, and `also` is more that finds the whole chart.
 function addBars(id, title, itemsOf, unit, options = {}) {
-  const { wide = false, isChange = false, key = [], first = 15, describe = (item) => item } = options;
+  const { wide = false, isChange = false, key = [], first = 15, describe = (item) => item, isFiltered = false, also = [] } = options;
   const { totalOf = (item) => sum(describe(item).parts.map(([, , value]) => value)) } = options;
   const amount = (value, shown) => (isChange ? signed(value, shown(value, unit)) : shown(value, unit));
-  const textsOf = ({ name, place, also = [] }) => [name, place, ...also];
+  const { textsOf = (item) => rowWords(describe(item)) } = options;
+  let [items, ranked] = [null, null];
 
   addChart(id, title, () => {
-    const bars = matching(itemsOf(), (item) => textsOf(describe(item)), [title])
-      .map((item) => ({ item, rank: item.rank ?? 0, total: totalOf(item) }))
-      .sort((a, b) => a.rank - b.rank || Math.abs(b.total) - Math.abs(a.total));
+    const current = itemsOf();
+    if (current !== items) {
+      items = current;
+      ranked = items
+        .map((item) => ({ item, rank: item.rank ?? 0, total: totalOf(item) }))
+        .sort((a, b) => a.rank - b.rank || Math.abs(b.total) - Math.abs(a.total));
+    }
+    const bars = isFiltered ? ranked : matching(ranked, ({ item }) => textsOf(item), [title, ...also]);
     if (!bars.length) return null;
     const totals = bars.map(({ total }) => total);
     const left = Math.max(0, -smallest(totals));
@@ -31,7 +40,7 @@ function addBars(id, title, itemsOf, unit, options = {}) {
       }));
       const indent = element("span", { style: { width: percent((left + Math.min(total, 0)) / span) } });
       return element("div", { class: "bar" },
-        element("span", { title: tip([ALIASES.get(row.name) ?? row.name]) }, element("span", { class: "name" }, breakable(row.name)), small(row.place)),
+        element("span", { title: tip([ALIASES.get(row.name) ?? row.name]) }, element("span", { class: "name" }, breakable(row.name)), small(row.place && breakable(row.place))),
         element("span", { class: "track" }, indent, pieces),
         element("span", { class: "number" }, row.text ?? (row.mark ?? "") + amount(total, show)));
     }

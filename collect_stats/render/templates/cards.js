@@ -4,15 +4,16 @@ const MOST_OPENED_BY_FILTER = 12;
 const ROWS_IN_A_FOLD = 250;
 const cards = new Map();
 
-// `draw(width)` brings the card up to date, and returns whether it has anything to show.
+// `draw(width, isOpen)` brings the card up to date, and returns whether it has anything to show.
 function addCard(node, draw) {
-  const card = { node, draw, id: node.dataset.id, startsOpen: node.open, drawnFor: null, isFilled: true };
+  const card = { node, draw, id: node.dataset.id, startsOpen: node.open, isOpen: node.open, drawnFor: null, isFilled: true };
   node.querySelector("summary").addEventListener("click", (event) => {
     event.preventDefault();
     if (!getSelection().isCollapsed && event.currentTarget.contains(getSelection().anchorNode)) return;
-    node.open = !node.open;
-    go({ [`${card.id}.card`]: node.open ? "open" : "closed" });
+    go({ [`${card.id}.card`]: node.open ? "closed" : "open" });
   });
+  // A browser's own search opens a card without a click.
+  node.addEventListener("toggle", () => node.open && !card.isOpen && go({ [`${card.id}.card`]: "open" }));
   cards.set(node, card);
 }
 
@@ -34,16 +35,18 @@ function addChart(id, title, draw, { wide = false, open = true } = {}) {
 function drawCards() {
   const width = byId("charts").clientWidth - (innerWidth > 640 ? 34 : 22);
   const isFiltered = filterWords().length > 0;
-  const shared = [width, filterWords(), address.has("constants"), address.has("exact")];
+  const shared = JSON.stringify([width, filterWords(), address.has("constants"), address.has("exact")]);
+  const entries = [...address];
   let filled = 0;
   for (const card of cards.values()) {
-    const own = [...address].filter(([key]) => key.startsWith(`${card.id}.`) && key !== `${card.id}.card`);
-    const inputs = JSON.stringify([shared, own]);
-    if (inputs !== card.drawnFor) [card.drawnFor, card.isFilled] = [inputs, card.draw(width)];
-    if (card.isFilled) filled += 1;
     const chosen = address.get(`${card.id}.card`);
-    card.node.hidden = !card.isFilled;
-    card.node.open = chosen ? chosen === "open" : card.startsOpen || (isFiltered && filled <= MOST_OPENED_BY_FILTER);
+    const isOpen = chosen ? chosen === "open" : card.startsOpen || (isFiltered && filled < MOST_OPENED_BY_FILTER);
+    const inputs = shared + isOpen + JSON.stringify(entries.filter(([key]) => key.startsWith(`${card.id}.`)));
+    if (inputs !== card.drawnFor) [card.drawnFor, card.isFilled] = [inputs, card.draw(width, isOpen)];
+    if (card.isFilled) filled += 1;
+    card.isOpen = isOpen && card.isFilled;
+    card.node.toggleAttribute("hidden", !card.isFilled);
+    card.node.toggleAttribute("open", card.isOpen);
   }
   return filled;
 }
@@ -68,19 +71,22 @@ function keepingFocus(redraw) {
   else if (document.activeElement !== focused) focusByKey(card, focused.dataset.key ?? "", options);
 }
 
+function moreButton(id, fold, count) {
+  return element("button", {
+    type: "button",
+    class: "more",
+    "data-key": `more:${fold}`,
+    "aria-expanded": isUnfolded(id, fold),
+    onclick: () => toggleFold(id, fold),
+  }, `[${grouped(count)} more]`);
+}
+
 // The first few `items`, then a button such as `[22 more]` that opens the next ones beneath it.
 function foldedList(id, name, items, first, drawItem, drawFold) {
   const drawn = items.slice(0, items.length === first + 1 ? undefined : first).map(drawItem);
   for (let start = drawn.length; start < items.length; start += ROWS_IN_A_FOLD) {
     const fold = `${name}${start}`;
-    const button = element("button", {
-      type: "button",
-      class: "more",
-      "data-key": `more:${fold}`,
-      "aria-expanded": isUnfolded(id, fold),
-      onclick: () => toggleFold(id, fold),
-    }, `[${grouped(items.length - start)} more]`);
-    drawn.push(drawFold(button, items.slice(start)));
+    drawn.push(drawFold(moreButton(id, fold, items.length - start), items.slice(start)));
     if (!isUnfolded(id, fold)) break;
     drawn.push(items.slice(start, start + ROWS_IN_A_FOLD).map(drawItem));
   }

@@ -6,26 +6,28 @@ const VERDICTS = [["regressed", VERMILION], ["too noisy to judge", GREY], ["impr
 function verdictCharts({ changes, is_alone }) {
   const longest = Math.max(1, largest(changes.map((change) => Math.abs(change.percent ?? 0))));
 
-  function rowOf(change) {
-    const rank = VERDICTS.findIndex(([verdict]) => verdict === change.verdict);
+  function describe(change) {
     const amount = signed(change.amount, show(change.amount, change.unit));
     return {
       name: change.metric,
       place: is_alone ? "" : change.module,
-      also: [change.module, change.verdict],
       text: change.percent === null ? amount : `${change.percent_text} (${amount})`,
-      rank,
-      // Growth from nothing has no percentage, and gets the longest bar.
-      parts: [[change.verdict, VERDICTS[rank][1], change.percent ?? longest]],
+      parts: [[change.verdict, VERDICTS[change.rank][1], totalOf(change)]],
     };
   }
 
-  addBars("verdicts", "Metrics that regressed or improved", () => changes.map(rowOf), "count", { wide: true, key: VERDICTS });
+  const rankOf = (change) => VERDICTS.findIndex(([verdict]) => verdict === change.verdict);
+  const ranked = changes.map((change) => ({ ...change, rank: rankOf(change) }));
+  // Growth from nothing has no percentage, and gets the longest bar.
+  const totalOf = (change) => change.percent ?? longest;
+  const textsOf = (change) => [change.metric, change.module, change.verdict];
+  addBars("verdicts", "Metrics that regressed or improved", () => ranked, "count", { wide: true, key: VERDICTS, describe, totalOf, textsOf });
 }
 
 // A change is [name, place, base bytes, new bytes, remark, whether both are exact, more for the filter].
 function diffCharts(changesByNoun) {
   const totalOf = ([, , before, after]) => (after ?? 0) - (before ?? 0);
+  const textsOf = (change) => [change[0], change[1], change[4], ...change[6]];
 
   function describe(change) {
     const [name, place, before, after, remark, exact, also] = change;
@@ -39,7 +41,7 @@ function diffCharts(changesByNoun) {
     };
   }
 
-  const options = { wide: true, isChange: true, key: [["shrank", BLUE], ["grew", VERMILION]], describe, totalOf };
+  const options = { wide: true, isChange: true, key: [["shrank", BLUE], ["grew", VERMILION]], describe, totalOf, textsOf };
   for (const [noun, changes] of Object.entries(changesByNoun)) {
     addBars(`${noun}s`, `Size change by ${noun}`, () => changes, "bytes", options);
   }

@@ -1,25 +1,38 @@
 // What the filter matches: each of its words must occur somewhere, in any order and any case.
 
+// A short label also answers to its full name, a metric to its key, and a commit to its whole hash.
 const ALIASES = new Map(Object.entries(DATA.aliases));
+// These components are not found inside other words, such as `llvm` and `vmfb`.
+const WHOLE_WORDS = ["vm", "const"];
 
 const filterWords = () => (address.get("filter") ?? "").toLowerCase().split(/\s+/).filter(Boolean);
+const literal = (text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 
-// A short label also answers to its full name, a metric to its key, and a commit to its whole hash.
-const searchable = (texts) => texts.map((text) => `${text ?? ""}\n${ALIASES.get(text) ?? ""}`).join("\n").toLowerCase();
+function remembered(compute) {
+  const known = new Map();
+  return (key) => known.get(key) ?? known.set(key, compute(key)).get(key);
+}
+
+const patternOf = remembered((word) => new RegExp(WHOLE_WORDS.includes(word) ? `(?<![a-z])${word}(?![a-z])` : literal(word), "i"));
+const aliasedBy = remembered((word) => new Set([...ALIASES.keys()].filter((text) => patternOf(word).test(ALIASES.get(text)))));
+const traceOf = remembered((word) => new RegExp([word, ...aliasedBy(word)].map(literal).join("|"), "i"));
 
 // The `words` that none of `texts` has.
 function wordsLeft(words, texts) {
-  if (!words.length) return words;
-  const text = searchable(texts);
-  return words.filter((word) => !text.includes(word));
+  return words.filter((word) => {
+    const [pattern, aliased] = [patternOf(word), aliasedBy(word)];
+    return !texts.some((text) => text && (pattern.test(text) || aliased.has(text)));
+  });
 }
+
+// False only if none of the texts that were run together in `text` has the word. It spares a closer look.
+const mayHave = (text, word) => traceOf(word).test(text);
 
 // The `headings` over all the items count only if no item matches by itself. So `time` finds the
 // module `timenet` where there is one, and otherwise the whole chart of compile times.
 function matching(items, textsOf, headings = []) {
-  const having = (words) => items.filter((item) => !wordsLeft(words, textsOf(item)).length);
+  const having = (words) => (words.length ? items.filter((item) => !wordsLeft(words, textsOf(item)).length) : items);
   const words = filterWords();
-  if (!words.length) return items;
-  const found = having(words);
-  return found.length ? found : having(wordsLeft(words, headings));
+  const [found, rest] = [having(words), wordsLeft(words, headings)];
+  return found.length || rest.length === words.length ? found : having(rest);
 }

@@ -22,7 +22,7 @@ function withColours(lines, leaders) {
 function addMetricChart({ key, title, unit, series }, commits, names, leaders, open) {
   const id = `history-${key}`;
   const textsOf = (each) => [each.label, title, key, ...each.changes.map(([x]) => commits[x])];
-  const isNamed = (commit) => filterWords().some((word) => word.length > 1 && searchable([commit]).split("\n").some((text) => text.startsWith(word)));
+  const isNamed = (commit) => filterWords().some((word) => word.length > 1 && [commit, ALIASES.get(commit)].some((text) => text?.toLowerCase().startsWith(word)));
 
   addChart(id, series.every(isFlat) ? `${title}: no change` : title, (width) => {
     const found = byMovement(matching(series, textsOf, commits.filter(isNamed)));

@@ -3,8 +3,15 @@
 // About how wide a character of a label is, in pixels.
 const CHARACTER_WIDTH = 7;
 
-// The text, with a chance to wrap after each of its separators.
-const breakable = (text) => text.split(/(?<=[_/$.])(?!\d)/).flatMap((piece, index) => (index ? [element("wbr"), piece] : piece));
+// A name may wrap after a separator. A plain number stays with the word before it, as in `x86_64`
+// and `layer.3`, but a shape such as `64x32` does not.
+const BREAKS = /(?<=[_/$.,=](?![\d\s])|[_/$](?=\d+x)|[)\]](?=\[))/;
+
+// The text, with a chance to wrap at each of those. Words with hyphens stay whole where they can.
+function breakable(text) {
+  const kept = (piece) => piece.split(/(\S*-\S+)/).map((part, index) => (index % 2 ? element("span", { class: "whole" }, part) : part || null));
+  return text.split(BREAKS).map((piece, index) => [index ? element("wbr") : null, piece.includes("-") ? kept(piece) : piece]);
+}
 
 // Where its words start. A last number belongs to the word before it, as in `layer.3`.
 const wordStarts = (label) => [...label.slice(0, 300).matchAll(/[_./\\ [$]+(?![_./\\ [$]|\d*$)/g)].map((match) => match.index + match[0].length);

@@ -116,7 +116,7 @@ function drawLines(lines, commits, unit, { id, title, width, relative, named, na
       const d = `M${toX(at)} ${height - 7}l7 7-7 7-7-7z`;
       const label = reading(line, at, commits, unit);
       const paint = confirmed ? { class: "change", fill: line.colour } : { class: "change unconfirmed", style: { stroke: line.colour } };
-      diamonds.set(element("path", { ...paint, d, "aria-label": label }), { line, at, height });
+      diamonds.set(element("path", { ...paint, d, role: "img", "aria-label": label }), { line, at, height });
     }
   }
 

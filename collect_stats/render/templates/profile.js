@@ -16,13 +16,12 @@ function profileCharts(modules) {
   addBars("phases", "Time by phase", () => {
     const rows = new Map();
     for (const { name, module, cpu_ms, estimated } of matching(phases, (each) => [each.name, each.module], ["Time by phase"])) {
-      if (!rows.has(name)) rows.set(name, { name, also: [], parts: [] });
-      rows.get(name).also.push(module);
+      if (!rows.has(name)) rows.set(name, { name, parts: [] });
       rows.get(name).parts.push([module, GREEN, cpu_ms]);
       if (estimated) rows.get(name).mark = "~";
     }
     return [...rows.values()];
-  }, "ms");
+  }, "ms", { isFiltered: true });
 }
 
 function timeChangeCharts(modules) {

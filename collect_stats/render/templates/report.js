@@ -11,7 +11,8 @@ function sizeTree(modules) {
   const nodes = modules.map((module) => {
     // Of a module with several targets, the name of one finds that target's code.
     const also = module.targets.length === 1 ? module.targets : [];
-    return groupNode(module.name, module.label, also, shownParts(module).map((part) => partNode(part, COMPONENTS.get(part.name))));
+    const parts = shownParts(module).map((part) => partNode(part, COMPONENTS.get(part.name)));
+    return Object.assign(groupNode(module.name, module.label, also, parts), { kind: "module", target: targetsOf(module) });
   });
   if (nodes.length === 1) return nodes[0];
   return groupNode("", `${grouped(nodes.length)} modules`, [], nodes);
@@ -37,20 +38,21 @@ function addLargest(kind, tree, modules) {
   addBars(`largest-${kind}s`, `Largest ${kind}s`, nodes, "bytes", { first: 8, describe, totalOf: (node) => node.bytes });
 }
 
-function targetRows(modules) {
-  const groups = new Map();
-  for (const module of matching(modules, (each) => [each.label, targetsOf(each)], ["Components by target", ...COMPONENTS.keys()])) {
-    if (!groups.has(targetsOf(module))) groups.set(targetsOf(module), []);
-    groups.get(targetsOf(module)).push(module);
-  }
-  return [...groups].map(([name, members]) => {
-    const parts = members.flatMap(shownParts);
-    const sizes = [...COMPONENTS].map(([component, colour]) =>
-      [component, colour, sum(parts.filter((part) => part.name === component).map((part) => part.bytes))]);
+// Each target's modules by component. Under a filter only the matches count, as in the treemap.
+function targetRows(tree) {
+  const modules = findNodes(tree, (node) => node.kind === "module");
+  const having = (words) => modules.map((module) => filtered(module, words)).filter(Boolean);
+  const found = having(filterWords());
+  const shown = found.length ? found : having(wordsLeft(filterWords(), ["Components by target", "file size"]));
+  const bytesOf = (nodes) => sum(nodes.map((node) => node.bytes));
+  return [...new Set(shown.map((module) => module.target))].map((name) => {
+    const [members, all] = [shown, modules].map((list) => list.filter((module) => module.target === name));
+    const parts = members.flatMap((module) => module.children);
+    const sizes = [...COMPONENTS].map(([component, colour]) => [component, colour, bytesOf(parts.filter((part) => part.name === component))]);
     return {
       name,
-      also: [...members.map((module) => module.label), ...COMPONENTS.keys()],
-      mark: parts.some((part) => part.lower_bound) ? "\u2265 " : "",
+      place: bytesOf(members) < bytesOf(all) ? `the matches, of ${show(bytesOf(all))}` : "",
+      mark: members.find((module) => module.mark)?.mark ?? "",
       parts: sizes.filter(([, , bytes]) => bytes),
     };
   });
@@ -63,9 +65,9 @@ function reportCharts(modules) {
   addTreemap(tree);
   addLargest("weight", tree, modules);
   addLargest("kernel", tree, modules);
-  addBars("targets", "Components by target", () => targetRows(modules), "bytes", { key: [...COMPONENTS] });
+  addBars("targets", "Components by target", () => targetRows(tree()), "bytes", { key: [...COMPONENTS], isFiltered: true });
   const times = modules
     .filter((module) => module.time_ms !== null)
     .map((module) => ({ name: module.label, also: module.targets, parts: [["time", GREEN, module.time_ms]] }));
-  addBars("times", "Compile times", () => times, "ms");
+  addBars("times", "Compile times", () => times, "ms", { also: ["compile time"] });
 }

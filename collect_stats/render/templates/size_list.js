@@ -24,7 +24,7 @@ function listRow(node, depth, note) {
   }
   return element("li", { title: node.name, style: { "--depth": depth } },
     swatch(node.colour ?? "var(--rule)"),
-    element("span", {}, name, node.children.length ? null : copyButton(node.label, `row:${keysOf(node).join("/")}`, name), small(note)),
+    element("span", {}, name, node.children.length ? null : copyButton(node.label, `row:${keysOf(node).join("/")}`, name), small(note && breakable(note))),
     element("span", { class: "number" }, sizeOf(node, showExactly)));
 }
 

@@ -2,6 +2,9 @@
 // A node is {name, label, note, also, kind, target, bytes, mark, colour, parent, children}, with its
 // children largest first. `mark` goes before a size that is only a bound.
 
+// With more boxes than this at the top level, the picture is taller, and shows models.
+const MANY_BOXES = 40;
+
 const bySize = (a, b) => b.bytes - a.bytes;
 const sizeOf = (node, shown = show) => node.mark + shown(node.bytes);
 
@@ -55,11 +58,22 @@ function childKeys(parent) {
 
 const keysOf = (node) => lineage(node).slice(1).map((each) => childKeys(each.parent).get(each.whole ?? each) ?? each.label);
 
+// Many modules are too small to name, so the picture joins those of one model. A module's parent,
+// and so its address, stays the root.
+function byModel(root) {
+  if (root.parent || root.kind || root.children.length <= MANY_BOXES) return root.children;
+  const models = Map.groupBy(root.children, (module) => module.label.replace(/ \[[^[]*\]$/, ""));
+  return [...models].map(([label, children]) => (children.length === 1 || models.size === 1 ? children : {
+    name: label, label, note: "", also: [], kind: "model", parent: root.whole ?? root, children,
+    mark: children.find((child) => child.mark)?.mark ?? "", bytes: sum(children.map((child) => child.bytes)),
+  })).flat().sort(bySize);
+}
+
 // As far down `keys` as the tree goes.
 function nodeAt(root, keys) {
   let node = root;
   for (const key of keys) {
-    const child = node.children.find((each) => childKeys(node).get(each) === key);
+    const child = node.children.find((each) => childKeys(node).get(each) === key) ?? byModel(node).find((each) => each.label === key);
     if (!child?.children.length) break;
     node = child;
   }

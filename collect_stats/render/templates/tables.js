@@ -1,5 +1,10 @@
 // Sorts, filters and unfolds the tables. They are whole in the HTML, and can be read without scripts.
 
+// A filter's first matches. Laying out thousands of rows would hold up the typing.
+const MATCHES_SHOWN = 100;
+// A shorter name always has room.
+const SHORTEST_WRAPPED = 16;
+
 // Rows {node, children, fold}. A `[22 more]` row's `fold` is a template with the rows that it stands for.
 function rowTree(nodes) {
   const top = [];
@@ -26,8 +31,22 @@ const unfolded = (rows) => rows.flatMap((row) => (row.fold ? unfolded(foldedRows
 
 // Amounts are left out, so that `layer 3` does not find every size with a 3 in it.
 function rowTexts(row) {
-  const cells = [...row.node.cells].filter((cell) => !cell.dataset.value);
-  return (row.texts ??= cells.flatMap((cell) => [...cell.childNodes].map((part) => part.textContent)));
+  if (!row.texts) {
+    row.texts = [];
+    for (let cell = row.node.firstChild; cell; cell = cell.nextSibling) {
+      if (cell.hasAttribute("data-value")) continue;
+      for (let part = cell.firstChild; part; part = part.nextSibling) row.texts.push(part.textContent.trim());
+    }
+  }
+  return row.texts;
+}
+
+function hasMatch(rows, words) {
+  return rows.some((row) => {
+    if (row.fold) return hasMatch(foldedRows(row), words);
+    const left = wordsLeft(words, rowTexts(row));
+    return !left.length || hasMatch(row.children, left);
+  });
 }
 
 function sortKey(cell) {
@@ -57,9 +76,8 @@ function shownRows(id, rows, words, sort) {
   if (sort) listed = sortedRows(listed, sort);
   return listed.flatMap((row) => {
     if (row.fold) {
-      const button = row.node.querySelector(".more");
-      const isOpen = isUnfolded(id, button.value);
-      button.setAttribute("aria-expanded", isOpen);
+      const isOpen = isUnfolded(id, row.fold.parentElement.dataset.fold);
+      row.fold.parentElement.open = isOpen;
       return [row.node, ...(isOpen ? shownRows(id, foldedRows(row), words, sort) : [])];
     }
     const left = words.length ? wordsLeft(words, rowTexts(row)) : words;
@@ -78,21 +96,36 @@ function showAmounts(body) {
 // A row's further details open when the filter's words are among them.
 function openMatchingDetails(body) {
   const words = filterWords();
-  for (const details of body.querySelectorAll("details")) {
+  for (const details of body.querySelectorAll("details:not(.fold)")) {
     details.open = wordsLeft(words, [details.textContent]).length < words.length;
   }
 }
 
+function wrapNames(body) {
+  for (const name of body.querySelectorAll("td > span, td > div > small")) {
+    if (!name.firstElementChild && name.textContent.length >= SHORTEST_WRAPPED) fill(name, breakable(name.textContent));
+  }
+}
+
+const headersOf = (card) => [...card.querySelectorAll("th")];
+
 function addTable(card) {
   const { id, constants } = card.dataset;
   const [title, note] = card.querySelector("summary").children;
-  const headers = [...card.querySelectorAll("th")];
+  const headers = headersOf(card);
   const body = card.querySelector("tbody");
-  let rows = null;
+  let [rows, text, titles] = [null, null, null];
+  const allRows = () => (rows ??= rowTree([...body.rows]));
 
+  // Hide constants swaps a table for its twin. If that lacks the column, its overall size stands in.
   function chosenSort() {
-    const column = headers.findIndex((header) => header.textContent === address.get(`${id}.sort`));
-    return column < 0 ? null : { column, descending: address.get(`${id}.order`) === "descending" };
+    const wanted = address.get(`${id}.sort`);
+    if (wanted === null) return null;
+    const isWanted = (header) => header.textContent === wanted;
+    const twins = [...cards.values()].filter((each) => each.id === id).flatMap((each) => headersOf(each.node));
+    if (!twins.some(isWanted)) return null;
+    const header = headers.find(isWanted) ?? headers.find((each) => each.matches(".number"));
+    return { column: headers.indexOf(header), descending: address.get(`${id}.order`) === "descending" };
   }
 
   // Largest first or A to Z, then the reverse, then the table's own order again.
@@ -103,32 +136,54 @@ function addTable(card) {
     else go({ [`${id}.sort`]: header.textContent, [`${id}.order`]: now ? second : first });
   }
 
-  card.addEventListener("click", ({ target }) => {
-    if (target.closest("th")) sortBy(target.closest("th"));
-    else if (target.matches(".more")) toggleFold(id, target.value);
+  card.addEventListener("click", (event) => {
+    if (event.target.closest("th")) sortBy(event.target.closest("th"));
+    else if (event.target.matches(".fold > summary")) {
+      event.preventDefault();
+      toggleFold(id, event.target.parentElement.dataset.fold);
+    }
   });
 
   // Sticky cells slow the opening of a page, so they wait until they are needed.
   card.querySelector(".scroll").addEventListener("scroll", ({ target }) => target.classList.add("scrolled"));
 
-  addCard(card, () => {
-    if (constants && constants !== (address.has("constants") ? "hidden" : "shown")) return false;
-    const sort = chosenSort();
-    const isAsWritten = !sort && !filterWords().length && !address.has("exact") && !address.has(`${id}.more`);
-    if (isAsWritten && !rows) return true;
-    rows ??= rowTree([...body.rows]);
-    for (const header of headers) header.removeAttribute("aria-sort");
-    if (sort) headers[sort.column].setAttribute("aria-sort", sort.descending ? "descending" : "ascending");
+  // Whether the filter leaves anything. A large diff asks this of thousands of closed tables.
+  function isFound() {
+    if (!filterWords().length) return true;
+    titles ??= [title.textContent, title.title, ...headers.map((header) => header.textContent)];
+    const words = wordsLeft(filterWords(), titles);
+    if (!words.length) return true;
+    text ??= body.textContent;
+    return words.every((word) => mayHave(text, word)) && hasMatch(allRows(), words);
+  }
 
+  function drawRows(sort) {
+    text ??= body.textContent;
     let words = wordsLeft(filterWords(), [title.textContent, title.title]);
-    let shown = shownRows(id, rows, words, sort);
-    if (!shown.length) {
-      words = wordsLeft(words, headers.map((header) => header.textContent));
-      shown = shownRows(id, rows, words, sort);
+    const byColumn = hasMatch(allRows(), words) ? [] : words;
+    const lacking = headers.map((header) => wordsLeft(byColumn, [header.textContent]).length);
+    for (const [column, header] of headers.entries()) {
+      header.classList.toggle("found", lacking[column] === smallest(lacking) && lacking[column] < byColumn.length);
+      if (column === sort?.column) header.setAttribute("aria-sort", sort.descending ? "descending" : "ascending");
+      else header.removeAttribute("aria-sort");
     }
-    showAmounts(fill(body, shown));
+    if (byColumn.length) words = wordsLeft(words, headers.map((header) => header.textContent));
+    const shown = shownRows(id, rows, words, sort);
+    const drawFold = (button) => element("tr", {}, element("td", { colspan: headers.length }, button));
+    fill(body, filterWords().length ? foldedList(id, "found", shown, MATCHES_SHOWN, (row) => row, drawFold) : shown);
+    showAmounts(body);
     openMatchingDetails(body);
-    note.textContent = words.length ? `filtered to ${grouped(shown.length)} ${shown.length === 1 ? "row" : "rows"}` : "";
-    return shown.length > 0;
+    if (words.length) note.textContent = `filtered to ${grouped(shown.length)} ${shown.length === 1 ? "row" : "rows"}`;
+  }
+
+  addCard(card, (width, isOpen) => {
+    if (constants && constants !== (address.has("constants") ? "hidden" : "shown")) return false;
+    if (note.firstChild) fill(note);
+    if (!isFound()) return false;
+    if (!isOpen) return true;
+    const sort = chosenSort();
+    if (rows || sort || filterWords().length || address.has("exact") || address.has(`${id}.more`)) drawRows(sort);
+    wrapNames(body);
+    return true;
   });
 }

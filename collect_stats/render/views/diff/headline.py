@@ -24,8 +24,6 @@ def headline(diff: Diff, label: Callable[[str], str]) -> str:
         clauses.append(", ".join(f"{plural(counts[s], 'module')} {s}" for s in others))
     if diff.replaced and diff.replaced.regressed:
         clauses.append(f"from the removed to the added, {_regressions([diff.replaced])}")
-    if diff.failures:
-        clauses.append("parameters cannot be loaded")
     if spilling := sum(module.began_to_spill for module in compared):
         clauses.append(f"{plural(spilling, 'kernel')} began to spill")
     if lacking := {each.metric for each in diff.unjudged if each.fails}:
@@ -36,6 +34,7 @@ def headline(diff: Diff, label: Callable[[str], str]) -> str:
     clauses += [*_other_outputs(compared), *unrun_clauses(diff.outcomes)]
     working = [module for module in compared if not module.is_broken]
     return sentences(
+        "Parameters cannot be loaded" if diff.failures else "",
         *_broken_sentences(diff.modules, label),
         _runtime_sentence(compared),
         time_sentence(working, label),

@@ -12,7 +12,7 @@ from collect_stats.model.quantities import plural, show, show_change, show_part
 from collect_stats.model.weights import WeightChange
 from collect_stats.render.document import Column, Document, Table, TableRow, Tone
 from collect_stats.render.labels import labeller, short_commit, short_version
-from collect_stats.render.page import Page, by_label, count_of_alarms, with_folds
+from collect_stats.render.page import Page, by_label, count_of_alarms, shortened, with_folds
 from collect_stats.render.view import Cell, Records, View, records_by_module, without_null
 from collect_stats.render.views.check import with_budgets
 from collect_stats.render.views.diff.calls import broken_table, kernel_time_changes_table
@@ -178,6 +178,8 @@ class DiffView(View):
         whole = DiffView(diff, top=0)._document(False, None)
         document = with_folds(self._document(False, None), whole)
         leading = count_of_alarms(document)
+        if self._top:
+            document = document._replace(tables=list(map(shortened, document.tables)))
         if not leading and not any(module.profile for module in diff.modules):
             leading = 1
         names = by_label((module.name for module in diff.modules), label)

@@ -16,7 +16,12 @@ from collect_stats.render.views.sizes.size_tables import LONGEST_OPEN_TABLE
 
 OUTSIDE_KERNELS = "[outside the kernels]"
 _REFERENCES = {"onnxruntime": "ONNX Runtime", "baseline": "the baseline"}
-_HEADINGS = {LATENCY: "latency", LOAD_TIME: "load", RESIDENT_BYTES: "resident", MAX_ERROR: "error"}
+EXECUTION_HEADINGS = {
+    LATENCY: "latency",
+    LOAD_TIME: "load",
+    RESIDENT_BYTES: "resident",
+    MAX_ERROR: "error",
+}
 
 
 def execution_notes(entries: Sequence[Entry], label: Callable[[str], str]) -> Iterator[str]:
@@ -31,7 +36,9 @@ def execution_table(entries: Sequence[Entry], label: Callable[[str], str]) -> Ta
         ran = []
     ran.sort(key=lambda each: not each[1].is_broken)
     known = [samples_of(entry) for entry, _ in ran]
-    shown = [metric for metric in _HEADINGS if any(metric.key in samples for samples in known)]
+    shown = [
+        metric for metric in EXECUTION_HEADINGS if any(metric.key in samples for samples in known)
+    ]
     clocks = {execution.clock for _, execution in ran} - {None}
     rows = []
     for (entry, execution), samples in zip(ran, known, strict=True):
@@ -49,7 +56,7 @@ def execution_table(entries: Sequence[Entry], label: Callable[[str], str]) -> Ta
                 details=[execution.reason] if execution.is_broken and execution.reason else (),
             )
         )
-    columns = [Column("status", "text"), *(Column(_HEADINGS[metric]) for metric in shown)]
+    columns = [Column("status", "text"), *(Column(EXECUTION_HEADINGS[metric]) for metric in shown)]
     executions = [execution for _, execution in ran]
     footnote = " ".join([*_method_of(executions), *_references_of(executions)])
     return Table("Execution", "module", columns, rows, len(rows) > LONGEST_OPEN_TABLE, footnote)

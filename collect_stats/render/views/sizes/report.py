@@ -101,6 +101,6 @@ class ReportView(View):
         return document(self.report, self._shown, full_names, self._top)
 
     def page(self) -> Page:
-        from collect_stats.render.views.sizes.report_document import page
+        from collect_stats.render.views.sizes.report_page import page
 
         return page(self.report, self._shown, self._whole, self._top)

@@ -1,4 +1,4 @@
-"""A report as people read it: as a document, and as a page."""
+"""A report as people read it: its headline, notes and tables."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -9,13 +9,12 @@ from collect_stats.model.metrics import (
     SHIPPED_BYTES,
     total_of,
 )
+from collect_stats.model.outside import load_failures
 from collect_stats.model.parts import Breakdown
 from collect_stats.model.quantities import plural, show
 from collect_stats.model.report import Entry, Problem, Report
-from collect_stats.model.totals import with_parameters_once
 from collect_stats.render.document import Column, Document, Table, TableRow
 from collect_stats.render.labels import labeller, short_commit
-from collect_stats.render.page import Page, by_label, count_of_alarms, table_with_folds, with_folds
 from collect_stats.render.views.check import with_budgets
 from collect_stats.render.views.outcomes import broken_sentence, sentences, unrun_clauses
 from collect_stats.render.views.sizes.advice_tables import advice_tables, growth_notes
@@ -27,7 +26,6 @@ from collect_stats.render.views.sizes.execution_tables import (
 )
 from collect_stats.render.views.sizes.memory_tables import memory_tables
 from collect_stats.render.views.sizes.profile_tables import (
-    profile_chart,
     profile_headline,
     profile_notes,
     profile_tables,
@@ -38,7 +36,6 @@ from collect_stats.render.views.sizes.resource_tables import resource_table
 from collect_stats.render.views.sizes.shipping_tables import parameter_table, shipping_table
 from collect_stats.render.views.sizes.size_tables import (
     breakdown_table,
-    flat_table,
     shown_total,
     size_table,
     target_table,
@@ -46,51 +43,85 @@ from collect_stats.render.views.sizes.size_tables import (
 from collect_stats.render.views.sizes.weight_tables import weights_notes
 
 _HOSTS = {"vm": "VM", "const": "const"}
-_KERNELS_SHOWN, _KERNELS_ON_A_PAGE = 10, 20
+_KERNELS_SHOWN = 10
 _KERNELS_OF_EACH = 3  # In the shares of the calls of several modules.
-_ONLY_CODE, _ONLY_CONSTANTS = ("kernel", "target"), ("weight", "type")
-
-# The report's breakdown with every row, given `with_constants`.
-WholeBreakdown = Callable[..., Breakdown]
+_ONLY_CODE = ("kernel", "target")
 
 
 def document(
     report: Report, shown: Breakdown | None, full_names: bool, top: int | None = None
 ) -> Document:
-    entries, label = report.compilation_statistics, _labeller_of(report, full_names)
+    label = labeller_of(report, full_names)
     most = _KERNELS_SHOWN if top is None else top or None
+    is_brief = top is None and len(report.compilation_statistics) > 1
+    tables = sections(report, shown, label, most, _KERNELS_OF_EACH if is_brief else most)
+    commit = report.commit if full_names else short_commit(report.commit or "")
+    return document_around(tables, report, label, commit, full_names=full_names)
+
+
+def sections(
+    report: Report,
+    shown: Breakdown | None,
+    label: Callable[[str], str],
+    most: int | None,
+    most_in_a_call: int | None,
+    *,
+    on_page: bool = False,
+) -> list[Table]:
+    """The tables, for the terminal and the page alike. A page has room for all of them.
+
+    Those that count the constants say so, and give way when a page hides these.
+    """
+    entries = report.compilation_statistics
+    is_general = on_page or not report.breakdown
+    is_by_module = on_page or not report.breakdown or report.breakdown.by in ("tree", "module")
+    has_breakdown = shown is not None and shown.by != "module"
+    is_advice_only = report.advice is not None and not shown and not report.compiler_versions
+    has_sizes = bool(entries) and (on_page or not (has_breakdown or is_advice_only))
+    ships_first = is_general and len(entries) > 1
+    shipping = shipping_table(entries, label)._replace(constants="shown")
+
     tables = [execution_table(entries, label)]
-    if not report.breakdown or report.breakdown.by in ("tree", "module"):
-        is_brief = top is None and len(entries) > 1
-        tables.append(kernel_time_table(entries, label, _KERNELS_OF_EACH if is_brief else most))
-    if not report.breakdown:
+    if is_by_module:
+        tables.append(kernel_time_table(entries, label, most_in_a_call))
+    if is_general:
         tables += profile_tables(profiled(entries, label), most)
         tables += memory_tables(entries, label)
-    ships_first = not report.breakdown and len(entries) > 1
     if ships_first:
-        tables.append(shipping_table(entries, label))
-    if shown and shown.by != "module":
-        tables.append(table := breakdown_table(shown, entries, label))
-        if shown.by == "tree":
-            note = " ".join(filter(None, [table.footnote, _requirements(entries)]))
-            tables[-1] = table._replace(footnote=note)
-    elif entries and (report.advice is None or shown or report.compiler_versions):
+        tables.append(shipping)
+    if shown and has_breakdown:
+        tables.append(noted_breakdown_table(report, shown, label))
+    if has_sizes:
         if not ships_first:
-            tables.append(shipping_table(entries, label))
-        tables.append(size_table(entries, shown, label))
+            tables.append(shipping)
+        by_module = None if has_breakdown or on_page else shown
+        tables.append(size_table(entries, by_module, label)._replace(constants="shown"))
         if not report.has_profiles:
             tables.append(target_table(entries))
-    if not report.breakdown or report.breakdown.by in ("tree", "module"):
-        tables.append(parameter_table(entries, label))
-    if shown and shown.by in ("tree", "kernel"):
+    if is_by_module:
+        tables.append(parameter_table(entries, label)._replace(constants="shown"))
+    if on_page:
+        tables.append(resource_table(entries, label, most))
+    elif shown and shown.by in ("tree", "kernel"):
         brief = shown.by == "kernel" and len(entries) > 1
         tables.append(resource_table(entries, label, most, brief=brief))
     elif not report.breakdown and report.advice is None:
         tables.append(resource_table(entries, label, most, brief=True))
-    if not report.breakdown:
+    if is_general:
         tables += [cost_table(entries, label), *pass_tables(entries, label)]
-    commit = report.commit if full_names else short_commit(report.commit or "")
-    return _document_around(tables, report, label, commit, full_names=full_names)
+    return tables
+
+
+def noted_breakdown_table(
+    report: Report, breakdown: Breakdown, label: Callable[[str], str]
+) -> Table:
+    entries = report.compilation_statistics
+    table = breakdown_table(breakdown, entries, label)
+    notes = [table.footnote, _requirements(entries) if breakdown.by == "tree" else ""]
+    return table._replace(
+        footnote=" ".join(filter(None, notes)),
+        constants=None if breakdown.by in _ONLY_CODE else "shown",
+    )
 
 
 def _requirements(entries: Sequence[Entry]) -> str:
@@ -101,7 +132,7 @@ def _requirements(entries: Sequence[Entry]) -> str:
     return f"Requires of a runtime: {', '.join(f'{k} {v}' for k, v in first.items())}"
 
 
-def _labeller_of(report: Report, full_names: bool) -> Callable[[str], str]:
+def labeller_of(report: Report, full_names: bool) -> Callable[[str], str]:
     names = [entry.name for entry in report.compilation_statistics]
     names += [problem.name for problem in report.problems if problem.name]
     devices = {entry.name: "-".join(entry.targets) for entry in report.compilation_statistics}
@@ -117,7 +148,7 @@ def _total_size(entries: Sequence[Entry]) -> str:
     return text
 
 
-def _document_around(
+def document_around(
     tables: list[Table],
     report: Report,
     label: Callable[[str], str],
@@ -135,7 +166,9 @@ def _document_around(
         headline = profile_headline(profiles)
     if report.problems:
         headline += f"; {plural(len(report.problems), 'problem')}"
-    broken = broken_sentence(report.outcomes, label)
+    broken = sentences(
+        _unloadable_sentence(entries, label), broken_sentence(report.outcomes, label)
+    )
     headline = sentences(broken, "; ".join([headline, *unrun_clauses(report.outcomes)]))
     notes = []
     if commit:
@@ -154,11 +187,21 @@ def _document_around(
         notes.append("No advice: there is nothing to strip, and nothing stands out.")
     everything = [
         _problem_table(report.problems, label),
-        *tables,
+        *sorted(tables, key=lambda table: not table.is_alarm),
         *advice_tables(report.advice or (), entries, label),
     ]
     own = Document(headline, notes, everything, "bad" if report.problems or broken else "strong")
     return with_budgets(own, report.budgets, full_names)
+
+
+def _unloadable_sentence(entries: Sequence[Entry], label: Callable[[str], str]) -> str:
+    """The first module that cannot load its parameters, and how many more there are."""
+    failing = [entry for entry in entries if entry.load_failures]
+    if not failing:
+        return ""
+    text = f"{label(failing[0].name)} {next(load_failures(failing[0].loaded_parameters))}"
+    text = text.rstrip(".")
+    return f"{len(failing):,} modules cannot load their parameters. {text}" if failing[1:] else text
 
 
 def _problem_table(problems: Sequence[Problem], label: Callable[[str], str]) -> Table:
@@ -186,75 +229,3 @@ def _details(problem: Problem) -> Iterator[str]:
     if problem.source and (source := show_source(problem.source)):
         operation = f" ({problem.source.operation})" if problem.source.operation else ""
         yield f"The kernel comes from {source}{operation}."
-
-
-def page(
-    report: Report, shown: Breakdown | None, whole: WholeBreakdown | None, top: int | None
-) -> Page:
-    entries, label = report.compilation_statistics, _labeller_of(report, full_names=False)
-    profiles = profiled(entries, label)
-    has_treemap = bool(entries) and (report.breakdown is not None or not profiles)
-    sizes = [flat_table(entries, label), parameter_table(entries, label)]
-    if has_treemap:
-        sizes = [table._replace(constants="shown") for table in sizes]
-        sizes.insert(
-            1, flat_table(entries, label, with_constants=False)._replace(constants="hidden")
-        )
-    if report.breakdown:
-        sizes += _breakdown_tables(report, shown or report.breakdown, whole, label)
-
-    def of_kernels(most: int | None) -> Document:
-        tables = [
-            kernel_time_table(entries, label, most),
-            *profile_tables(profiles, most),
-            resource_table(entries, label, most),
-        ]
-        return Document("", [], tables)
-
-    most = _KERNELS_ON_A_PAGE if top is None else top or None
-    *times, resources = with_folds(of_kernels(most), of_kernels(None)).tables
-    tables = [
-        execution_table(entries, label),
-        *times,
-        *memory_tables(entries, label),
-        *sizes,
-        resources,
-    ]
-    document = _document_around(tables, report, label, report.commit)
-
-    charts: dict[str, object] = {}
-    if profiles:
-        charts["profile"] = [profile_chart(*each) for each in profiles]
-    if has_treemap:
-        charts["report"] = [
-            {
-                "name": entry.name,
-                "label": label(entry.name),
-                "targets": list(entry.targets),
-                "time_ms": total_of(COMPILATION_TIME, [entry]),
-                "parts": entry.shown_parts,
-            }
-            for entry in with_parameters_once(entries)
-        ]
-    names = [*(entry.name for entry in entries), *(p.name for p in report.problems if p.name)]
-    leading = count_of_alarms(document)
-    if any(each.status != "not run" for each in report.outcomes):
-        titles = [table.title for table in document.filled_tables]
-        leading = max(leading, titles.index(tables[0].title) + 1)
-    return Page(document, charts, leading, by_label(names, label))
-
-
-def _breakdown_tables(
-    report: Report, shown: Breakdown, whole: WholeBreakdown | None, label: Callable[[str], str]
-) -> Iterator[Table]:
-    def table_of(breakdown: Breakdown) -> Table:
-        return breakdown_table(breakdown, report.compilation_statistics, label)
-
-    table = (
-        table_with_folds(table_of(shown), table_of(whole(with_constants=True)))
-        if whole
-        else table_of(shown)
-    )
-    yield table if shown.by in _ONLY_CODE else table._replace(constants="shown")
-    if whole and shown.by not in (*_ONLY_CODE, *_ONLY_CONSTANTS):
-        yield table_of(whole(with_constants=False))._replace(constants="hidden")

@@ -27,6 +27,7 @@ from collect_stats.model.quantities import show, show_at_least, show_part, show_
 from collect_stats.model.report import Entry
 from collect_stats.model.totals import counted_twice
 from collect_stats.render.document import Column, Table, TableRow, Tone
+from collect_stats.render.labels import targets_in_name
 from collect_stats.render.views.sizes.weight_tables import type_table, weight_table
 
 UPPER_BOUND_NOTE = "<= marks an upper bound: with debug symbols off, a size includes padding."
@@ -96,6 +97,13 @@ def target_table(entries: Sequence[Entry]) -> Table:
     return Table("Dispatch by target", "target", [Column("size"), _SHARE], rows, True)
 
 
+def known_targets(entry: Entry) -> list[str]:
+    """The targets of its executables and its library, or else those that its name gives."""
+    library = entry.module and entry.module.library and entry.module.library.tree
+    targets = [*entry.targets, *([library.target] if library and library.target else [])]
+    return list(dict.fromkeys(targets)) or targets_in_name(entry.name)
+
+
 def flat_table(
     entries: Sequence[Entry], label: Callable[[str], str], *, with_constants: bool = True
 ) -> Table:
@@ -116,7 +124,7 @@ def flat_table(
         columns.insert(1, Column("without constants"))
     rows = []
     for entry, values in zip(entries, known, strict=True):
-        cells = [", ".join(entry.targets), *(show(values.get(m.key), m.unit) for m in shown)]
+        cells = [", ".join(known_targets(entry)), *(show(values.get(m.key), m.unit) for m in shown)]
         if not with_constants:
             cells.insert(1, _size_without_constants(entry))
         rows.append(TableRow(label(entry.name), cells))
