@@ -187,7 +187,9 @@ class Pipeline:
             cached_in = self._store(work, folder, facts, outcome.worker_surroundings)
         else:
             self._store_untimed(work, folder, facts, outcome.worker_surroundings)
-        if outcome.warning and entry.module:  # The report keeps it, so that its page can say it.
+        if outcome.warning and is_compared:
+            self._warn(f"{spec.info.name}: {outcome.warning}")
+        elif outcome.warning and entry.module:  # The report keeps it, so that its page can say it.
             warnings = (*entry.module.warnings, outcome.warning)
             entry = replace(entry, module=replace(entry.module, warnings=warnings))
         return self._success(spec, entry, facts, folder, cached_in)

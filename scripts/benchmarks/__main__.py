@@ -37,6 +37,7 @@ USUAL = {
     "change-points": reports.change_points,
     "early-rises": reports.early_rises,
     "page": pages.opening,
+    "page-filter": pages.first_keystroke,
     "record": recording.added_time,
     "run": compiling.against_ninja,
     "execute": executing.exactness,

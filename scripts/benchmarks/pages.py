@@ -1,4 +1,4 @@
-"""How long a page takes to open. `$BENCH_AGAINST` names another checkout to compare with."""
+"""How long a page takes to open and to filter. `$BENCH_AGAINST` names a checkout to compare."""
 
 import os
 import statistics
@@ -13,6 +13,14 @@ from tests.support import builders
 from tests.support.browser import chromium, open_page
 
 ROUNDS = 9
+# From the keystroke until the frame that shows its result is done.
+KEYSTROKE = """async (key) => {
+    const [filter, start] = [document.getElementById("filter"), performance.now()];
+    filter.value = key;
+    filter.dispatchEvent(new Event("input"));
+    await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+    return (performance.now() - start) / 1000;
+}"""
 
 
 def commands(folder):
@@ -50,3 +58,31 @@ def opening(folder):
             ours, *other = map(statistics.median, zip(*rounds, strict=True))
             against = f"; the other's {other[0]:.2f} s; x{ours / other[0]:.2f}" if other else ""
             print(f"{title}: {ours:.2f} s (goal: 3 s){against}", flush=True)
+
+
+def first_keystroke(folder):
+    """In a diff of 3,000 modules of 20 kernels, all of which grew."""
+    sides = []
+    for growth in (0, 40):
+        entries = (builders.entry(f"net{i}", kernels_of(i, 0, growth)[:20]) for i in range(3000))
+        sides.append(folder / f"{growth}.json")
+        sides[-1].write_bytes(as_json(builders.report(*entries)))
+    path = folder / "diff.html"
+    subprocess.run([sys.executable, "-m", "collect_stats", "diff", *sides, "-o", path], check=True)
+
+    def seconds_for(browser, key):
+        page = browser.new_context(offline=True).new_page()
+        open_page(page, path)
+        seconds = page.evaluate(KEYSTROKE, key)
+        page.context.close()
+        return seconds
+
+    with chromium() as browser:
+        for key, found in (
+            ("n", "every module"),
+            ("7", "some"),
+            ("u", "kernels"),
+            ("q", "nothing"),
+        ):
+            seconds = statistics.median(seconds_for(browser, key) for _ in range(3))
+            print(f"{key}, which finds {found}: {seconds:.2f} s (goal: 0.3 s)", flush=True)

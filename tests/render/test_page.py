@@ -1,7 +1,6 @@
 """The HTML pages, in headless Chromium with the network off."""
 
 import re
-from pathlib import Path
 from urllib.parse import urlencode
 
 import pytest
@@ -13,69 +12,22 @@ from tests.support.commands import cli
 from tests.support.data import DATA, E2E, MODULES
 from tests.support.files import save, write
 from tests.support.hostile import HOSTILE, hostile_commands, hostile_report
+from tests.support.pages import (
+    KERNELS,
+    LABELS,
+    column,
+    every_page,
+    history,
+    names_in,
+    sort_by,
+    suite,
+    table,
+    texts,
+)
 
 pytestmark = pytest.mark.skipif(
     not browsers.CHROMIUM, reason="needs Chromium on PATH, or $CHROMIUM"
 )
-
-LABELS = [f"{model} [{target}]" for model in ("attention", "mlp") for target in ("cuda", "x86_64")]
-NAMES = [
-    f"{model}(linalg) [{device}][default-flags]"
-    for model in ("attention", "mlp")
-    for device in ("cuda-sm_80-linux_gnu-cuda", "x86_64-cascadelake-linux_gnu-llvm_cpu")
-]
-KERNELS = numbered_kernels(32)
-
-
-@pytest.fixture(scope="module")
-def tab():
-    """One tab for all the tests, and what it had to complain of."""
-    with browsers.chromium() as browser:
-        context, complaints = browser.new_context(offline=True, color_scheme="light"), []
-        page = context.new_page()
-        page.set_default_timeout(20_000)
-        for event in ("console", "pageerror", "dialog"):
-            page.on(event, lambda what: complaints.append(what))
-        page.on("request", lambda r: r.url.startswith(("file:", "data:")) or complaints.append(r))
-        yield page, complaints
-
-
-@pytest.fixture
-def show(tab):
-    """Opens a command's page. Any console message, error, dialog or request fails the test."""
-    page, complaints = tab
-    complaints.clear()
-    written = []
-
-    def open_page(*command, code=0, width=1280, view=None):
-        written.append(Path(f"page{len(written)}.html"))
-        cli(*command, "-o", written[-1], code=code)
-        page.set_viewport_size({"width": width, "height": 900})
-        browsers.open_page(page, written[-1], f"#{urlencode(view, doseq=True)}" if view else "")
-        return page
-
-    yield open_page
-    assert complaints == []
-
-
-def texts(page, selector):
-    return page.locator(f"{selector} >> visible=true").all_inner_texts()
-
-
-def table(name):
-    return f"[data-id='table-{name}']:visible"
-
-
-def names_in(page, name):
-    return texts(page, f"{table(name)} td:first-child > :first-child")
-
-
-def column(page, name, title):
-    return texts(page, f"{table(name)} td[data-column='{title}']")
-
-
-def sort_by(page, name, title):
-    page.click(f"{table(name)} th button:text-is('{title}')")
 
 
 def crumbs(page):
@@ -84,39 +36,6 @@ def crumbs(page):
 
 def focused(page):
     return page.evaluate("document.activeElement.dataset.key ?? document.activeElement.tagName")
-
-
-def suite(name="r.json", shrink=0, slow=None):
-    """Four modules with the same kernels."""
-    kernels = [(kernel, size - shrink) for kernel, size in KERNELS]
-    entries = (
-        entry(each, kernels, const=9000 + 1000 * i, time=9000 if i == slow else 2000)
-        for i, each in enumerate(NAMES)
-    )
-    return save(name, report(*entries))
-
-
-def history():
-    """`near` grows at c4 to just beneath `flat`, and is not measured at c6. All else stays."""
-    for i in range(8):
-        near = [entry("near", KERNELS[: 12 * (i > 3)], time=70)] if i != 6 else []
-        flat = entry("flat", const=840, time=70)
-        save(f"{i}.json", report(flat, *near, commit=f"c{i}"))
-    cli("history", "add", *(f"{i}.json" for i in range(8)))
-
-
-def every_page():
-    history()
-    base, new = suite("base.json"), suite("new.json", shrink=9, slow=2)
-    budgets = write("b.toml", "[[budget]]\nfile_bytes = 17000")
-    return [
-        (["collect", E2E], 0),
-        (["render", base, "--tree"], 0),
-        (["diff", base, new], 0),
-        (["check", new, "--budgets", budgets], 1),
-        (["history", "show"], 0),
-        (["ninja-log", E2E], 0),
-    ]
 
 
 def test_click_zooms_from_module_to_kernel_and_back(show):
@@ -293,8 +212,9 @@ def test_cut_labels_keep_what_tells_them_apart(show):
     ]
     page = show("ninja-log", E2E, width=400)
     in_sight = "all => all.map((each) => each.textContent.slice(0, each.clientWidth / 7))"
-    starts = page.locator(".slice[title*='[']").evaluate_all(in_sight)
-    assert len(set(starts)) == len(starts) == 8, starts
+    cuda, cpu = page.locator(".slice[title*='[']:has(span)").evaluate_all(in_sight)
+    assert re.fullmatch(r"Tiny.*…cuda\]?", cuda)
+    assert re.fullmatch(r"Tiny.*…x86_64\]?", cpu)
 
 
 def test_everything_works_by_keyboard_and_keeps_the_focus(show):

@@ -43,12 +43,14 @@ function laneLayout(order, labelled, hasCriticalLane) {
 // For each slice with room, as much as fits: its path and time, the end of that path, or a part of the end.
 function sliceLabels(slices, roomIn, ends) {
   const stemOf = (slice) => ends.get(slice.name).replace(/(?<=\w)(\.[a-z]+)+$/, "");
-  const roomy = slices.filter((slice) => roomIn(slice) >= Math.min(stemOf(slice).length, SHORTEST_CUT_LABEL));
-  const cut = fitted(roomy.map(stemOf), roomy.map(roomIn));
-  return new Map(roomy.map((slice, index) => {
+  const isRoomy = (slice) => roomIn(slice) >= Math.min(stemOf(slice).length, SHORTEST_CUT_LABEL);
+  // A cut label has to differ from the names of the bars that have none, too.
+  const cut = fitted(slices.map(stemOf), slices.map((slice) => (isRoomy(slice) ? roomIn(slice) : 0)));
+  return new Map(slices.flatMap((slice, index) => {
+    if (!isRoomy(slice)) return [];
     const end = ends.get(slice.name);
     const whole = [...[slice.name, end].map((name) => `${name} \u00b7 ${show(slice.duration_ms, "ms")}`), end];
-    return [slice, whole.find((text) => text.length <= roomIn(slice)) ?? cut[index]];
+    return [[slice, whole.find((text) => text.length <= roomIn(slice)) ?? cut[index]]];
   }));
 }
 
