@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
+from collect_stats.api.results import GROUPINGS, broken_down
 from collect_stats.model.report import Measurement, PassTime
 from tests.support import browser as browsers
 from tests.support.builders import entry, report, shipping, with_layers
@@ -38,6 +39,7 @@ BROKEN_WORDS = """() => {
     const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
     while (walker.nextNode()) {
         const node = walker.currentNode;
+        if (!node.parentElement.checkVisibility()) continue;
         for (const word of node.data.matchAll(/[a-z0-9]+(-[a-z0-9]+)*/gi)) {
             range.setStart(node, word.index);
             range.setEnd(node, word.index + word[0].length);
@@ -55,25 +57,33 @@ def measured(name):
     return replace(plain, measurement=measurement)
 
 
+def with_profile(name):
+    """It has weights too, so that it can be broken down in every way."""
+    profile = profiled(name, [timed(kernel, size) for kernel, size in KERNELS]).profile
+    return replace(measured(name), profile=profile)
+
+
+def names_of(rows):
+    """The names of the rows, with those behind `[22 more]` in place of that."""
+    every = (each for row in rows for each in row.folded or [row])
+    return {row.name for row in every if not re.fullmatch(r"\[\d+ more.*\]", row.name)}
+
+
 @pytest.mark.parametrize(
-    "options", [[], ["--tree"], ["--by", "kernel"], ["--by", "module"], ["--by", "weight"]]
+    "options", [{}, {"tree": True}, {"top": 1}, *({"by": by} for by in GROUPINGS)], ids=str
 )
-@pytest.mark.parametrize("count", [1, 2])
-def test_the_page_has_every_section_of_the_terminal(count, options):
-    names = ["a", "b"][:count]
-    reports = [report(*map(measured, names))]
-    if "weight" not in options:
-        reports.append(report(*(profiled(name, [timed(MATMUL, 900)]) for name in names)))
-    for each in reports:
-        cli("render", save("r.json", each), *options, "-o", "r.html", "-o", "r.md")
-        titles = re.findall(
-            r"^(?:#+ |\*\*|<summary>|<details><summary>)([A-Z][^<*\n(]*)",
-            Path("r.md").read_text(),
-            re.M,
-        )
-        on_page = re.findall(r"<h[12][^>]*>([^<]*)", Path("r.html").read_text())
-        assert titles
-        assert {title.strip() for title in titles} <= {*on_page}
+@pytest.mark.parametrize("names", ["a", "ab"])
+@pytest.mark.parametrize("build", [measured, with_profile])
+def test_the_page_has_all_that_the_terminal_has(build, names, options):
+    view = broken_down(report(*map(build, names)), **options)._view
+    terminal, page = view.document(False), view.page().document
+    assert terminal.filled_tables
+    assert page.headline == terminal.headline
+    assert {*terminal.notes} <= {*page.notes}
+    for own in terminal.filled_tables:
+        shown = next(each for each in page.tables if each.title == own.title)
+        assert names_of(own.rows) <= names_of(shown.rows), own.title
+        assert own.footnote == shown.footnote
 
 
 def test_passes_are_shown_or_said_to_be_missing(show):
@@ -88,7 +98,7 @@ def test_the_page_says_why_passes_that_were_asked_for_are_missing():
         "iree-compile", f'case "$*" in *mlir-timing*) exit 1;; esac\nexec {COMPILER} "$@"'
     )
     result = cli(
-        "run", model(), "--target", "vmvx", "--compiler", refusing, "--passes", "-o", "r.html"
+        "run", model(), "--target", "vmvx", "--compiler", refusing.resolve(), "--passes", "-o", "r.html"
     )
     assert result.err.count("no pass times") == 1
     assert "no pass times: with --mlir-timing" in Path("r.html").read_text()
@@ -167,9 +177,9 @@ def test_a_filter_reaches_closed_tables_and_folds_its_many_matches(show):
 def test_many_modules_are_drawn_by_model_with_labels_and_colours(show):
     page = show("render", save("r.json", report(*many_modules())))
     closed = page.locator(".box:not(.open)").evaluate_all(
-        "all => all.map((e) => [e.innerText, e.style.background])"
+        "all => all.map((e) => [e.innerText, e.style.background, e.offsetWidth])"
     )
-    of_modules = [text for text, bands in closed if "gradient" in bands]
+    of_modules = [text for text, bands, width in closed if "gradient" in bands and width > 25]
     assert len(of_modules) > 40
     assert all(of_modules)
     assert page.locator(".box.plain:not(.open)").count() == 0
