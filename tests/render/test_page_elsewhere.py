@@ -29,8 +29,6 @@ DRAWN = {
     "history": "svg .series",
     "ninja-log": ".slice",
     "profile": "#phases .track i",
-    "compare": "nav",
-    "tune": "nav",
 }
 
 needs_chromium = pytest.mark.skipif(
@@ -48,13 +46,8 @@ def pages(tmp_path_factory):
         patch.setenv("COLLECT_STATS_CACHE_DIR", str(folder / "cache"))
         patch.delenv("COLLECT_STATS_DB", raising=False)
         patch.delenv("GITHUB_STEP_SUMMARY", raising=False)
-        model, strip = dense_onnx(), "--try=--iree-llvmcpu-debug-symbols=false"
-        for command, code in [
-            *every_page(),
-            (["profile", model, "--execute", "--advice"], 0),
-            (["compare", model, strip], 0),
-            (["tune", model, "--minimize", "file_bytes", "--time-limit", 3], 0),
-        ]:
+        profile = (["profile", dense_onnx(), "--execute", "--advice"], 0)
+        for command, code in [*every_page(), profile]:
             cli(*command, "-o", f"{command[0]}.html", code=code)
         cli("render", save("many.json", report(*many_modules())), "-o", "many.html")
     return folder

@@ -98,7 +98,15 @@ def test_the_page_says_why_passes_that_were_asked_for_are_missing():
         "iree-compile", f'case "$*" in *mlir-timing*) exit 1;; esac\nexec {COMPILER} "$@"'
     )
     result = cli(
-        "run", model(), "--target", "vmvx", "--compiler", refusing.resolve(), "--passes", "-o", "r.html"
+        "run",
+        model(),
+        "--target",
+        "vmvx",
+        "--compiler",
+        refusing.resolve(),
+        "--passes",
+        "-o",
+        "r.html",
     )
     assert result.err.count("no pass times") == 1
     assert "no pass times: with --mlir-timing" in Path("r.html").read_text()
