@@ -14,6 +14,7 @@ from tests.support.files import save
 from tests.support.pages import KERNELS, LABELS, every_page, many_modules
 from tests.support.quick import skip_if_quick
 from tests.support.running import dense_onnx
+from tests.support.trials import compared, swept, tuned
 
 AXE = Path(__file__).parents[2] / ".venv-axe/node_modules/axe-core/axe.min.js"
 JENKINS = "sandbox allow-same-origin; default-src 'none'; img-src 'self'; style-src 'self';"
@@ -29,6 +30,9 @@ DRAWN = {
     "history": "svg .series",
     "ninja-log": ".slice",
     "profile": "#phases .track i",
+    "compare": "svg .point",
+    "tune": "svg .point",
+    "releases": "svg .series",
 }
 
 needs_chromium = pytest.mark.skipif(
@@ -49,7 +53,9 @@ def pages(tmp_path_factory):
         profile = (["profile", dense_onnx(), "--execute", "--advice"], 0)
         for command, code in [*every_page(), profile]:
             cli(*command, "-o", f"{command[0]}.html", code=code)
-        cli("render", save("many.json", report(*many_modules())), "-o", "many.html")
+        saved = {"compare": compared(), "tune": tuned(20), "releases": swept()}
+        for kind, result in {**saved, "many": report(*many_modules())}.items():
+            cli("render", save("saved.json", result), "-o", f"{kind}.html")
     return folder
 
 
@@ -153,7 +159,7 @@ def test_axe_finds_no_violation(pages, tab, theme, width):
         result = page.evaluate("axe.run({ resultTypes: ['violations'] })")
         assert result["passes"]
         found += [(kind, v["id"], v["nodes"][0]["html"][:200]) for v in result["violations"]]
-    assert found == []
+    assert not found, "\n".join(map(str, found))
 
 
 class Viewer(http.server.SimpleHTTPRequestHandler):

@@ -195,7 +195,7 @@ def test_many_modules_are_drawn_by_model_with_labels_and_colours(show):
     page.reload()
     assert texts(page, ".crumbs button")[-1].startswith("Net5_fp32 · ")
     assert "cuda, mmt4d" in texts(page, ".boxes > .box > span > span")
-    page.click(".sizes .name:text-is('Net5_fp32 [cuda, mmt4d]')")
+    page.click(".sizes .name:has-text('Net5_fp32 [cuda, mmt4d]')")
     assert page.url.endswith("#treemap.at=Net5_fp32+%5Bcuda%2C+mmt4d%5D")
 
 
