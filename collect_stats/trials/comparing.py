@@ -27,6 +27,11 @@ from collect_stats.trials.workbench import Variant, Workbench, compile_variants
 # A second look, under `profile`, must show at least this much of a step in compile time.
 _CONFIRMING_PERCENT = 10
 _MOST_PHASES = 2
+_EXPLAINED_AS = {
+    "file_bytes": "shipped_bytes",
+    "mapped_peak_bytes": "loaded_peak_bytes",
+    "device_peak_bytes": "loaded_peak_bytes",
+}
 
 
 class Row(NamedTuple):
@@ -136,7 +141,7 @@ class Comparison:
                 change = diff.metrics.get(metric)
                 if not change or change.verdict not in ("regressed", "improved"):
                     continue
-                cause_of = "shipped_bytes" if metric == FILE_BYTES.key else metric
+                cause_of = _EXPLAINED_AS.get(metric, metric)
                 causes: Sequence[Cause] | None = [c for c in all_causes if c.metric == cause_of]
                 if metric == CPU_TIME.key:
                     causes = self._phases_behind(before, after, diff)

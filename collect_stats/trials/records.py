@@ -144,7 +144,12 @@ def causes_in(diff: ModuleDiff) -> Iterator[Cause]:
     parts = [
         leaf for each in (*diff.explanation, *diff.outside_explanation) for leaf in _leaves(each)
     ]
+    buffers = [
+        (f"{each.kind} of {each.kernel}" if each.kernel else each.kind, each.change_bytes)
+        for each in diff.buffer_changes or ()
+    ]
     by_metric = {
+        "loaded_peak_bytes": buffers,
         "shipped_bytes": [(each.name, each.change_bytes) for each in parts],
         "total_dispatch_component_bytes": [
             (each.name, each.change_bytes) for each in parts if each.kernel is not None
