@@ -13,7 +13,7 @@ import distributed
 import psutil
 import pytest
 
-from tests.support.commands import TOOL, as_data, cli
+from tests.support.commands import COMPILER, TOOL, as_data, cli
 from tests.support.compilers import (
     calls,
     hanging_children,
@@ -57,6 +57,16 @@ class Cluster:
 def cluster():
     with contextlib.ExitStack() as stack:
         yield Cluster(stack)
+
+
+def test_tune_compiles_on_the_workers_and_calls_here(cluster):
+    cluster.add_workers(COMPILER, COMPILER)
+    lean = "--iree-vm-bytecode-module-strip-source-map=true"
+    argv = ["tune", model(), "--minimize=vm_component_bytes", *cluster.flags]
+    found = as_data(*argv).json
+    assert lean in found["best"]["flags"]
+    assert found["best"]["metrics"]["loaded_peak_bytes"] > 0
+    assert found["best"]["outputs"] == "checked"
 
 
 def test_only_workers_with_the_same_compilers_are_used(cluster):

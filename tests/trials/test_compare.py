@@ -110,6 +110,21 @@ def test_steps_go_both_ways_and_name_what_is_behind_them():
     assert all("matmul" in each["causes"][0]["name"] for each in steps)
 
 
+def test_each_release_has_its_own_runtime_and_a_flag_that_it_lacks_is_named(real_releases):
+    newer = "--iree-global-opt-data-tiling"
+    found = collect_stats.compare_variants(dense_onnx(), newer, compiler="3.5..3.10")
+    assert [(each.name, each.status) for each in found.trials] == [
+        ("3.5.0", "ok"),
+        ("3.5.0, try 1", "does not compile"),
+        ("3.10.0", "ok"),
+        ("3.10.0, try 1", "ok"),
+    ]
+    assert found.trials[1].reason == f"3.5.0 has no {newer}"
+    assert found.trials[2].metrics["latency_us"] > 0
+    [step] = (each for each in found.steps if each.metric == "total_dispatch_component_bytes")
+    assert (step.previous_compiler, step.compiler, step.flags) == ("3.5.0", "3.10.0", ())
+
+
 def test_another_target_is_checked_on_a_stand_in():
     found = collect_stats.compare_variants(matmuls("m.mlir"), [[DROPS_WEIGHTS]], targets="riscv64")
     default, dropped = found.trials
