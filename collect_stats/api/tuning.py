@@ -204,10 +204,11 @@ def _result(
         trials[nearest.flags] if nearest else None,
         tuple(proof.allowing),
     )
+    best = None if winner is None else trials[winner]
     return TrialsResult(
         trials=tuple(trials.values()),
-        best=None if winner is None else trials[winner],
-        front=tuple(front_of([*trials.values()], metrics[:3])),
+        best=best,
+        front=tuple(front_of([*trials.values()], metrics[:3], best)),
         weighed_by=metrics,
         tuning=tuning,
         notes=tuple(notes_on([*tuner.variants.values()])),

@@ -180,8 +180,7 @@ class Pipeline:
             return self._failed_compile(
                 work, placed, replace(outcome, failure=failure, site=FailureSite())
             )
-        if spec.watch.names_weights:
-            facts = replace(facts, naming=results.own_weights(entry, spec, folder))
+        facts = replace(facts, naming=results.own_weights(entry, spec, folder))
         cached_in = None
         if not is_compared:
             cached_in = self._store(work, folder, facts, outcome.worker_surroundings)

@@ -19,7 +19,7 @@ from collect_stats.runtime.calls import Call, CallFailed, run_commands
 from collect_stats.runtime.sampling import Shares, sampled
 from collect_stats.toolchain.runtimes import BENCHMARK_TOOL
 
-_PROBE_SECONDS = 0.25
+_PROBE_SECONDS, _COUNTING_SECONDS = 0.2, 0.08
 # A round is a new process, since its layout in memory moves the time more than a repeat does.
 # It times a few batches of calls, after one that warms up.
 _BATCH_SECONDS, _BATCHES = 0.015, 3
@@ -32,6 +32,8 @@ _SLOW_SECONDS, _SLOW_TOTAL_SECONDS, _MOST_SLOW_BATCHES, _ONCE_SECONDS = 0.3, 4.0
 _SMALL_PROCESS_BYTES = 16 << 20
 # Looking at a call takes some microseconds, in which a short one reaches its next system call.
 _SHORTEST_SAMPLED_SECONDS = 0.001
+# The count of a call that was sampled only adds `calls`, which is not worth more than this.
+_LONGEST_COUNTED_SECONDS = 0.5
 _STATISTICS_FLAG = "--dispatch_statistics"
 _TIMES = (
     r'"run_type": "iteration",[^}]*?"iterations": (\d+),\s*"real_time": ([^,]+),'
@@ -67,22 +69,28 @@ class Timer:
         flags = ["--benchmark_format=json", f"--benchmark_min_time={seconds}s"]
         if not self.call.is_on_cpu:  # A GPU's driver compiles the kernels in the first call.
             flags.append("--benchmark_min_warmup_time=0.001")
-        counts = by_kernel and self.call.runtime.has_flag(BENCHMARK_TOOL, _STATISTICS_FLAG)
-        counting = [*flags, f"{_STATISTICS_FLAG}=true"] if counts else flags
         if by_kernel:
-            finished, self._shares = sampled(self.call, counting, self.bounds_for(3))
-        if not by_kernel or (counts and finished.failure and not finished.was_stopped):
-            finished = self._benchmarked(flags)  # Not every driver can count.
-        if not (batches := self._batches(finished)):
+            finished, self._shares = sampled(self.call, flags, self.bounds_for(3))
+        else:
+            finished = self._benchmarked(flags)
+        if batches := self._batches(finished):
+            self.estimate = batches[-1][1]
+            if by_kernel and self.call.runtime.has_flag(BENCHMARK_TOOL, _STATISTICS_FLAG):
+                self._count(flags)
+
+    def _count(self, flags: Sequence[str]) -> None:
+        """Has the runtime count and time the kernels. A driver that cannot gives none."""
+        if self._shares and self.estimate > _LONGEST_COUNTED_SECONDS:
             return
-        self.estimate = batches[-1][1]
-        if counts and self._shares and self.estimate < _SHORTEST_SAMPLED_SECONDS:
-            self._shares = None
-            self._benchmarked([*counting, f"--benchmark_min_time={_PROBE_SECONDS / 3}s"])
+        is_sampled = self._shares and self.estimate >= _SHORTEST_SAMPLED_SECONDS
+        calls = 1 if is_sampled else math.ceil(_COUNTING_SECONDS / self.estimate)
+        self._benchmarked([*flags, f"{_STATISTICS_FLAG}=true", f"--benchmark_min_time={calls}x"])
         self._counted = [
             KernelRun(name, round(float(wall) * _SECONDS[unit] * 1e6), round(float(calls)))
             for name, _, wall, _, unit, calls in _KERNEL_ROW.findall(self.call.log())
         ]
+        if self._counted and not is_sampled:
+            self._shares = None
 
     def _benchmarked(self, flags: Sequence[str]) -> Finished:
         return run_commands([self.call.command(BENCHMARK_TOOL, *flags)], self.bounds_for(3))[0]
@@ -141,11 +149,11 @@ class Timer:
     def _kernels(self, latency_us: int) -> list[KernelRun]:
         if self._shares:
             calls = {each.name: each.calls for each in self._counted}
-            shares = dict.fromkeys(calls, 0.0) | self._shares.by_kernel
-            return [
-                KernelRun(name, round(share * latency_us), calls.get(name))
-                for name, share in shares.items()
-            ]
+            # A kernel that no sample met still took some time.
+            one_sample = latency_us // self._shares.samples
+            times = {each.name: min(each.time_us, one_sample) for each in self._counted}
+            times |= {name: round(s * latency_us) for name, s in self._shares.by_kernel.items()}
+            return [KernelRun(name, time_us, calls.get(name)) for name, time_us in times.items()]
         # They include any wait for a processor, and on several threads they overlap.
         scale = min(latency_us / (sum(each.time_us for each in self._counted) or 1), 1)
         return [replace(each, time_us=int(each.time_us * scale)) for each in self._counted]

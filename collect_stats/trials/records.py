@@ -12,7 +12,7 @@ from collect_stats.model.diff import Delta, ModuleDiff
 from collect_stats.model.metrics import METRICS, Threshold, gated_samples_of, median
 from collect_stats.model.outcomes import time_caveats
 from collect_stats.model.quantities import show
-from collect_stats.model.trials import Cause, Trial, TrialStatus
+from collect_stats.model.trials import Cause, Trial, TrialStatus, distinct
 from collect_stats.trials.tunables import Goal
 from collect_stats.trials.workbench import Variant
 
@@ -140,7 +140,7 @@ def _misses(variant: Variant) -> Iterator[str]:
 
 
 def causes_in(diff: ModuleDiff) -> Iterator[Cause]:
-    """The few things that moved each metric most."""
+    """The few things that moved each metric most, and the rest of its change."""
     parts = [
         leaf for each in (*diff.explanation, *diff.outside_explanation) for leaf in _leaves(each)
     ]
@@ -163,8 +163,10 @@ def causes_in(diff: ModuleDiff) -> Iterator[Cause]:
     for metric, changes in by_metric.items():
         whole = diff.metrics[metric].change if metric in diff.metrics else None
         alike = [each for each in changes if whole and each[1] * whole > 0]
-        for name, change in sorted(alike, key=lambda each: -abs(each[1]))[:_MOST_CAUSES]:
-            yield Cause(metric, name, change)
+        largest = sorted(alike, key=lambda each: -abs(each[1]))[:_MOST_CAUSES]
+        yield from (Cause(metric, name, change) for name, change in largest)
+        if largest and (rest := int(whole or 0) - sum(change for _, change in largest)):
+            yield Cause(metric, "[the rest]", rest)
 
 
 def _leaves(delta: Delta) -> Iterator[Delta]:
@@ -174,17 +176,30 @@ def _leaves(delta: Delta) -> Iterator[Delta]:
         yield from _leaves(child)
 
 
-def front_of(trials: Sequence[Trial], metrics: Sequence[str]) -> list[Trial]:
-    """Those that no other beats on all the metrics together. Of equal ones, the plainest."""
+def front_of(
+    trials: Sequence[Trial], metrics: Sequence[str], best: Trial | None = None
+) -> list[Trial]:
+    """Those that no other beats on all the metrics together. Of equal ones, the plainest.
+
+    What may be noise does not take the place of `best`, which was proved.
+    """
     rivals = [each for each in trials if each.status == "ok"] or [t for t in trials if t.works]
     known = [key for key in metrics if any(each.metrics.get(key) is not None for each in rivals)]
 
     def values(trial: Trial) -> list[float]:
         return [math.inf if (v := trial.metrics.get(key)) is None else v for key in known]
 
+    def beats(one: Trial, other: Trial) -> bool:
+        return all(a <= b for a, b in zip(values(one), values(other), strict=True))
+
+    if best:
+        rivals = [
+            each
+            for each in rivals
+            if each is best or not beats(each, best) or best not in distinct([best, each], known)
+        ]
     front: list[Trial] = []
     for trial in sorted(rivals, key=lambda each: (values(each), len(each.flags))):
-        beaten = (all(a <= b for a, b in zip(values(t), values(trial), strict=True)) for t in front)
-        if not any(beaten):
+        if not any(beats(each, trial) for each in front):
             front.append(trial)
     return sorted(front, key=lambda each: len(each.flags))

@@ -184,7 +184,7 @@ class _Landscape:
 
 def searches(folder):
     models = _small_models(folder)
-    for name, goal in (("conv", "latency"), ("mlp", "latency"), ("attention", "size")):
+    for name, goal in (("conv", "latency"), ("attention", "size")):
         landscape = _Landscape(models[name], goal)
         counts = [len(each.choices) for each in landscape.tunables]
         print(

@@ -24,6 +24,7 @@ from tests.support.running import (
 )
 
 HOST = ("--iree-hal-target-backends=llvm-cpu", "--iree-llvmcpu-target-cpu=host")
+GENERIC = "--iree-llvmcpu-target-cpu=generic"
 
 
 def bare(name, operation="arith.addf %a, %a", kind="4xf32"):
@@ -50,8 +51,16 @@ def test_a_bare_module_runs_and_its_kernels_add_up_to_the_call():
     assert {k["name"] for k in ran["kernels"]} == {k["name"] for k in entry["module"]["kernels"]}
     assert sum(each["calls"] for each in ran["kernels"]) == 3
     inside = sum(each["time_us"] for each in ran["kernels"])
-    assert inside + ran["outside_kernels_us"] == pytest.approx(ran["latency_us"], abs=3)
+    assert inside + ran["outside_kernels_us"] == pytest.approx(ran["latency_us"], rel=0.05)
     assert inside > ran["outside_kernels_us"]
+
+
+def test_a_long_call_is_sampled():
+    generic = compile_module(matmuls("m.mlir", 384, 3), "m.vmfb", HOST[0], GENERIC)
+    ran = executed("module-sizes", generic)
+    assert ran["kernel_samples"] >= 30
+    assert sum(each["calls"] for each in ran["kernels"]) == 3
+    assert min(each["time_us"] for each in ran["kernels"]) > ran["outside_kernels_us"]
 
 
 def test_reading_a_file_never_runs_it():

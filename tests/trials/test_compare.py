@@ -107,12 +107,13 @@ def test_steps_go_both_ways_and_name_what_is_behind_them():
     assert [(each["before"], each["after"]) for each in steps] == [(*code[:2],), (*code[2:],)]
     assert [each["compiler"] for each in steps] == [found["trials"][n]["compiler"] for n in (1, 3)]
     assert len({each["compiler"] for each in found["trials"]}) == 4
+    assert sum(each["change"] for each in steps[0]["causes"]) == code[1] - code[0]
     assert all("matmul" in each["causes"][0]["name"] for each in steps)
 
 
 def test_each_release_has_its_own_runtime_and_a_flag_that_it_lacks_is_named(real_releases):
     newer = "--iree-global-opt-data-tiling"
-    found = collect_stats.compare_variants(dense_onnx(), newer, compiler="3.5..3.10")
+    found = collect_stats.compare_variants(dense_onnx(), newer, compiler=real_releases)
     assert [(each.name, each.status) for each in found.trials] == [
         ("3.5.0", "ok"),
         ("3.5.0, try 1", "does not compile"),

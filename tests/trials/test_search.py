@@ -5,6 +5,8 @@ import random
 
 import pytest
 
+from collect_stats.model.trials import Trial
+from collect_stats.trials.records import front_of
 from collect_stats.trials.search import BROKEN, Score, Search
 
 
@@ -79,3 +81,18 @@ def test_a_gain_within_the_margin_is_noise():
 def test_a_space_without_choices_or_gains_ends():
     assert searched(product({}), (), is_patient=True)[0] == {}
     assert searched(product({}), (1, 2, 1), is_patient=True)[0] == {}
+
+
+def test_the_front_is_what_nothing_beats_and_noise_does_not_displace_the_best():
+    def trial(name, size, latency, status="ok"):
+        metrics = {"shipped_bytes": size, "latency_us": latency}
+        return Trial("m", "t", None, (name,), status, None, metrics, name)
+
+    def front(*trials, best=None):
+        return {each.name for each in front_of(trials, ["shipped_bytes", "latency_us"], best)}
+
+    best, small, beaten = trial("best", 1000, 100), trial("small", 500, 300), trial("b", 1000, 400)
+    lucky, broken = trial("lucky", 1000, 98), trial("broken", 1, 1, "wrong")
+    assert front(best, small, beaten, broken, lucky) == {"lucky", "small"}
+    assert front(best, small, beaten, broken, lucky, best=best) == {"best", "small"}
+    assert front(best, trial("smaller", 900, 100), best=best) == {"smaller"}
