@@ -361,6 +361,8 @@ def test_a_folded_name_cannot_end_its_comment(show):
     page = show("render", save("r.json", report(entry("m", kernels))), "--by", "kernel", "--top", 1)
     page.click(f"{table('bytes-by-kernel-of-x86_64')} .more")
     assert names_in(page, "bytes-by-kernel-of-x86_64")[2:5] == names
+    page.fill("#filter", "!><img")
+    assert names_in(page, "bytes-by-kernel-of-x86_64") == [names[1]]
 
 
 def test_an_address_that_makes_no_sense_is_only_text(show):

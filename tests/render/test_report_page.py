@@ -182,6 +182,21 @@ def test_a_filter_reaches_closed_tables_and_folds_its_many_matches(show):
     assert names_in(page, "size-change-of-m50")[-1] == KERNELS[3][0]
 
 
+def test_cards_after_the_first_200_wait_for_a_button_or_the_filter(show):
+    base, new = (
+        save(f"{size}.json", report(*(entry(f"m{i}", [("a<b&c", size)]) for i in range(210))))
+        for size in (50, 60)
+    )
+    page = show("diff", base, new)
+    assert len(texts(page, "h2")) == 200
+    page.fill("#filter", "m209 a<b&c")
+    assert names_in(page, "size-change-of-m209")[-1] == "a<b&c"
+    assert not page.is_visible("#all-tables")
+    page.fill("#filter", "")
+    page.click("#all-tables")
+    assert sum(title.startswith("Size change of") for title in texts(page, "h2")) == 210
+
+
 def test_many_modules_are_drawn_by_model_with_labels_and_colours(show):
     page = show("render", save("r.json", report(*many_modules())))
     closed = page.locator(".box:not(.open)").evaluate_all(

@@ -1,5 +1,5 @@
 // The view is what the address holds after `#`. A control changes the address, and the page follows.
-// `filter`, `constants`, `exact` and `theme` are the page's; a card's own keys start with its id and a dot.
+// `filter`, `constants`, `exact`, `tables` and `theme` are the page's; a card's own keys start with its id and a dot.
 
 let address = new URLSearchParams(location.hash.slice(1));
 let gestureUnderWay = null;

@@ -1,6 +1,8 @@
 // The cards that hold the charts and tables: when they are drawn, and how the focus outlives that.
 
 const MOST_OPENED_BY_FILTER = 12;
+// A large diff has thousands of cards. Those after these wait behind a button, or for a filter to find them.
+const CARDS_SHOWN = 200;
 const ROWS_IN_A_FOLD = 250;
 const cards = new Map();
 
@@ -37,17 +39,23 @@ function drawCards() {
   const isFiltered = filterWords().length > 0;
   const shared = JSON.stringify([width, filterWords(), address.has("constants"), address.has("exact")]);
   const entries = [...address];
-  let filled = 0;
+  let [filled, isCut] = [0, false];
   for (const card of cards.values()) {
+    if (isCut) {
+      card.node.toggleAttribute("hidden", true);
+      continue;
+    }
     const chosen = address.get(`${card.id}.card`);
     const isOpen = chosen ? chosen === "open" : card.startsOpen || (isFiltered && filled < MOST_OPENED_BY_FILTER);
     const inputs = shared + isOpen + JSON.stringify(entries.filter(([key]) => key.startsWith(`${card.id}.`)));
     if (inputs !== card.drawnFor) [card.drawnFor, card.isFilled] = [inputs, card.draw(width, isOpen)];
     if (card.isFilled) filled += 1;
+    isCut = filled > CARDS_SHOWN && !address.has("tables");
     card.isOpen = isOpen && card.isFilled;
-    card.node.toggleAttribute("hidden", !card.isFilled);
+    card.node.toggleAttribute("hidden", !card.isFilled || isCut);
     card.node.toggleAttribute("open", card.isOpen);
   }
+  byId("all-tables").hidden = !isCut;
   return filled;
 }
 

@@ -32,12 +32,17 @@ byId("filter").addEventListener("change", endGesture);
 byId("hide-constants").addEventListener("change", ({ target }) => go({ constants: target.checked ? "hidden" : null }));
 byId("exact").addEventListener("change", ({ target }) => go({ exact: target.checked ? "yes" : null }));
 byId("theme").addEventListener("click", () => go({ theme: isDark() ? "light" : "dark" }));
+byId("all-tables").addEventListener("click", () => {
+  const last = [...cards.keys()].findLast((node) => !node.hidden);
+  go({ tables: "all" });
+  last.querySelector("summary").focus();
+});
 systemIsDark.addEventListener("change", refresh);
 addEventListener("resize", refresh);
 addEventListener("popstate", followAddress);
 addEventListener("pageshow", followAddress);
 
-for (const node of document.querySelectorAll("main > *")) {
+for (const node of document.querySelectorAll("main > :is(.card, #charts)")) {
   if (node.id !== "charts") addTable(node);
   else for (const [kind, data] of Object.entries(DATA.charts)) CHARTS[kind](data);
 }

@@ -5,7 +5,6 @@ const ALIASES = new Map(Object.entries(DATA.aliases));
 // These components are not found inside other words, such as `llvm` and `vmfb`.
 const WHOLE_WORDS = ["vm", "const"];
 
-const filterWords = () => (address.get("filter") ?? "").toLowerCase().split(/\s+/).filter(Boolean);
 const literal = (text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 
 function remembered(compute) {
@@ -13,17 +12,18 @@ function remembered(compute) {
   return (key) => known.get(key) ?? known.set(key, compute(key)).get(key);
 }
 
+const wordsOf = remembered((text) => text.toLowerCase().split(/\s+/).filter(Boolean));
+const filterWords = () => wordsOf(address.get("filter") ?? "");
 const patternOf = remembered((word) => new RegExp(WHOLE_WORDS.includes(word) ? `(?<![a-z])${word}(?![a-z])` : literal(word), "i"));
 const aliasedBy = remembered((word) => new Set([...ALIASES.keys()].filter((text) => patternOf(word).test(ALIASES.get(text)))));
+const finderOf = remembered((word) => {
+  const [pattern, aliased] = [patternOf(word), aliasedBy(word)];
+  return (text) => text && (pattern.test(text) || aliased.has(text));
+});
 const traceOf = remembered((word) => new RegExp([word, ...aliasedBy(word)].map(literal).join("|"), "i"));
 
 // The `words` that none of `texts` has.
-function wordsLeft(words, texts) {
-  return words.filter((word) => {
-    const [pattern, aliased] = [patternOf(word), aliasedBy(word)];
-    return !texts.some((text) => text && (pattern.test(text) || aliased.has(text)));
-  });
-}
+const wordsLeft = (words, texts) => words.filter((word) => !texts.some(finderOf(word)));
 
 // False only if none of the texts that were run together in `text` has the word. It spares a closer look.
 const mayHave = (text, word) => traceOf(word).test(text);

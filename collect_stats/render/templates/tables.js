@@ -5,12 +5,14 @@ const MATCHES_SHOWN = 100;
 // A shorter name always has room.
 const SHORTEST_WRAPPED = 16;
 
-// Rows {node, children, fold}. A `[22 more]` row's `fold` is a template with the rows that it stands for.
-function rowTree(nodes) {
+const ESCAPES = { "&lt;": "<", "&gt;": ">", "&#34;": '"', "&#39;": "'", "&amp;": "&" };
+
+// A row is {node, texts, depth, children, fold}. A `[22 more]` row's `fold` is a template with the rows
+// that it stands for. Amounts are not among the `texts`, so that `layer 3` does not find every size with a 3 in it.
+function rowTree(rows) {
   const top = [];
   const path = [];
-  for (const node of nodes) {
-    const row = { node, depth: Number(node.dataset.depth), children: [], fold: node.querySelector("template") };
+  for (const row of rows) {
     while (path.length && path.at(-1).depth >= row.depth) path.pop();
     (path.at(-1)?.children ?? top).push(row);
     path.push(row);
@@ -18,33 +20,37 @@ function rowTree(nodes) {
   return top;
 }
 
-// The template's comment is rows as `table.html` wrote them, with their names escaped.
-function foldedRows(row) {
-  if (!row.folded) {
-    row.fold.innerHTML = row.fold.content.firstChild.data;
-    row.folded = rowTree([...row.fold.content.children]);
+function writtenRow(node) {
+  const texts = [];
+  const fold = node.querySelector("template");
+  for (let cell = fold ? null : node.firstChild; cell; cell = cell.nextSibling) {
+    if (cell.hasAttribute("data-value")) continue;
+    for (let part = cell.firstChild; part; part = part.nextSibling) texts.push(part.textContent);
   }
-  return row.folded;
+  return { node, texts, depth: Number(node.getAttribute("data-depth")), children: [], fold };
 }
 
+// A row as `table.html` wrote it, with its names escaped. It becomes elements only once it is shown or sorted.
+function foldedRow(html) {
+  const texts = html.replace(/ data-value=[^>]*>[^<]*/g, ">").split(/(?:<[^>]*>)+/);
+  let node = null;
+  return {
+    get node() {
+      return (node ??= Object.assign(element("template"), { innerHTML: html }).content.firstElementChild);
+    },
+    texts: html.includes("&") ? texts.map((text) => text.replace(/&[#\w]+;/g, (escape) => ESCAPES[escape])) : texts,
+    depth: parseInt(html.match(/data-depth="(\d+)/)[1]),
+    children: [],
+  };
+}
+
+const foldedRows = (row) => (row.folded ??= rowTree(row.fold.content.firstChild.data.split("</tr>").slice(0, -1).map(foldedRow)));
 const unfolded = (rows) => rows.flatMap((row) => (row.fold ? unfolded(foldedRows(row)) : row));
-
-// Amounts are left out, so that `layer 3` does not find every size with a 3 in it.
-function rowTexts(row) {
-  if (!row.texts) {
-    row.texts = [];
-    for (let cell = row.node.firstChild; cell; cell = cell.nextSibling) {
-      if (cell.hasAttribute("data-value")) continue;
-      for (let part = cell.firstChild; part; part = part.nextSibling) row.texts.push(part.textContent.trim());
-    }
-  }
-  return row.texts;
-}
 
 function hasMatch(rows, words) {
   return rows.some((row) => {
     if (row.fold) return hasMatch(foldedRows(row), words);
-    const left = wordsLeft(words, rowTexts(row));
+    const left = wordsLeft(words, row.texts);
     return !left.length || hasMatch(row.children, left);
   });
 }
@@ -78,11 +84,11 @@ function shownRows(id, rows, words, sort) {
     if (row.fold) {
       const isOpen = isUnfolded(id, row.fold.parentElement.dataset.fold);
       row.fold.parentElement.open = isOpen;
-      return [row.node, ...(isOpen ? shownRows(id, foldedRows(row), words, sort) : [])];
+      return [row, ...(isOpen ? shownRows(id, foldedRows(row), words, sort) : [])];
     }
-    const left = words.length ? wordsLeft(words, rowTexts(row)) : words;
+    const left = words.length ? wordsLeft(words, row.texts) : words;
     const below = shownRows(id, row.children, left, sort);
-    return left.length && !below.length ? [] : [row.node, ...below];
+    return left.length && !below.length ? [] : [row, ...below];
   });
 }
 
@@ -115,7 +121,7 @@ function addTable(card) {
   const headers = headersOf(card);
   const body = card.querySelector("tbody");
   let [rows, text, titles] = [null, null, null];
-  const allRows = () => (rows ??= rowTree([...body.rows]));
+  const allRows = () => (rows ??= rowTree([...body.rows].map(writtenRow)));
 
   // Hide constants swaps a table for its twin. If that lacks the column, its overall size stands in.
   function chosenSort() {
@@ -154,7 +160,11 @@ function addTable(card) {
     const words = wordsLeft(filterWords(), titles);
     if (!words.length) return true;
     text ??= body.textContent;
-    return words.every((word) => mayHave(text, word)) && hasMatch(allRows(), words);
+    if (!words.every((word) => mayHave(text, word))) return false;
+    for (const name of body.getElementsByTagName("span")) {
+      if (!wordsLeft(words, [name.textContent]).length) return true;
+    }
+    return hasMatch(allRows(), words);
   }
 
   function drawRows(sort) {
@@ -169,8 +179,9 @@ function addTable(card) {
     }
     if (byColumn.length) words = wordsLeft(words, headers.map((header) => header.textContent));
     const shown = shownRows(id, rows, words, sort);
+    const nodeOf = (row) => row.node;
     const drawFold = (button) => element("tr", {}, element("td", { colspan: headers.length }, button));
-    fill(body, filterWords().length ? foldedList(id, "found", shown, MATCHES_SHOWN, (row) => row, drawFold) : shown);
+    fill(body, filterWords().length ? foldedList(id, "found", shown, MATCHES_SHOWN, nodeOf, drawFold) : shown.map(nodeOf));
     showAmounts(body);
     openMatchingDetails(body);
     if (words.length) note.textContent = `filtered to ${grouped(shown.length)} ${shown.length === 1 ? "row" : "rows"}`;
