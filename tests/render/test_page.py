@@ -275,6 +275,14 @@ def test_diff_leads_with_what_regressed_and_names_each_kernels_module(show):
     assert names_in(page, "regressed") == texts(page, "#verdicts small") == ["mlp [cuda]"]
 
 
+def test_check_ranks_modules_by_the_share_of_their_limit(show):
+    budgets = write("b.toml", "[[budget]]\nfile_bytes = 20500")
+    page = show("check", suite(), "--budgets", budgets, code=1)
+    assert texts(page, "h2")[0] == "Over budget"
+    assert texts(page, "#budgets .name") == LABELS[::-1]
+    assert texts(page, "#budgets .number")[0] == "20.6 KiB of 20.0 KiB (102.7%)"
+
+
 def test_history_leads_with_its_changes_and_reads_out_the_truth(show):
     history()
     page = show("history", "show")

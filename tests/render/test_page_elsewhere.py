@@ -26,7 +26,7 @@ DRAWN = {
     "render": "#treemap .box",
     "many": "#treemap .box .box",
     "diff": "#kernels .track i",
-    "check": "nav",
+    "check": "#budgets .track i",
     "history": "svg .series",
     "ninja-log": ".slice",
     "profile": "#phases .track i",

@@ -7,6 +7,7 @@ const CHARTS = {
   history: historyCharts,
   timeline: timelineCharts,
   profile: profileCharts,
+  budgets: budgetCharts,
   time_change: timeChangeCharts,
   trials: trialsCharts,
   sweep: sweepCharts,

@@ -69,5 +69,5 @@ function reportCharts(modules) {
   const times = modules
     .filter((module) => module.time_ms !== null)
     .map((module) => ({ name: module.label, also: module.targets, parts: [["time", GREEN, module.time_ms]] }));
-  addBars("times", "Compile times", () => times, "ms", { also: ["compile time"] });
+  if (modules.length > 1) addBars("times", "Compile times", () => times, "ms", { also: ["compile time"] });
 }

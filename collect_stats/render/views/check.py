@@ -8,7 +8,7 @@ from collect_stats.model.metrics import METRICS
 from collect_stats.model.quantities import Amount, plural, show, show_at_least, show_part
 from collect_stats.render.document import Column, Document, Table, TableRow
 from collect_stats.render.labels import labeller
-from collect_stats.render.page import Page, by_label
+from collect_stats.render.page import Page, by_label, count_of_alarms
 from collect_stats.render.view import Cell, Records, View
 from collect_stats.render.views.outcomes import (
     broken_sentence,
@@ -17,6 +17,7 @@ from collect_stats.render.views.outcomes import (
     unrun_clauses,
 )
 
+_ROWS_ABOVE_THE_CHART = 24
 _COLUMNS = (Column("used"), Column("limit"), Column("headroom"), Column("metric", "text"))
 
 
@@ -61,8 +62,30 @@ class CheckView(View):
         )
 
     def page(self) -> Page:
-        names = _names(self._check)
-        return Page(self.document(False), full_names=by_label(names, labeller(names, False)))
+        names, document = _names(self._check), self.document(False)
+        label = labeller(names, False)
+        uses = list(_uses(self._check, label))
+        # A few failures are read at a glance. Among many, the chart shows which matter.
+        alarms = document.filled_tables[: count_of_alarms(document)]
+        is_short = sum(len(table.rows) for table in alarms) <= _ROWS_ABOVE_THE_CHART
+        has_broken = any(each.status == "broken" for each in self._check.results)
+        leading = len(alarms) if is_short else 1 if has_broken else 0
+        charts = {"budgets": uses} if len(uses) > 1 else {}
+        return Page(document, charts, leading, by_label(names, label))
+
+
+def _uses(check: Check, label: Callable[[str], str]) -> Iterator[dict[str, object]]:
+    """The data that `budgets.js` draws."""
+    for each in check.results:
+        if each.status in ("ok", "exceeded") and each.used is not None and each.limit:
+            used, limit, _, metric = _cells(each)
+            yield {
+                "module": label(each.name),
+                "metric": metric,
+                "share": each.used / each.limit,
+                "is_over": each.status == "exceeded",
+                "text": f"{used} of {limit} ({each.used / each.limit:.1%})",
+            }
 
 
 def _of_limits(check: Check, full_names: bool) -> Document:
