@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from collect_stats.render.document import Document, Table, TableRow
 
-_ROWS_BEFORE_CHARTS = 20
+_ROWS_UNFOLDED = 20
 # A row, and then all the rows below it in the tree.
 _Branch = Sequence[TableRow]
 
@@ -56,10 +56,11 @@ def folded_after(rows: Sequence[TableRow], count: int) -> list[TableRow]:
 
 
 def shortened(table: Table) -> Table:
-    """A long flat table with its rest folded, so that what follows it is in reach."""
-    if any(row.depth or row.folded or row.tone == "strong" for row in table.rows):
+    """A long flat table with its rest folded, so that what follows it is in reach. Totals stay."""
+    if any(row.depth or row.folded for row in table.rows):
         return table
-    return table._replace(rows=folded_after(table.rows, _ROWS_BEFORE_CHARTS))
+    body = list(itertools.takewhile(lambda row: row.tone != "strong", table.rows))
+    return table._replace(rows=[*folded_after(body, _ROWS_UNFOLDED), *table.rows[len(body) :]])
 
 
 def _merged(short: Sequence[TableRow], whole: Sequence[TableRow]) -> list[TableRow]:

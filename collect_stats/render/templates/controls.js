@@ -28,24 +28,31 @@ function refresh() {
   });
 }
 
-byId("filter").addEventListener("input", ({ target }) => go({ filter: target.value || null }, "typing"));
-byId("filter").addEventListener("change", endGesture);
-byId("hide-constants").addEventListener("change", ({ target }) => go({ constants: target.checked ? "hidden" : null }));
-byId("exact").addEventListener("change", ({ target }) => go({ exact: target.checked ? "yes" : null }));
-byId("theme").addEventListener("click", () => go({ theme: isDark() ? "light" : "dark" }));
-byId("all-tables").addEventListener("click", () => {
-  const last = [...cards.keys()].findLast((node) => !node.hidden);
-  go({ tables: "all" });
-  last.querySelector("summary").focus();
-});
-systemIsDark.addEventListener("change", refresh);
-addEventListener("resize", refresh);
-addEventListener("popstate", followAddress);
-addEventListener("pageshow", followAddress);
+function start() {
+  byId("filter").addEventListener("input", ({ target }) => go({ filter: target.value || null }, "typing"));
+  byId("filter").addEventListener("change", endGesture);
+  byId("hide-constants").addEventListener("change", ({ target }) => go({ constants: target.checked ? "hidden" : null }));
+  byId("exact").addEventListener("change", ({ target }) => go({ exact: target.checked ? "yes" : null }));
+  byId("theme").addEventListener("click", () => go({ theme: isDark() ? "light" : "dark" }));
+  byId("all-tables").addEventListener("click", () => {
+    const last = [...cards.keys()].findLast((node) => !node.hidden);
+    go({ tables: "all" });
+    last.querySelector("summary").focus();
+  });
+  systemIsDark.addEventListener("change", refresh);
+  addEventListener("resize", refresh);
+  addEventListener("popstate", followAddress);
+  addEventListener("pageshow", followAddress);
 
-for (const node of document.querySelectorAll("main > :is(.card, #charts)")) {
-  if (node.id !== "charts") addTable(node);
-  else for (const [kind, data] of Object.entries(DATA.charts)) CHARTS[kind](data);
+  for (const node of document.querySelectorAll("main > :is(.card, #charts)")) {
+    if (node.id !== "charts") addTable(node);
+    else for (const [kind, data] of Object.entries(DATA.charts)) CHARTS[kind](data);
+  }
+  document.querySelector("nav").hidden = false;
+  refresh();
 }
-document.querySelector("nav").hidden = false;
-refresh();
+
+// The cards stay out of sight until they are drawn, so that the page is laid out once.
+document.documentElement.classList.add("starting");
+addEventListener("DOMContentLoaded", start);
+addEventListener("DOMContentLoaded", () => document.documentElement.classList.remove("starting"));

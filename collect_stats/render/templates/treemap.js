@@ -55,12 +55,12 @@ function activate(node) {
 function bandsOf(node) {
   const parts = (node.rest ?? [node]).flatMap((each) => findNodes(each, (part) => part.colour));
   let end = 0;
-  const bands = [...new Set(COMPONENTS.values())].map((colour) => {
+  const bands = [...COMPONENTS.values()].flatMap((colour) => {
     const start = end;
     end += sum(parts.filter((part) => part.colour === colour).map((part) => part.bytes)) / node.bytes;
-    return `color-mix(in srgb, ${colour} 50%, white) ${percent(start)} ${percent(end)}`;
+    return end > start ? `${colour}80 ${percent(start)} ${percent(end)}` : [];
   });
-  return `linear-gradient(to top, ${bands.join(", ")})`;
+  return `linear-gradient(to top, ${bands.join(", ")}) white`;
 }
 
 // What a box has room for. An open one has a line for its label and size. In any other, the label

@@ -41,6 +41,7 @@ def page(
     closed = {*_REPEATS}
     if shown and shown.by != "module" and not report.breakdown:
         closed.add(noted_breakdown_table(report, shown, label).title)
+    tables = [shortened(table) if table.title in closed else table for table in tables]
     tables.sort(key=lambda table: table.title in closed)
     tables.insert(0, _warning_table(entries, label))
     document = document_around(tables, report, label, report.commit)
