@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -71,7 +72,8 @@ def test_log_saved_without_its_summary_claims_no_timeline():
     title, *events = cli("render", "direct.json", "--format", "trace").json["traceEvents"]
     assert "saved without --summary" in title["args"]["name"]
     assert len(events) == 8
-    assert "saved without --summary" in cli("render", "direct.json", "--format", "html").out
+    page = cli("render", "direct.json", "--format", "html").out
+    assert "saved without --summary" in re.sub("<.*?>", "", page)
 
 
 @pytest.mark.parametrize("name", COMMANDS)

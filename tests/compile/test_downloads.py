@@ -237,7 +237,7 @@ def test_hub_model_with_external_data_then_without_a_network(server, closed_port
 
 def test_missing_hub_client_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
-    with pytest.raises(FileError, match=r"pip install .collect-stats\[hub\]"):
+    with pytest.raises(FileError, match=r"-m pip install .*\[hub\]"):
         get({"hugging_face": "a/b", "path": "net.onnx", "sha256": ZEROS})
 
 

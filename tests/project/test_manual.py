@@ -26,6 +26,7 @@ from tests.support.data import CONFIG, DATA, E2E, SOURCES, X86
 from tests.support.exporters import TFLITE, exported, use_exporters
 from tests.support.files import write
 from tests.support.manual import PAGES, blocks, commands, fenced
+from tests.support.running import arm_runtime
 
 PARSED_ONLY = {
     "run suite.toml --scheduler tcp://10.0.0.1:8786": "the cluster is on another machine",
@@ -39,7 +40,7 @@ TABLES = {
     "cache info": r"entries +\d+\n",
     "check": r"\A.*(within|kept|pass)",
     "collect": SIZES,
-    "compare": rf"(?s)shipped.*\n.*{AMOUNT}.*default\n",
+    "compare": rf"shipped .* variant\n.*\n.*{AMOUNT}.*\n.*{AMOUNT}",
     "diff": CHANGE,
     "generate": None,
     "history add": None,
@@ -65,6 +66,12 @@ def make_models(path, inputs):
     write(path / "encoder.mlir", (SOURCES / "mlp.mlir").read_text())
     text = '<ir_version: 8, opset_import: ["" : 17]> net (float[8] x) => (float[8] y) {y = Relu(x)}'
     onnx.save(onnx.parser.parse_model(text), path / "net.onnx")
+
+
+def make_int8(path, inputs):
+    from onnxruntime.quantization import quantize_dynamic
+
+    quantize_dynamic(inputs.made("mlp.onnx"), path)
 
 
 def make_build(path, inputs):
@@ -144,6 +151,7 @@ INPUTS = {
     "device.toml": from_page("shipping.md", "toml", 0),
     "tied.vmfb": DATA / "weights" / "tied_twice.vmfb",
     "mlp.onnx": DATA / "weights" / "mlp.onnx",
+    "mlp_int8.onnx": make_int8,
     "mlp.safetensors": DATA / "weights" / "mlp.safetensors",
     "tied.onnx": DATA / "weights" / "tied.onnx",
     "models": make_models,
@@ -156,6 +164,7 @@ INPUTS = {
     "report.json": make_report,
     "base.json": copy_of("report.json"),
     "history.db": make_history,
+    "arm": lambda path, inputs: path.symlink_to(arm_runtime()),
     "old/bin/iree-compile": link_compiler,
     "good/tools/iree-compile": link_compiler,
     "out/tools/iree-compile": link_compiler,
@@ -275,10 +284,12 @@ def run(line, inputs):
         words += [f"--threshold={key}=off" for key, metric in METRICS.items() if metric.noisy]
     if words[0] == "tune":
         words.append("--time-limit=20")
+    words = [word.replace("3.5..3.14", "3.13..3.14") for word in words]  # Each is a download.
     # One example of each command shows that it starts cold, with only its own imports.
     fresh = line in FIRST_EXAMPLES.values()
     result = cli(*words, code=int(stated[1]) if stated else 0, fresh=fresh)
-    assert not re.search(r"(?m)^(warning|error): ", result.err), result.err
+    # The manual's suite has a target that cannot run here.
+    assert not re.search(r"(?m)^(warning|error): (?!.*no riscv64 device)", result.err), result.err
     assert_prints_its_result(words, result.out)
     for path in map(Path, promised):
         if path.suffix == ".json":

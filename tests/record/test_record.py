@@ -17,6 +17,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from msgspec.structs import astuple
 
 from collect_stats.collect.recorded import record_of
 from collect_stats.read.report import parse_report, read_report
@@ -373,9 +374,9 @@ def test_inputs_are_compared_by_content(name):
     Path(name).unlink()
     assert recorded().doubt == f"{name} is gone"
     write(name, content)
-    assert recorded()[2:] == (str(Path("src/net.mlir").absolute()), True, None, None)
+    assert astuple(recorded())[2:] == (str(Path("src/net.mlir").absolute()), True, None, None)
     shutil.rmtree("src")
-    assert recorded()[2:] == (None, True, None, None)
+    assert astuple(recorded())[2:] == (None, True, None, None)
 
 
 def test_record_without_checksums_of_its_inputs_cannot_vouch_for_a_touched_one():

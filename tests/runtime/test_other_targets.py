@@ -1,17 +1,18 @@
 """Modules for a GPU or another processor: on a software device, an emulator, or a stand-in."""
 
-import shutil
-from pathlib import Path
-
 import pytest
 
 from collect_stats.toolchain.runtimes import find_runtime
 from tests.support.commands import as_data, cli
-from tests.support.data import ROOT
 from tests.support.files import write
-from tests.support.running import DROPS_WEIGHTS, dense_onnx, executed, matmuls
-
-ARM_RUNTIME, ARM_LIBRARIES = ROOT / ".venv-aarch64", Path("/usr/aarch64-linux-gnu")
+from tests.support.running import (
+    ARM_LIBRARIES,
+    DROPS_WEIGHTS,
+    arm_runtime,
+    dense_onnx,
+    executed,
+    matmuls,
+)
 
 
 def test_vulkan_runs_on_a_software_device():
@@ -25,9 +26,7 @@ def test_vulkan_runs_on_a_software_device():
 
 
 def test_aarch64_runs_under_an_emulator():
-    if not (shutil.which("qemu-aarch64") and ARM_LIBRARIES.exists() and ARM_RUNTIME.exists()):
-        pytest.skip("needs Debian's qemu-user and libstdc++6-arm64-cross, and scripts/test")
-    reach = ("--runtime", ARM_RUNTIME, "--launcher", f"qemu-aarch64 -L {ARM_LIBRARIES}")
+    reach = ("--runtime", arm_runtime(), "--launcher", f"qemu-aarch64 -L {ARM_LIBRARIES}")
     ran = executed("run", dense_onnx(), "--target", "aarch64", *reach)
     assert (ran["status"], ran["launcher"], ran["stand_in"]) == ("ok", "qemu-aarch64", False)
     assert ran["max_error"] < 1e-4

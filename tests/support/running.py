@@ -1,10 +1,15 @@
 """Small models to run, and launchers that make the real runtime misbehave."""
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import onnx
+import pytest
 
 from tests.support.commands import as_data
 from tests.support.compilers import script
+from tests.support.data import ROOT
 from tests.support.files import write
 
 # On IREE 3.14 each gives a smaller module that does not work.
@@ -14,6 +19,15 @@ LOWERS_PRECISION = (
     "--iree-global-opt-demote-contraction-inputs-type=bf16",
     "--iree-global-opt-demote-contraction-inputs-operations=all",
 )
+ARM_LIBRARIES = Path("/usr/aarch64-linux-gnu")
+
+
+def arm_runtime():
+    """IREE's runtime for aarch64, if it can be emulated here."""
+    folder = ROOT / ".venv-aarch64"
+    if not (shutil.which("qemu-aarch64") and ARM_LIBRARIES.exists() and folder.exists()):
+        pytest.skip("needs Debian's qemu-user and libstdc++6-arm64-cross, and scripts/test")
+    return folder
 
 
 def elementwise(name, operation, kind="4xf32"):
