@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import shlex
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -13,7 +14,6 @@ from msgspec.structs import replace
 
 from collect_stats.digests import file_digest
 from collect_stats.errors import FileError
-from collect_stats.extras import how_to_install
 from collect_stats.model.execution import Execution
 from collect_stats.process.children import Bounds, Command
 from collect_stats.runtime.calls import run_commands
@@ -103,7 +103,8 @@ class References:
 
     def _run_onnx(self, model: str, arguments: list[Argument]) -> Answer | str:
         if not importlib.util.find_spec("onnxruntime"):
-            return f"onnxruntime is not installed; {how_to_install('compile')}"
+            python = shlex.quote(sys.executable)
+            return f"it is not installed; run `{python} -m pip install onnxruntime`"
         with tempfile.TemporaryDirectory(dir=self._scratch) as name:
             folder, names = Path(name), [f"input-{at}.npy" for at in range(len(arguments))]
             for file, argument in zip(names, arguments, strict=True):
