@@ -2,8 +2,10 @@
 
 Most flags change nothing for a given model, so a whole block of them is tried in one compile.
 That is also how a pair is found in which one flag does nothing alone and the other does harm.
+Flags that do great harm alone change the code the most, so they are also tried in pairs.
 """
 
+import itertools
 import math
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,6 +17,7 @@ Point = frozenset[Move]
 
 _EXCESS_MARGIN = 0.002
 _DRAWS_BEFORE_GIVING_UP = 300
+_MOST_HARMFUL, _LARGE_GAIN = 3, 0.85
 
 
 class Score(NamedTuple):
@@ -27,6 +30,12 @@ class Score(NamedTuple):
         if self.excess == other.excess:
             return self.value < other.value * (1 - margin)
         return not self.excess or self.excess < other.excess - _EXCESS_MARGIN
+
+    def over(self, other: "Score") -> float:
+        """Its value as a multiple of the other's; 0 or infinite if the budgets decide."""
+        if self.excess != other.excess:
+            return 0 if self.excess < other.excess else math.inf
+        return self.value / other.value if other.value else 1
 
 
 BROKEN = Score(math.inf, math.inf)
@@ -57,13 +66,16 @@ class Search:
         moves = ((at, choice) for at, count in enumerate(counts) for choice in range(count))
         self._moves = sorted(moves, key=lambda move: move[1] > 0)
         self._is_quiet: dict[Move, bool] = {}  # Whether it made no difference, when last tried.
+        self._factors: dict[Move, float] = {}  # By how much it multiplied the value then.
         self.scores: dict[Point, Score] = {}
         self.best: Point = frozenset()
 
     def run(self, *, is_patient: bool) -> None:
         """Searches until nothing more is likely or, if `is_patient`, until nothing is left."""
         self._scored([self.best])
-        self._try_alone(self._moves)
+        self._try_alone([move for move in self._moves if move[1] == 0])
+        self._combine_the_harmful()
+        self._try_alone([move for move in self._moves if move[1] > 0])
         while True:
             before = self.best
             self._try_together()
@@ -104,9 +116,23 @@ class Search:
             helpful = [move for move in batch if self._beats(points[move], start)]
             for move in batch:
                 self._is_quiet[move] = move not in helpful and not self._beats(start, points[move])
+                self._factors[move] = self.scores[points[move]].over(self.scores[start])
             if helpful:
                 tried = [*(points[move] for move in helpful), moved(start, helpful)]
                 self.best = min(zip(self._scored(tried), tried, strict=True), key=_by_score)[1]
+
+    def _combine_the_harmful(self) -> None:
+        """Tries the most harmful moves in pairs, and each beside all that made no difference.
+
+        Small gains are left out of these, since they suit the code as it is and may spoil another.
+        """
+        base = frozenset(move for move in self.best if self._factors[move] < _LARGE_GAIN)
+        quiet = [move for move in self._factors if self._is_quiet[move]]
+        harmful = [m for m, factor in self._factors.items() if 1 / _LARGE_GAIN < factor < math.inf]
+        harmful = sorted(harmful, key=lambda move: -self._factors[move])[:_MOST_HARMFUL]
+        sets = [*([move, *quiet] for move in harmful), *itertools.combinations(harmful, 2)]
+        if sets:
+            self._adopt([moved(base, moves) for moves in sets])
 
     def _try_together(self) -> None:
         """Tries each move that makes a difference, alone and then beside all that make none."""

@@ -26,7 +26,8 @@ from tests.support.running import onnx_model
 V3, CODE = "--iree-llvmcpu-target-cpu=x86-64-v3", "total_dispatch_component_bytes"
 TWO_FLAGS = ("--iree-opt-data-tiling", "--iree-global-opt-use-im2col-for-convs")
 SECONDS = float(os.environ.get("BENCH_TUNE_SECONDS", 120))
-COMPILES, SEEDS = 40, 3
+STAGES, SEEDS = (5, 10, 20, 40), 3
+COMPILES = STAGES[-1]
 
 
 def _small_models(folder):
@@ -112,7 +113,7 @@ def _ours(counts, value_of, seed):
 
     with contextlib.suppress(_Spent):
         Search(counts, evaluate, width=2, margin=value_of.margin, seed=seed).run(is_patient=True)
-    return min(values[:COMPILES])
+    return values
 
 
 def _at_random(counts, value_of, seed):
@@ -121,7 +122,7 @@ def _at_random(counts, value_of, seed):
         frozenset((at, draw.randrange(n)) for at, n in enumerate(counts) if draw.random() < 0.5)
         for _ in range(COMPILES - 1)
     )
-    return min(map(value_of, [frozenset(), *points]))
+    return [value_of(point) for point in (frozenset(), *points)]
 
 
 def _with_optuna(counts, value_of, seed):
@@ -135,7 +136,7 @@ def _with_optuna(counts, value_of, seed):
     study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed))
     study.enqueue_trial({str(at): -1 for at in range(len(counts))})
     study.optimize(objective, COMPILES)
-    return study.best_value
+    return [trial.value for trial in study.trials]
 
 
 class _Landscape:
@@ -182,14 +183,17 @@ class _Landscape:
         return self._values[content]
 
 
+def _print_searches(model, goal):
+    landscape = _Landscape(model, goal)
+    counts = [len(each.choices) for each in landscape.tunables]
+    print(f"{model.stem}, {goal}: the best over the default, after {STAGES} compiles")
+    for title, search in (("ours", _ours), ("random", _at_random), ("optuna", _with_optuna)):
+        runs = [search(counts, landscape, seed) for seed in range(SEEDS)]
+        means = (statistics.fmean(min(values[:count]) for values in runs) for count in STAGES)
+        print(f"  {title}: {', '.join(f'{mean:.3f}' for mean in means)}", flush=True)
+
+
 def searches(folder):
     models = _small_models(folder)
-    for name, goal in (("conv", "latency"), ("attention", "size")):
-        landscape = _Landscape(models[name], goal)
-        counts = [len(each.choices) for each in landscape.tunables]
-        print(
-            f"{name}, {goal}: the best in {COMPILES} compiles, over the default, for {SEEDS} seeds"
-        )
-        for title, search in (("ours", _ours), ("random", _at_random), ("optuna", _with_optuna)):
-            found = [f"{search(counts, landscape, seed):.3f}" for seed in range(SEEDS)]
-            print(f"  {title}: {', '.join(found)}", flush=True)
+    for name, goal in (("conv", "latency"), ("mlp", "latency"), ("attention", "size")):
+        _print_searches(models[name], goal)

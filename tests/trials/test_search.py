@@ -51,6 +51,13 @@ def test_two_harmful_flags_that_help_together_are_found_with_patience():
     assert best.keys() == {2, 5}
 
 
+def test_two_harmful_flags_that_help_together_are_found_soon_past_a_small_gain_that_spoils_them():
+    factors = {(2,): 1.6, (5,): 9, (2, 5): 0.04, (1,): 0.94, (1, 2, 5): 2, (8,): 1.3}
+    best, tried = searched(product(factors), (2,) * 12, margin=0.03)
+    assert best.keys() == {2, 5}
+    assert tried < 20
+
+
 def test_a_flag_that_a_later_one_makes_harmful_is_undone():
     best, _ = searched(product({(0,): 0.9, (9,): 0.5, (0, 9): 1.5}))
     assert best.keys() == {9}
