@@ -1,8 +1,7 @@
 """Searches for the best set of choices, knowing nothing of what they are.
 
-Most flags change nothing for a given model, so a whole block of them is tried in one compile.
-That is also how a pair is found in which one flag does nothing alone and the other does harm.
-Flags that do great harm alone change the code the most, so they are also tried in pairs.
+It opens with each choice alone, since a large model gets few compiles, and its proof has time only
+for a winner with few flags. Optuna's TPE sampler then proposes whole sets from all that is known.
 """
 
 import itertools
@@ -16,8 +15,9 @@ Move = tuple[int, int]
 Point = frozenset[Move]
 
 _EXCESS_MARGIN = 0.002
-_DRAWS_BEFORE_GIVING_UP = 300
+_STEPS_TO_A_NEW_POINT = 300
 _MOST_HARMFUL, _LARGE_GAIN = 3, 0.85
+_NOT_CHOSEN, _ABOVE_ANY_VALUE = -1, 1e30
 
 
 class Score(NamedTuple):
@@ -54,36 +54,61 @@ def moved(point: Point, moves: Iterable[Move]) -> Point:
     return frozenset(chosen.items())
 
 
+class _Sampler:
+    """Proposes points that are likely to be good, going by those that were scored."""
+
+    def __init__(self, counts: Sequence[int], seed: int) -> None:
+        import optuna
+
+        self._space: dict[str, optuna.distributions.BaseDistribution] = {
+            str(at): optuna.distributions.CategoricalDistribution(range(_NOT_CHOSEN, count))
+            for at, count in enumerate(counts)
+        }
+        verbosity = optuna.logging.get_verbosity()
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        self._study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed % 2**32))
+        optuna.logging.set_verbosity(verbosity)
+        self._told = 0
+
+    def propose(self, scores: dict[Point, Score]) -> Point:
+        from optuna.trial import TrialState, create_trial
+
+        for point, score in [*scores.items()][self._told :]:
+            params = dict.fromkeys(self._space, _NOT_CHOSEN) | {str(at): c for at, c in point}
+            value = _ABOVE_ANY_VALUE * (1 + score.excess) if score.excess else score.value
+            self._study.add_trial(
+                create_trial(params=params, distributions=self._space, value=value)
+            )
+        self._told = len(scores)
+        trial = self._study.ask(self._space)
+        self._study.tell(trial, state=TrialState.FAIL)  # It counts once it comes with its score.
+        return frozenset((int(at), c) for at, c in trial.params.items() if c != _NOT_CHOSEN)
+
+
 class Search:
     """`counts` has each tunable's number of choices. An error from `evaluate` ends the search."""
 
     def __init__(
         self, counts: Sequence[int], evaluate: Evaluate, *, width: int, margin: float, seed: int
     ) -> None:
+        self._counts, self._seed = counts, seed
         self._evaluate, self._width, self._margin = evaluate, width, margin
         self._random = random.Random(seed)
-        # Every tunable's likeliest choice comes before any second one.
-        moves = ((at, choice) for at, count in enumerate(counts) for choice in range(count))
-        self._moves = sorted(moves, key=lambda move: move[1] > 0)
-        self._is_quiet: dict[Move, bool] = {}  # Whether it made no difference, when last tried.
-        self._factors: dict[Move, float] = {}  # By how much it multiplied the value then.
+        self._moves = [(at, choice) for at, count in enumerate(counts) for choice in range(count)]
         self.scores: dict[Point, Score] = {}
         self.best: Point = frozenset()
 
     def run(self, *, is_patient: bool) -> None:
         """Searches until nothing more is likely or, if `is_patient`, until nothing is left."""
         self._scored([self.best])
-        self._try_alone([move for move in self._moves if move[1] == 0])
-        self._combine_the_harmful()
-        self._try_alone([move for move in self._moves if move[1] > 0])
+        self._combine(self._try_alone([move for move in self._moves if move[1] == 0]))
+        sampler = _Sampler(self._counts, self._seed)
         while True:
-            before = self.best
-            self._try_together()
+            before, known = self.best, len(self.scores)
+            self._try_proposals(sampler)
             if self.best == before:
                 self._try_alone(self._moves)
-            if self.best == before:
-                self._try_at_random(None if is_patient else len(self._moves))
-            if self.best == before:
+            if self.best == before and (not is_patient or len(self.scores) == known):
                 return
 
     def _scored(self, points: Sequence[Point]) -> list[Score]:
@@ -96,86 +121,66 @@ class Search:
     def _beats(self, one: Point, other: Point) -> bool:
         return self.scores[one].beats(self.scores[other], self._margin)
 
-    def _batches(
-        self, point_of: Callable[[Move], Point], moves: Sequence[Move]
-    ) -> Iterator[list[Move]]:
+    def _batches(self, moves: Sequence[Move]) -> Iterator[list[Move]]:
         """The moves in batches that each fill the compilers, going by the best at that time."""
         batch: list[Move] = []
         for move in moves:
             batch.append(move)
-            if sum(point_of(each) not in self.scores for each in batch) == self._width:
+            if sum(moved(self.best, [each]) not in self.scores for each in batch) == self._width:
                 yield batch
                 batch = []
         yield batch
 
-    def _try_alone(self, moves: Sequence[Move]) -> None:
-        """Makes each move from the best point, and keeps those that help."""
-        for batch in self._batches(lambda move: moved(self.best, [move]), moves):
+    def _try_alone(self, moves: Sequence[Move]) -> dict[Move, float]:
+        """Makes each move from the best point, keeps those that help, and gives their factors."""
+        factors = {}
+        for batch in self._batches(moves):
             start, points = self.best, {move: moved(self.best, [move]) for move in batch}
-            self._scored([*points.values()])
-            helpful = [move for move in batch if self._beats(points[move], start)]
-            for move in batch:
-                self._is_quiet[move] = move not in helpful and not self._beats(start, points[move])
-                self._factors[move] = self.scores[points[move]].over(self.scores[start])
-            if helpful:
+            for move, score in zip(batch, self._scored([*points.values()]), strict=True):
+                factors[move] = score.over(self.scores[start])
+            if helpful := [move for move in batch if self._beats(points[move], start)]:
                 tried = [*(points[move] for move in helpful), moved(start, helpful)]
                 self.best = min(zip(self._scored(tried), tried, strict=True), key=_by_score)[1]
+        return factors
 
-    def _combine_the_harmful(self) -> None:
-        """Tries the most harmful moves in pairs, and each beside all that made no difference.
+    def _combine(self, factors: dict[Move, float]) -> None:
+        """Tries the sets that are likeliest to help only together.
 
-        Small gains are left out of these, since they suit the code as it is and may spoil another.
+        The moves that did most harm change the code the most. They are tried in pairs, and beside
+        all that made no difference. Small gains are left out, since they may spoil such a change.
         """
-        base = frozenset(move for move in self.best if self._factors[move] < _LARGE_GAIN)
-        quiet = [move for move in self._factors if self._is_quiet[move]]
-        harmful = [m for m, factor in self._factors.items() if 1 / _LARGE_GAIN < factor < math.inf]
-        harmful = sorted(harmful, key=lambda move: -self._factors[move])[:_MOST_HARMFUL]
-        sets = [*([move, *quiet] for move in harmful), *itertools.combinations(harmful, 2)]
-        if sets:
-            self._adopt([moved(base, moves) for moves in sets])
+        base = frozenset(move for move in self.best if factors[move] < _LARGE_GAIN)
+        quiet = [move for move, factor in factors.items() if abs(factor - 1) <= self._margin]
+        harmful = [move for move, factor in factors.items() if 1 / _LARGE_GAIN < factor < math.inf]
+        harmful = sorted(harmful, key=lambda move: -factors[move])[:_MOST_HARMFUL]
+        sets: list[Sequence[Move]] = [*itertools.combinations(harmful, 2)]
+        for part in self._harmless_parts(base, quiet):
+            sets += [part, *([move, *part] for move in harmful)]
+        self._adopt([base, *(moved(base, moves) for moves in sets)])
 
-    def _try_together(self) -> None:
-        """Tries each move that makes a difference, alone and then beside all that make none."""
-        quiet = {at: choice for at, choice in self._moves[::-1] if self._is_quiet[at, choice]}
-        block = sorted(move for move in quiet.items() if move[0] not in dict(self.best))
-        loud = [move for move in self._moves if not self._is_quiet[move]]
-        start = self.best
-        self._try_alone(loud)
-        if self.best != start:
-            return
-        loud.sort(key=lambda move: self.scores[moved(start, [move])].value)
-        for harmless in self._harmless_parts(block):
-            if self._adopt([moved(start, harmless)]):
-                return
-            for at in range(0, len(loud), self._width):
-                batch = loud[at : at + self._width]
-                if self._adopt([moved(start, [*harmless, move]) for move in batch]):
-                    return
-
-    def _harmless_parts(self, block: Sequence[Move]) -> Iterator[Sequence[Move]]:
-        """The block, split until no part of it does harm."""
-        if not block:
-            return
-        self._scored([point := moved(self.best, block)])
-        if not self._beats(self.best, point):
+    def _harmless_parts(self, base: Point, block: Sequence[Move]) -> Iterator[Sequence[Move]]:
+        """The block, split until no part of it does much harm."""
+        without, together = self._scored([base, moved(base, block)])
+        if together.over(without) <= 1 / _LARGE_GAIN:
             yield block
         elif half := len(block) // 2:
-            yield from self._harmless_parts(block[:half])
-            yield from self._harmless_parts(block[half:])
+            yield from self._harmless_parts(base, block[:half])
+            yield from self._harmless_parts(base, block[half:])
 
-    def _try_at_random(self, patience: int | None) -> None:
-        """Makes a few moves at once, until that helps or `patience` points did not."""
-        # A move that changes something by itself is the likelier to matter beside another.
-        weights = [1 if self._is_quiet[move] else 3 for move in self._moves]
-        known = len(self.scores)
-        while self._moves and (patience is None or len(self.scores) < known + patience):
-            draws = (
-                moved(self.best, self._random.choices(self._moves, weights, k=count))
-                for count in self._random.choices((2, 2, 3, 5), k=_DRAWS_BEFORE_GIVING_UP)
-            )
-            new = [each for each in dict.fromkeys(draws) if each not in self.scores]
-            if not new or self._adopt(new[: self._width]):
+    def _try_proposals(self, sampler: _Sampler) -> None:
+        """Goes on until one helps, or as many as there are moves did not."""
+        for _ in range(math.ceil(len(self._moves) / self._width)):
+            points = [self._new_near(sampler.propose(self.scores)) for _ in range(self._width)]
+            if self._adopt(points):
                 return
+
+    def _new_near(self, point: Point) -> Point:
+        """The point or, if it was scored already, one that a random walk from it reaches."""
+        for _ in range(_STEPS_TO_A_NEW_POINT):
+            if point not in self.scores:
+                break
+            point = moved(point, [self._random.choice(self._moves)])
+        return point
 
     def _adopt(self, points: Sequence[Point]) -> bool:
         """Takes the best of the points if it helps, less those of its moves that it can spare."""

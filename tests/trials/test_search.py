@@ -81,6 +81,12 @@ def test_budgets_are_approached_step_by_step():
     assert best.keys() == {1, 2, 3}
 
 
+def test_the_sampler_finds_three_flags_that_only_help_together_and_prints_nothing(capfd):
+    factors = {(1,): 1.1, (3,): 1.1, (4,): 1.1, (1, 3, 4): 0.1}
+    assert searched(product(factors), (1,) * 6, is_patient=True)[0].keys() == {1, 3, 4}
+    assert capfd.readouterr() == ("", "")
+
+
 def test_a_gain_within_the_margin_is_noise():
     assert searched(product({(1,): 0.98, (2,): 0.9}), margin=0.03)[0].keys() == {2}
 
