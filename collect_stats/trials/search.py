@@ -187,18 +187,22 @@ class Search:
         _, found = min(zip(self._scored(points), points, strict=True), key=_by_score)
         if not self._beats(found, self.best):
             return False
-        start, self.best = self.best, found
+        start, lean = self.best, found
+        # If the search ends in what follows, only a large gain is worth its many unproved moves.
+        if self.scores[found].over(self.scores[start]) < _LARGE_GAIN:
+            self.best = found
         waiting = [sorted(found - start)]
         while waiting:
             block = waiting.pop()
             halves = [block[: len(block) // 2], block[len(block) // 2 :]] if len(block) > 1 else []
-            self._scored([self.best.difference(half) for half in halves])
+            self._scored([lean.difference(half) for half in halves])
             for half in halves:
-                self._scored([without := self.best.difference(half)])
+                self._scored([without := lean.difference(half)])
                 if self._beats(found, without) or not self._beats(without, start):
                     waiting.append(half)
                 else:
-                    self.best = without
+                    lean = without
+        self.best = lean
         return True
 
 

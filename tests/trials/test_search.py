@@ -87,6 +87,19 @@ def test_the_sampler_finds_three_flags_that_only_help_together_and_prints_nothin
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.parametrize(("factor", "flags"), [(0.95, 0), (0.5, 8)])
+def test_a_set_that_there_is_no_time_to_halve_is_kept_only_for_a_large_gain(factor, flags):
+    def evaluate(points, best):
+        if any(len(each) == 4 for each in points):
+            raise TimeoutError
+        return [product({(1, 2): factor})(dict(each)) for each in points]
+
+    search = Search((1,) * 8, evaluate, width=2, margin=0, seed=0)
+    with pytest.raises(TimeoutError):
+        search.run(is_patient=False)
+    assert len(search.best) == flags
+
+
 def test_a_gain_within_the_margin_is_noise():
     assert searched(product({(1,): 0.98, (2,): 0.9}), margin=0.03)[0].keys() == {2}
 
